@@ -1,0 +1,102 @@
+"""Every call whose behaviour depends on the operating system.
+
+`OARLOCK_PORTABLE=1` takes the paths of a system without pthreads, fork or exec on any
+system, which is how they are tested. Only the standard library is imported at start-up.
+"""
+
+import contextlib
+import math
+import os
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import BinaryIO, NoReturn
+
+_CGROUP_CPU_LIMIT = "/sys/fs/cgroup/cpu.max"
+
+
+def is_posix() -> bool:
+    """Whether pthreads and exec may be used."""
+    return os.name == "posix" and os.environ.get("OARLOCK_PORTABLE", "0") in ("", "0")
+
+
+def start_method() -> str:
+    """How `multiprocessing` should start workers. Forking is unsafe on macOS."""
+    return "fork" if is_posix() and sys.platform == "linux" else "spawn"
+
+
+def after_fork(reset: Callable[[], object]) -> None:
+    """Call `reset` in every forked child, which inherits locks but not their holders."""
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=reset)
+
+
+def replace_process(command: Sequence[str], environment: Mapping[str, str]) -> NoReturn:
+    """Run `command` in place of this process, and end with its exit status."""
+    sys.stdout.flush()
+    sys.stderr.flush()
+    if is_posix():
+        os.execve(command[0], list(command), environment)
+    import signal
+    import subprocess
+
+    child = subprocess.Popen(command, env=environment)
+    # The terminal sends Ctrl-C to the child too, and the child decides what it means.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    status = child.wait()
+    sys.exit(status if status >= 0 else 128 - status)
+
+
+def usable_cores() -> int:
+    """The cores that affinity and a container's CPU quota leave to this process."""
+    has_affinity = hasattr(os, "sched_getaffinity")
+    cores = len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1
+    with contextlib.suppress(OSError, ValueError), open(_CGROUP_CPU_LIMIT) as limit:
+        quota, period = limit.read().split()  # "max" means no quota, and fails int()
+        cores = min(cores, math.ceil(int(quota) / int(period)))
+    return max(cores, 1)
+
+
+def cache_folder() -> str:
+    """Where compiled kernels are kept between runs."""
+    if chosen := os.environ.get("OARLOCK_CACHE_DIR"):
+        return chosen
+    import platformdirs
+
+    return platformdirs.user_cache_dir("oarlock", appauthor=False)
+
+
+def is_private(folder: str) -> bool:
+    """Whether `folder` is safe to load machine code from: no stranger can write to it."""
+    if not is_posix():
+        return True
+    status = os.stat(folder)
+    return status.st_uid in (os.geteuid(), 0) and not status.st_mode & 0o002
+
+
+def c_function_address(name: str) -> int:
+    """The address of a function of the interpreter, the C library or the maths library."""
+    import ctypes
+
+    # On POSIX, `pythonapi` finds whatever the process has loaded.
+    libraries = [ctypes.pythonapi, *([ctypes.CDLL("ucrtbase")] if os.name == "nt" else [])]
+    for library in libraries:
+        if function := getattr(library, name, None):
+            return ctypes.cast(function, ctypes.c_void_p).value or 0
+    raise OSError(f"the C function {name} is not loaded in this process")
+
+
+@contextlib.contextmanager
+def atomic_file(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """Open a file that takes the place of `path` only once it is completely written."""
+    target = os.path.realpath(path)
+    draft = os.path.join(os.path.dirname(target), f".{os.urandom(8).hex()}.tmp")
+    try:
+        with open(draft, "xb") as file:
+            yield file
+        with contextlib.suppress(FileNotFoundError):
+            os.chmod(draft, os.stat(target).st_mode)
+        os.replace(draft, target)
+    except BaseException:
+        with contextlib.suppress(OSError):
+            os.unlink(draft)
+        raise
