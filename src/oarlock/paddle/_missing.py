@@ -1,0 +1,102 @@
+"""Errors that tell a Paddle name which Oarlock lacks from a typo."""
+
+import functools
+import importlib
+import os
+import sys
+from collections.abc import Callable, Collection
+from types import FrameType
+from typing import Any
+
+_NAMES_FILE = os.path.join(os.path.dirname(__file__), "_paddle_names.txt")
+
+
+def module_getattr(module: str, lazy: Collection[str] = ()) -> Callable[[str], Any]:
+    """Make the `__getattr__` of a facade module, which imports `lazy` submodules on first use."""
+
+    def __getattr__(name: str) -> Any:
+        submodule = f"{module}.{name}"
+        # A submodule is in `sys.modules` but not yet an attribute during a circular import.
+        if name in lazy or submodule in sys.modules:
+            return importlib.import_module(submodule)
+        caller = sys._getframe().f_back
+        if caller and caller.f_code.co_name == "_handle_fromlist":
+            # The import system asks before it loads a submodule, which is no miss yet.
+            raise AttributeError(name)
+        owner = _public_path(module)
+        if caller and _paddle_has(owner, name) and _is_importing_from(caller):
+            # `from ... import` would replace an AttributeError's message with its own.
+            raise ImportError(_not_implemented(f"{owner}.{name}"), name=owner)
+        raise missing_attribute(owner, name)
+
+    return __getattr__
+
+
+def missing_attribute(owner: str, name: str) -> AttributeError:
+    """The error for a failed lookup on a module or class, such as "paddle.Tensor"."""
+    owner = _public_path(owner)
+    if _paddle_has(owner, name):
+        return AttributeError(_not_implemented(f"{owner}.{name}"))
+    last = owner.rpartition(".")[2]
+    subject = f"{last!r} object" if last[:1].isupper() else f"module {owner!r}"
+    return AttributeError(f"{subject} has no attribute {name!r}")
+
+
+class _MissingModuleFinder:
+    """Last on `sys.meta_path`, so it is asked only for modules that nothing else found."""
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
+        public = _public_path(name)
+        if not public.startswith("paddle.") or not _is_in_facade(name):
+            return
+        # `importlib.util.find_spec` is how clients probe for a module, and must answer None.
+        asker = sys._getframe(1).f_back
+        is_import = asker is not None and asker.f_code.co_name == "_find_and_load_unlocked"
+        if is_import and public in _paddle_names()["module"]:
+            raise ModuleNotFoundError(_not_implemented(public), name=name)
+
+
+def _not_implemented(path: str) -> str:
+    return f"Paddle 3.3.1 has `{path}`, but Oarlock does not implement it yet"
+
+
+def _public_path(path: str) -> str:
+    return path.removeprefix("oarlock.")
+
+
+def _is_in_facade(module: str) -> bool:
+    """False for the submodules of a real Paddle that is loaded beside Oarlock."""
+    parent = sys.modules.get(module.rpartition(".")[0])
+    return getattr(parent, "__name__", "").startswith("oarlock.")
+
+
+def _is_importing_from(frame: FrameType) -> bool:
+    import opcode
+
+    return frame.f_code.co_code[frame.f_lasti] == opcode.opmap["IMPORT_FROM"]
+
+
+def _paddle_has(owner: str, name: str) -> bool:
+    # NumPy, pickle and inspect probe for special names all the time.
+    return not name.startswith("__") and name in _names_of(owner)
+
+
+@functools.cache
+def _names_of(owner: str) -> frozenset[str]:
+    modules, classes = _paddle_names()["module"], _paddle_names()["class"]
+    children = (path.rpartition(".") for path in modules)
+    submodules = [child for parent, _, child in children if parent == owner]
+    return frozenset([*modules.get(owner, classes.get(owner, ())), *submodules])
+
+
+@functools.cache
+def _paddle_names() -> dict[str, dict[str, list[str]]]:
+    """Real Paddle's names, by the kind of their owner and then by its path."""
+    table: dict[str, dict[str, list[str]]] = {"module": {}, "class": {}}
+    with open(_NAMES_FILE, encoding="utf-8") as file:
+        for kind, owner, *names in (line.split() for line in file if line[0] != "#"):
+            table[kind][owner] = names
+    return table
+
+
+sys.meta_path.append(_MissingModuleFinder())
