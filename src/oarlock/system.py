@@ -42,6 +42,7 @@ def replace_process(command: Sequence[str], environment: Mapping[str, str]) -> N
     child = subprocess.Popen(command, env=environment)
     # The terminal sends Ctrl-C to the child too, and the child decides what it means.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, lambda *_: child.terminate())
     status = child.wait()
     sys.exit(status if status >= 0 else 128 - status)
 

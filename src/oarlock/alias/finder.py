@@ -23,7 +23,7 @@ class _AliasFinder:
         canonical = importlib.util.find_spec(_PREFIX + name)
         if canonical is None:
             return None
-        # Deriving the loader from `importlib.abc.Loader` would add 20 ms of imports.
+        # Deriving the loader from `importlib.abc.Loader` would slow every start.
         spec = ModuleSpec(name, _AliasLoader(canonical), origin=canonical.origin)  # type: ignore[arg-type]
         spec.submodule_search_locations = canonical.submodule_search_locations
         spec.has_location = canonical.has_location
