@@ -1,0 +1,1 @@
+"""Time Oarlock against Paddle and torch. Run `python -m benchmarks` in the repository root."""

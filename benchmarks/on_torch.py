@@ -1,0 +1,110 @@
+"""The rows in torch's API, computing what `on_paddle` computes."""
+
+import itertools
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import nn
+
+from benchmarks import rows
+from benchmarks.rows import CLASSES, LEARNING_RATE, Array, Row
+
+framework = torch
+
+
+def to_numpy(tensor: torch.Tensor) -> Array:
+    return tensor.detach().numpy()
+
+
+def operation(row: Row) -> Callable[[], torch.Tensor]:
+    # Copies, so that they are aligned as torch prefers.
+    tensors = [torch.tensor(array) for array in rows.operands(row)]
+    x, y = tensors[0], tensors[-1]
+    if row.subject == "linear":
+        weight = tensors[1].T.contiguous()
+        return lambda: F.linear(x, weight, y)
+    if row.subject == "gather_nd":
+        index = tuple(y.T.contiguous())
+        return lambda: x[index]
+    if row.subject == "batch_norm":
+        mean, variance, scale, shift = tensors[1:]
+        return lambda: F.batch_norm(x, mean, variance, scale, shift, training=True)
+    calls: dict[str, Callable[[], torch.Tensor]] = {
+        "add": lambda: x + y,
+        "mean axis 0": lambda: torch.mean(x, 0),
+        "mean axis 1": lambda: torch.mean(x, 1),
+        "softmax": lambda: torch.softmax(x, -1),
+        "cumprod": lambda: torch.cumprod(x, 1),
+        "gelu": lambda: F.gelu(x),
+        "tile": lambda: torch.tile(x, (2, 2)),
+        "frobenius norm": lambda: torch.linalg.matrix_norm(x, "fro"),
+    }
+    return calls[row.subject]
+
+
+def training_step(row: Row) -> Callable[[], torch.Tensor]:
+    recipes: dict[str, tuple[Callable[[], nn.Module], Any]] = {
+        "mlp": (_mlp, torch.optim.Adam),
+        "cnn": (_cnn, partial(torch.optim.SGD, momentum=0.9)),
+        "transformer": (_transformer, torch.optim.AdamW),
+    }
+    build, optimizer_class = recipes[row.subject]
+    model = build()
+    _start_like_paddle(model)
+    optimizer = optimizer_class(model.parameters(), LEARNING_RATE)
+    batches = itertools.cycle([tuple(map(torch.tensor, pair)) for pair in rows.batches(row)])
+
+    def step() -> torch.Tensor:
+        inputs, labels = next(batches)
+        loss = F.cross_entropy(model(inputs), labels)
+        torch.autograd.backward(loss)
+        optimizer.step()
+        optimizer.zero_grad()
+        return loss
+
+    return step
+
+
+@torch.no_grad()
+def _start_like_paddle(model: nn.Module) -> None:
+    """Paddle keeps linear weights transposed, attention's three apart, and biases at zero."""
+    weights: list[torch.Tensor] = []
+    for layer in model.modules():
+        if isinstance(layer, nn.MultiheadAttention):
+            weights += [part.T for part in layer.in_proj_weight.chunk(3)]
+        elif isinstance(layer, nn.Linear):
+            weights.append(layer.weight.T)
+            layer.bias.zero_()
+        elif isinstance(layer, nn.Conv2d | nn.Embedding):
+            weights.append(layer.weight)
+    for position, weight in enumerate(weights):
+        weight.copy_(torch.from_numpy(rows.initial_weight(position, tuple(weight.shape))))
+
+
+def _mlp() -> nn.Module:
+    return nn.Sequential(
+        nn.Linear(784, 512), nn.ReLU(), nn.Linear(512, 512), nn.ReLU(), nn.Linear(512, CLASSES)
+    )
+
+
+def _cnn() -> nn.Module:
+    layers: list[nn.Module] = []
+    for before, after in itertools.pairwise((3, 32, 64, 128)):
+        convolution = nn.Conv2d(before, after, 3, padding=1, bias=False)
+        layers += [convolution, nn.BatchNorm2d(after), nn.ReLU(), nn.MaxPool2d(2)]
+    return nn.Sequential(*layers, nn.Flatten(), nn.Linear(128 * 4 * 4, CLASSES))
+
+
+def _transformer() -> nn.Module:
+    return nn.Sequential(
+        nn.Embedding(rows.VOCABULARY, 256),
+        *(
+            nn.TransformerEncoderLayer(256, 4, 1024, 0.0, "gelu", batch_first=True)
+            for _ in range(2)
+        ),
+        nn.Flatten(),
+        nn.Linear(rows.TOKENS * 256, CLASSES),
+    )
