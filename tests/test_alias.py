@@ -96,13 +96,17 @@ def test_pickle_may_name_either_package(aliased, root):
     assert aliased(source, EXTEND_FACADE).endswith("True")
 
 
-def test_threads_that_import_together_get_the_same_module(aliased):
+def test_threads_that_import_together_all_get_the_api(aliased):
     source = """
+        import sys
         from concurrent.futures import ThreadPoolExecutor
+        from time import sleep
+        # Slow reading lets the other threads arrive in the middle of the first import.
+        sys.addaudithook(lambda event, file: event == "open" and "shim" in str(file) and sleep(0.1))
         with ThreadPoolExecutor(8) as pool:
-            print({module.__name__ for module in pool.map(__import__, ["paddle"] * 8)})
+            print({module.__version__ for module in pool.map(__import__, ["paddle"] * 8)})
     """
-    assert aliased(source) == "{'oarlock.paddle'}"
+    assert aliased(source) == "{'3.3.1'}"
 
 
 def test_clients_can_probe_for_paddle_without_loading_it(aliased):

@@ -1,5 +1,6 @@
 """What `import paddle` finds under `oarlock run`. It steps aside for `oarlock.paddle`."""
 
+import functools
 import importlib
 import sys
 
@@ -15,4 +16,5 @@ except ModuleNotFoundError as error:
     ) from error
 
 add_finder()
-importlib.import_module(__name__)
+# A thread that asked while this file was still being read holds this module for good.
+__getattr__ = functools.partial(getattr, importlib.import_module(__name__))
