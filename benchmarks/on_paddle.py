@@ -22,6 +22,12 @@ def to_numpy(tensor: Any) -> Array:
 def operation(row: Row) -> Callable[[], Any]:
     tensors = [paddle.to_tensor(array) for array in rows.operands(row)]
     x, y = tensors[0], tensors[-1]
+    if row.subject == "linear":
+        weight = tensors[1]
+        return lambda: F.linear(x, weight, y)
+    if row.subject == "batch_norm":
+        mean, variance, scale, shift = tensors[1:]
+        return lambda: F.batch_norm(x, mean, variance, scale, shift, training=True)
     return {
         "add": lambda: x + y,
         "mean axis 0": lambda: paddle.mean(x, 0),
@@ -29,11 +35,9 @@ def operation(row: Row) -> Callable[[], Any]:
         "softmax": lambda: F.softmax(x, -1),
         "cumprod": lambda: paddle.cumprod(x, 1),
         "gelu": lambda: F.gelu(x),
-        "linear": lambda: F.linear(*tensors),
         "tile": lambda: paddle.tile(x, [2, 2]),
         "gather_nd": lambda: paddle.gather_nd(x, y),
         "frobenius norm": lambda: paddle.linalg.matrix_norm(x, "fro"),
-        "batch_norm": lambda: F.batch_norm(*tensors, training=True),
     }[row.subject]
 
 
