@@ -1,0 +1,1 @@
+"""The tape: recording eager calls, and walking them backwards. Internal."""

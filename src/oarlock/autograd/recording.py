@@ -1,0 +1,136 @@
+"""Wraps a plan so that each call leaves a node on the tape."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from oarlock import ops
+from oarlock.autograd.node import Node, carries_grad, clock, port
+from oarlock.core.errors import blame
+from oarlock.core.mode import Plan, mode
+from oarlock.core.op import Call, Grads, Op
+from oarlock.core.source import plan_factory
+from oarlock.core.spec import Spec
+from oarlock.core.tensor import Aliases, Tensor, wrap
+
+
+def needs_of(op: Op, specs: Sequence[Spec]) -> tuple[bool, ...]:
+    return tuple([carries_grad(s) and at not in op.constants for at, s in enumerate(specs)])
+
+
+def recorded(compute: Plan, op: Op, specs: tuple[Spec, ...], results: Sequence[Spec]) -> Plan:
+    call = Call(specs, needs_of(op, specs))
+    saves = _saved_positions(type(op), len(specs))
+    is_complex = any(spec.dtype.is_complex for spec in (*specs, *results))
+    factory = _recorder(call.needs, saves, len(results), op.differentiable)
+    return factory(compute, _rule(op, call, saves, is_complex))
+
+
+@functools.cache
+def _saved_positions(kind: type[Op], arity: int) -> tuple[int, ...]:
+    """Where the values that `vjp` names are, counting the operands and then the results."""
+
+    def parameters(rule: Callable[..., Any]) -> tuple[str, ...]:
+        return rule.__code__.co_varnames[1 : rule.__code__.co_argcount]
+
+    operands = parameters(kind.infer)
+    return tuple(
+        operands.index(name) if name in operands else arity + kind.outputs.index(name)
+        for name in parameters(kind.vjp)[2:]
+    )
+
+
+@functools.cache
+def _recorder(
+    needs: tuple[bool, ...], saves: tuple[int, ...], outputs: int, differentiable: int
+) -> Callable[..., Plan]:
+    arity = len(needs)
+    operands = [f"x{at}" for at in range(arity)]
+    results = [f"y{at}" for at in range(outputs)]
+    edges = [
+        f"{x}.node or {x}" if need else "None" for x, need in zip(operands, needs, strict=True)
+    ]
+    saved = [operands[at] if at < arity else f"kept({results[at - arity]})" for at in saves]
+    versions = [f"{operands[at]}.aliases.version" for at in saves if at < arity]
+    nodes = (
+        ["node"] if differentiable == 1 else [f"port(node, {at})" for at in range(differentiable)]
+    )
+    body = [
+        f"{', '.join(results)} = result = compute({', '.join(operands)})",
+        "node = Node()",
+        "node.rule = rule",
+        f"node.edges = ({', '.join(edges)},)",
+        "node.order = next(clock)",
+        f"node.saved = ({''.join(f'{value}, ' for value in saved)})",
+        f"node.version = {' + '.join(versions) or 0}",
+        "node.hooks = None",
+        *(f"y{at}.node = {node}" for at, node in enumerate(nodes)),
+        "return result",
+    ]
+    names = {"Node": Node, "clock": clock, "port": port, "kept": _kept}
+    return plan_factory(["compute", "rule"], arity, body, names)
+
+
+def _kept(result: Tensor) -> Tensor:
+    """A twin of a fresh result, without its node: holding the result itself would be a cycle."""
+    twin = wrap(result.buffer, result.spec)
+    twin.aliases = result.aliases = Aliases()
+    return twin
+
+
+def _rule(
+    op: Op, call: Call, saves: tuple[int, ...], is_complex: bool
+) -> Callable[[Node, Any], Grads]:
+    name, arity = type(op).__name__, len(call.specs)
+    wanted = [(at, spec.shape, spec.dtype) for at, spec in enumerate(call.specs) if call.needs[at]]
+    several = op.differentiable > 1
+    saves_result = any(at >= arity for at in saves)
+
+    def rule(node: Node, grad: Any) -> Grads:
+        saved = node.saved
+        assert saved is not None
+        if saved:
+            version = 0
+            for value in saved:
+                version += value.aliases.version
+            if version != node.version:
+                raise RuntimeError(blame(_MODIFIED.format(name)))
+            if saves_result and mode().records:
+                saved = tuple(
+                    _on_tape(value, node, at - arity, op) if at >= arity else value
+                    for value, at in zip(saved, saves, strict=True)
+                )
+        # Rules are plain derivatives; Paddle's gradient of a complex value is the conjugate.
+        if several:
+            parts = [grad.get(at) for at in range(op.differentiable)]
+            grad = [part if part is None else ops.conj(part) for part in parts]
+        elif is_complex:
+            grad = ops.conj(grad)
+        grads = list(op.vjp(grad, call, *saved))
+        for at, shape, dtype in wanted:
+            part = grads[at]
+            if part is None:
+                continue
+            if is_complex:
+                part = grads[at] = ops.conj(part)
+            if part.spec.shape != shape or part.spec.dtype is not dtype:
+                grads[at] = ops.cast(ops.sum_to(part, shape), dtype)
+        return grads
+
+    return rule
+
+
+def _on_tape(kept: Tensor, node: Node, position: int, op: Op) -> Tensor:
+    """A saved result with its history back, for a gradient of the gradient."""
+    if position >= op.differentiable:
+        return kept
+    result = wrap(kept.buffer, kept.spec)
+    result.aliases = kept.aliases
+    result.node = node if op.differentiable == 1 else port(node, position)
+    return result
+
+
+_MODIFIED = (
+    "a tensor that the gradient of {} needs has been modified by an inplace operation since "
+    "the forward call; change a clone of it, or use the out-of-place operation"
+)

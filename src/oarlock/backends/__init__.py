@@ -1,0 +1,1 @@
+"""Devices. Each supplies memory and kernels; everything else is settled above it."""

@@ -1,0 +1,69 @@
+"""What a device implements, and how devices are found."""
+
+import abc
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+from oarlock.core.errors import blame
+from oarlock.core.op import Op, View
+from oarlock.core.spec import CPU, Spec
+from oarlock.core.tensor import Array
+from oarlock.loops import Kernel
+
+ENTRY_POINTS = "oarlock.backends"
+
+Buffer: TypeAlias = Any
+Launch: TypeAlias = Callable[..., Any]
+"""Takes the operands' buffers, then the results'. Returns true if a check on data failed."""
+
+
+class Backend(abc.ABC):
+    """A device. Kernels and overrides never meet a tensor without elements."""
+
+    @abc.abstractmethod
+    def allocator(self, spec: Spec) -> Callable[[], Buffer]:
+        """A function that gives a new, uninitialised, row-major buffer on each call."""
+
+    @abc.abstractmethod
+    def viewer(self, op: View, operand: Spec, result: Spec) -> Callable[[Buffer], Buffer]:
+        """A function that gives `result`'s layout, at `op.offset`, over a buffer's memory."""
+
+    @abc.abstractmethod
+    def read(self, buffer: Buffer, spec: Spec) -> Array:
+        """The buffer's values on the host, once pending work is done. Do not write to them."""
+
+    @abc.abstractmethod
+    def write(self, buffer: Buffer, spec: Spec, values: Array) -> None:
+        """Copy host values of the same dtype, broadcast to the buffer's shape, into it."""
+
+    @abc.abstractmethod
+    def synchronize(self) -> None:
+        """Wait for every launch so far."""
+
+    @abc.abstractmethod
+    def supports(self, specs: Sequence[Spec]) -> bool:
+        """Whether kernels can handle these buffers. If not, the op runs on the host."""
+
+    @abc.abstractmethod
+    def compile(self, kernel: Kernel) -> Launch:
+        """Turn a kernel, with the sizes that it holds, into a launch."""
+
+    def override(self, op: Op, specs: Sequence[Spec], results: Sequence[Spec]) -> Launch | None:
+        """A better launch for the whole op than its `loop` gives, if the device has one."""
+        return None
+
+
+@functools.cache
+def backend(device: str) -> Backend:
+    """The back end of a device such as "cpu", loaded on first use."""
+    if device == CPU:
+        from oarlock.backends.cpu.backend import CpuBackend
+
+        return CpuBackend()
+    from importlib.metadata import entry_points
+
+    for entry in entry_points(group=ENTRY_POINTS, name=device):
+        found: Backend = entry.load()()
+        return found
+    raise ValueError(blame(f"no back end is installed for the device {device!r}; use 'cpu'"))

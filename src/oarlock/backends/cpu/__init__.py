@@ -1,0 +1,1 @@
+"""The CPU: generated kernels on a pool of threads, over NumPy arrays."""

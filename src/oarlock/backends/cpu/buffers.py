@@ -1,0 +1,95 @@
+"""Reuse of large buffers, since fresh memory costs a page fault for every page touched."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+from weakref import ref
+
+import numpy as np
+
+from oarlock.core.errors import blame
+from oarlock.core.tensor import Array
+
+ALIGNMENT = 64
+SMALLEST_CACHED = 4096
+_CLASSES_PER_DOUBLING = 8
+_SPARE_BYTES = 64 << 20
+
+
+class _Block(np.ndarray[Any, Any]):
+    """Raw memory. NumPy points a view at the owner of its memory, but stops at a change of
+    type: so views of a lent array keep that array alive, and it dies only with the last one.
+    """
+
+
+class _Loan(ref[Array]):
+    __slots__ = ("block",)
+    block: _Block
+
+
+class BufferCache:
+    """Lends blocks as arrays, and gets each back when its array dies.
+
+    A block returns through `list.append` as the weak reference's callback. No Python code
+    runs then, so it needs no lock and cannot swallow a Ctrl-C.
+    """
+
+    def __init__(self) -> None:
+        self._idle: dict[int, list[_Loan]] = {}
+        self._loans: dict[int, _Loan] = {}  # keeps the weak references alive
+        self._held_bytes = 0
+        self._peak_bytes = 0
+
+    def allocator(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Callable[[], Array]:
+        needed = functools.reduce(int.__mul__, shape, dtype.itemsize)
+        if needed < SMALLEST_CACHED:
+            return functools.partial(np.empty, shape, dtype)
+        step = (1 << (needed.bit_length() - 1)) // _CLASSES_PER_DOUBLING
+        capacity = -(-needed // step) * step
+        idle, loans = self._idle.setdefault(capacity, []), self._loans
+        give_back = idle.append
+
+        def allocate() -> Array:
+            try:
+                block = idle.pop().block  # the last one back is the warmest
+            except IndexError:
+                block = self._new_block(capacity, shape)
+            array: Array = np.ndarray(shape, dtype, block)
+            loan = loans[id(block)] = _Loan(array, give_back)
+            loan.block = block
+            return array
+
+        return allocate
+
+    def idle_bytes(self) -> int:
+        return sum(capacity * len(idle) for capacity, idle in list(self._idle.items()))
+
+    def release(self) -> None:
+        """Return every idle block to the system."""
+        for capacity, idle in list(self._idle.items()):
+            while True:
+                try:
+                    block = idle.pop().block
+                except IndexError:
+                    break
+                del self._loans[id(block)]
+                self._held_bytes -= capacity
+
+    def _new_block(self, capacity: int, shape: tuple[int, ...]) -> _Block:
+        peak = max(self._peak_bytes, self._held_bytes - self.idle_bytes() + capacity)
+        # Changing shapes strand idle blocks in other classes; this bounds what they can hold.
+        if self._held_bytes + capacity > peak + peak // 2 + _SPARE_BYTES:
+            self.release()
+        try:
+            raw = np.empty(capacity + ALIGNMENT, np.uint8)
+        except MemoryError:
+            self.release()
+            problem = f"cannot allocate {capacity} bytes for shape {list(shape)}"
+            raise MemoryError(blame(problem)) from None
+        self._peak_bytes = peak
+        self._held_bytes += capacity
+        start = -raw.__array_interface__["data"][0] % ALIGNMENT
+        return raw[start : start + capacity].view(_Block)
+
+
+buffers = BufferCache()

@@ -1,0 +1,196 @@
+"""Sizes: an `int`, or a polynomial over symbols that stand for sizes, each of which may be 0.
+
+`==` means "known to be equal". Rules ask `may_equal` for the opposite question, and an
+ordering that depends on a symbol's value raises instead of guessing.
+"""
+
+import itertools
+import math
+import operator
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from typing import NamedTuple, TypeAlias
+
+
+class UndecidedError(TypeError):
+    """A rule branched on a comparison whose answer depends on a symbol."""
+
+
+class _Atom(NamedTuple):
+    """A factor that is not a polynomial: a symbol, or a function of sizes."""
+
+    name: str
+    function: Callable[..., "Dim"] | None = None
+    arguments: tuple["Dim", ...] = ()
+
+    def __str__(self) -> str:
+        return f"{self.name}{self.arguments}" if self.function else self.name
+
+
+_Terms: TypeAlias = Mapping[tuple[_Atom, ...], int]
+
+
+class Symbolic:
+    """A size that is known only at run time."""
+
+    __slots__ = ("terms",)
+
+    def __init__(self, terms: _Terms) -> None:
+        self.terms = terms
+
+    def __add__(self, other: "Dim") -> "Dim":
+        total = Counter(self.terms)
+        total.update(_terms(other))
+        return _simplified(total)
+
+    def __mul__(self, other: "Dim") -> "Dim":
+        product: Counter[tuple[_Atom, ...]] = Counter()
+        for (left, a), (right, b) in itertools.product(self.terms.items(), _terms(other).items()):
+            product[tuple(sorted(left + right, key=str))] += a * b
+        return _simplified(product)
+
+    __radd__ = __add__
+    __rmul__ = __mul__
+
+    def __neg__(self) -> "Dim":
+        return self * -1
+
+    def __sub__(self, other: "Dim") -> "Dim":
+        return self + -other
+
+    def __rsub__(self, other: "Dim") -> "Dim":
+        return -self + other
+
+    def __floordiv__(self, other: "Dim") -> "Dim":
+        if isinstance(other, int) and all(c % other == 0 for c in self.terms.values()):
+            return _simplified({factors: c // other for factors, c in self.terms.items()})
+        return _opaque("floordiv", operator.floordiv, self, other)
+
+    def __rfloordiv__(self, other: int) -> "Dim":
+        return _opaque("floordiv", operator.floordiv, other, self)
+
+    def __ge__(self, other: "Dim") -> bool:
+        return _decide_not_negative(self - other)
+
+    def __le__(self, other: "Dim") -> bool:
+        return _decide_not_negative(other - self)
+
+    def __gt__(self, other: "Dim") -> bool:
+        return not self <= other
+
+    def __lt__(self, other: "Dim") -> bool:
+        return not self >= other
+
+    def __bool__(self) -> bool:
+        return self > 0
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Symbolic) and self.terms == other.terms
+
+    def __hash__(self) -> int:
+        return hash(frozenset(self.terms.items()))
+
+    def __repr__(self) -> str:
+        products = (
+            "*".join([*map(str, factors), *([str(c)] if c != 1 or not factors else [])])
+            for factors, c in self.terms.items()
+        )
+        return "+".join(products).replace("+-", "-")
+
+
+Dim: TypeAlias = int | Symbolic
+Shape: TypeAlias = tuple[Dim, ...]
+
+_symbol_numbers = itertools.count()
+
+
+def symbol() -> Symbolic:
+    """A new size, unrelated to any other."""
+    return Symbolic({(_Atom(f"S{next(_symbol_numbers)}"),): 1})
+
+
+def substitute(size: Dim, values: Mapping[Symbolic, int]) -> Dim:
+    """Replace symbols in `size` with their values."""
+
+    def value(atom: _Atom) -> Dim:
+        if atom.function:
+            return atom.function(*(substitute(part, values) for part in atom.arguments))
+        alone = Symbolic({(atom,): 1})
+        return values.get(alone, alone)
+
+    return sum(c * product(map(value, factors)) for factors, c in _terms(size).items())
+
+
+def product(sizes: Iterable[Dim]) -> Dim:
+    return math.prod(sizes)
+
+
+def may_equal(a: Dim, b: Dim) -> bool:
+    difference = a - b
+    if isinstance(difference, int):
+        return difference == 0
+    return not (known_less(a, b) or known_less(b, a))
+
+
+def shapes_may_equal(a: Shape, b: Shape) -> bool:
+    return a == b or (len(a) == len(b) and all(map(may_equal, a, b)))
+
+
+def known_less(a: Dim, b: Dim) -> bool:
+    return _known_not_negative(b - a - 1)
+
+
+def minimum(a: Dim, b: Dim) -> Dim:
+    if _known_not_negative(b - a):
+        return a
+    return b if _known_not_negative(a - b) else _opaque("min", minimum, a, b)
+
+
+def broadcast(a: Dim, b: Dim) -> Dim | None:
+    """The size that `a` and `b` broadcast to, or None if they cannot."""
+    if a == b or b == 1:
+        return a
+    if a == 1:
+        return b
+    if not (may_equal(a, b) or may_equal(a, 1) or may_equal(b, 1)):
+        return None
+    if isinstance(a, int) or isinstance(b, int):
+        return a if isinstance(a, int) else b
+    return _opaque("broadcast", _broadcast_of, a, b)
+
+
+def _broadcast_of(a: Dim, b: Dim) -> Dim:
+    size = broadcast(a, b)
+    if size is None:
+        raise ValueError(f"sizes {a} and {b} do not broadcast")
+    return size
+
+
+def _terms(size: Dim) -> _Terms:
+    return size.terms if isinstance(size, Symbolic) else {(): size}
+
+
+def _simplified(terms: _Terms) -> Dim:
+    kept = {factors: c for factors, c in terms.items() if c}
+    return Symbolic(kept) if any(kept) else kept.get((), 0)
+
+
+def _opaque(name: str, function: Callable[..., Dim], *arguments: Dim) -> Symbolic:
+    return Symbolic({(_Atom(name, function, arguments),): 1})
+
+
+def _known_not_negative(size: Dim) -> bool:
+    if isinstance(size, int):
+        return size >= 0
+    return all(
+        c >= 0 and all(_known_not_negative(part) for atom in factors for part in atom.arguments)
+        for factors, c in size.terms.items()
+    )
+
+
+def _decide_not_negative(size: Dim) -> bool:
+    if _known_not_negative(size):
+        return True
+    if known_less(size, 0):
+        return False
+    raise UndecidedError(f"whether {size} >= 0 is not known until run time")

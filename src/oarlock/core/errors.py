@@ -1,0 +1,24 @@
+"""Error messages that name the public function the user called."""
+
+import sys
+from types import CodeType, FrameType
+
+_api_names: dict[CodeType, str] = {}
+
+
+def register_api(code: CodeType, name: str) -> None:
+    """Let `blame` recognise frames that run `code` as calls of the API `name`."""
+    _api_names[code] = name
+
+
+def blame(problem: str) -> str:
+    """Prefix `problem` with the API that the user's code called.
+
+    The name comes from the stack after a failure, so success pays nothing for it.
+    """
+    name = "paddle"
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None and frame.f_globals.get("__name__", "").startswith("oarlock."):
+        name = _api_names.get(frame.f_code, name)
+        frame = frame.f_back
+    return f"{name}: {problem}"

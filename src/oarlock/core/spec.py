@@ -1,0 +1,106 @@
+"""Everything about a tensor but its values."""
+
+from typing import Any
+from weakref import WeakValueDictionary
+
+from oarlock.core.dim import Dim, Shape, product
+from oarlock.core.dtype import DType
+from oarlock.core.errors import blame
+
+CPU = "cpu"
+MAX_RANK = 32
+MAX_ELEMENTS = 2**59  # so that no byte offset of a 16-byte dtype overflows 64 bits
+
+
+class Spec:
+    """Shape, strides in elements, dtype, device, and whether a gradient is wanted.
+
+    Specs are interned and hashed by identity, which makes a plan's lookup cheap.
+    `is_number` marks a Python number, whose dtype yields to that of any tensor.
+    """
+
+    __slots__ = (
+        "__weakref__",
+        "device",
+        "dtype",
+        "is_dense",
+        "is_number",
+        "needs_grad",
+        "rank",
+        "shape",
+        "size",
+        "strides",
+    )
+
+    shape: Shape
+    strides: Shape
+    dtype: DType
+    device: str
+    needs_grad: bool
+    is_number: bool
+    rank: int
+    size: Dim
+    is_dense: bool
+
+    def __new__(
+        cls,
+        shape: Shape,
+        dtype: DType,
+        device: str = CPU,
+        strides: Shape | None = None,
+        needs_grad: bool = False,
+        is_number: bool = False,
+    ) -> "Spec":
+        row_major = dense_strides(shape)
+        strides = row_major if strides is None else strides
+        key = shape, dtype, device, strides, needs_grad, is_number
+        spec = _interned.get(key)
+        if spec is None:
+            _require_possible(shape)
+            spec = object.__new__(cls)
+            spec.shape, spec.dtype, spec.device, spec.strides = shape, dtype, device, strides
+            spec.needs_grad, spec.is_number = needs_grad, is_number
+            spec.rank, spec.size = len(shape), product(shape)
+            spec.is_dense = spec.size == 0 or all(
+                size == 1 or a == b for size, a, b in zip(shape, strides, row_major, strict=True)
+            )
+            _interned[key] = spec
+        return spec
+
+    def dense(self, shape: Shape | None = None, dtype: DType | None = None) -> "Spec":
+        """A fresh row-major result on the same device, by default of this shape and dtype."""
+        return Spec(self.shape if shape is None else shape, dtype or self.dtype, self.device)
+
+    def strided(self, shape: Shape, strides: Shape) -> "Spec":
+        """A view of the same memory."""
+        return Spec(shape, self.dtype, self.device, strides)
+
+    def with_grad(self, needs_grad: bool) -> "Spec":
+        if needs_grad == self.needs_grad:
+            return self
+        return Spec(self.shape, self.dtype, self.device, self.strides, needs_grad)
+
+    def __repr__(self) -> str:
+        return f"{self.dtype.label}{list(self.shape)}"
+
+
+_interned: WeakValueDictionary[tuple[Any, ...], Spec] = WeakValueDictionary()
+
+
+def dense_strides(shape: Shape) -> Shape:
+    strides: list[Dim] = []
+    step: Dim = 1
+    for size in reversed(shape):
+        strides.append(step)
+        step = step * size
+    return tuple(reversed(strides))
+
+
+def _require_possible(shape: Shape) -> None:
+    known = [size for size in shape if isinstance(size, int)]
+    if len(shape) > MAX_RANK:
+        raise ValueError(blame(f"a tensor has at most {MAX_RANK} axes, but got {len(shape)}"))
+    if any(size < 0 for size in known):
+        raise ValueError(blame(f"sizes cannot be negative, but got shape {list(shape)}"))
+    if product(filter(None, known)) >= MAX_ELEMENTS:
+        raise ValueError(blame(f"a tensor has under 2**59 elements, but got shape {list(shape)}"))

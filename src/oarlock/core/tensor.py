@@ -1,0 +1,123 @@
+"""The tensor. Its operators come from `ops`, and Paddle's methods from the facade."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeAlias
+from weakref import ref
+
+import numpy as np
+
+from oarlock.core.dtype import BY_NUMPY, bool_, complex128, float64, int64
+from oarlock.core.errors import blame
+from oarlock.core.spec import CPU, Spec
+
+Array: TypeAlias = np.ndarray[Any, Any]
+Number: TypeAlias = bool | int | float | complex
+Hook: TypeAlias = Callable[["Tensor"], "Tensor | None"]
+
+
+class Aliases:
+    """What tensors over the same memory share: a count of writes, and the live views."""
+
+    version = 0
+    views: dict["ref[Tensor]", None] | None = None  # in order of creation
+
+
+UNSHARED = Aliases()
+"""Stands in until a tensor is first viewed or written, and never changes."""
+
+
+class Tensor:
+    """An n-dimensional array that can record how it was computed.
+
+    Kernels trust `spec` to describe `buffer`, so the two only ever change together.
+    Never give this class a `__getattr__`: it would slow every attribute read of every op.
+    """
+
+    __slots__ = ("__dict__", "__weakref__", "aliases", "buffer", "node", "spec")
+
+    buffer: Any  # a NumPy array on the CPU
+    spec: Spec
+    node: Any  # the tape node that made it, or None for a leaf
+    aliases: Aliases
+
+    origin: tuple["Tensor", Any] | None = None  # of a view: its parent, and the View op
+    grad: "Tensor | None" = None
+    hooks: dict[int, Hook] | None = None  # of a leaf; other tensors keep theirs on the node
+
+    def shared_aliases(self) -> Aliases:
+        if self.aliases is UNSHARED:
+            self.aliases = Aliases()
+        return self.aliases
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any: ...
+        def __add__(self, other: "Tensor | Number") -> "Tensor": ...
+        def __radd__(self, other: Number) -> "Tensor": ...
+        def __sub__(self, other: "Tensor | Number") -> "Tensor": ...
+        def __rsub__(self, other: Number) -> "Tensor": ...
+        def __mul__(self, other: "Tensor | Number") -> "Tensor": ...
+        def __rmul__(self, other: Number) -> "Tensor": ...
+        def __truediv__(self, other: "Tensor | Number") -> "Tensor": ...
+        def __rtruediv__(self, other: Number) -> "Tensor": ...
+        def __neg__(self) -> "Tensor": ...
+        def __lt__(self, other: "Tensor | Number") -> "Tensor": ...
+        def __le__(self, other: "Tensor | Number") -> "Tensor": ...
+        def __gt__(self, other: "Tensor | Number") -> "Tensor": ...
+        def __ge__(self, other: "Tensor | Number") -> "Tensor": ...
+        def __getitem__(self, index: Any) -> "Tensor": ...
+        def __setitem__(self, index: Any, value: Any) -> None: ...
+
+
+_new = object.__new__
+
+
+def wrap(buffer: Any, spec: Spec) -> Tensor:
+    """A leaf over `buffer`, which `spec` must describe exactly."""
+    tensor = _new(Tensor)
+    tensor.buffer = buffer
+    tensor.spec = spec
+    tensor.node = None
+    tensor.aliases = UNSHARED
+    return tensor
+
+
+def from_array(array: Array) -> Tensor:
+    """A CPU leaf that takes over `array`. It is copied only if kernels could not use it."""
+    dtype = BY_NUMPY[array.dtype]
+    flags = array.flags
+    if flags.c_contiguous and flags.aligned and flags.writeable and type(array) is np.ndarray:
+        return wrap(array, Spec(array.shape, dtype))
+    strides = tuple(step // dtype.itemsize for step in array.strides)
+    whole_steps = all(step % dtype.itemsize == 0 for step in array.strides)
+    if whole_steps and flags.aligned and flags.writeable and 0 not in strides:
+        return wrap(np.asarray(array), Spec(array.shape, dtype, CPU, strides))
+    return wrap(np.array(array, order="C"), Spec(array.shape, dtype))
+
+
+_NUMBER_SPECS = {
+    python: Spec((), dtype, is_number=True)
+    for python, dtype in {bool: bool_, int: int64, float: float64, complex: complex128}.items()
+}
+
+
+def number(value: Number) -> Tensor:
+    """A Python number as an operand. Plans are keyed by its type, so its value is free to vary."""
+    spec = _NUMBER_SPECS[type(value)]
+    try:
+        return wrap(np.array(value, spec.dtype.numpy), spec)
+    except OverflowError:
+        raise OverflowError(blame(f"an integer must fit in int64, but got {value}")) from None
+
+
+def detached(tensor: Tensor) -> Tensor:
+    """A leaf over the same memory, which wants no gradient."""
+    twin = wrap(tensor.buffer, tensor.spec.with_grad(False))
+    twin.aliases = tensor.shared_aliases()
+    return twin
+
+
+def set_needs_grad(tensor: Tensor, needs_grad: bool) -> None:
+    if needs_grad != tensor.spec.needs_grad:
+        tensor.spec = tensor.spec.with_grad(needs_grad)
+        tensor.origin = None  # its gradient no longer follows its parent's

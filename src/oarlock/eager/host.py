@@ -1,0 +1,54 @@
+"""Running an op's NumPy `reference`: for host ops, rare dtypes and empty operands."""
+
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+import numpy as np
+
+from oarlock.backends.api import Backend, Buffer, Launch
+from oarlock.core.dtype import convert
+from oarlock.core.errors import blame
+from oarlock.core.mode import Plan
+from oarlock.core.op import Op
+from oarlock.core.spec import Spec
+from oarlock.core.tensor import Tensor, wrap
+
+
+def reference_launch(
+    device: Backend, op: Op, specs: Sequence[Spec], results: Sequence[Spec]
+) -> Launch:
+    def launch(*buffers: Buffer) -> None:
+        values = _reference(device, op, specs, buffers)
+        parts = values if isinstance(values, tuple) else (values,)
+        for buffer, spec, part in zip(buffers[len(specs) :], results, parts, strict=True):
+            device.write(buffer, spec, convert(part, spec.dtype))
+
+    return launch
+
+
+def sized_by_data(device: Backend, op: Op, specs: Sequence[Spec], result: Spec) -> Plan:
+    """The plan of an op whose result has a size that only the values decide."""
+
+    def plan(*operands: Tensor) -> Tensor:
+        values = convert(_reference(device, op, specs, [x.buffer for x in operands]), result.dtype)
+        spec = result.dense(values.shape).with_grad(result.needs_grad)
+        buffer = device.allocator(spec)()
+        device.write(buffer, spec, values)
+        return wrap(buffer, spec)
+
+    return plan
+
+
+def explain_failure(device: Backend, op: Op, *operands: Tensor) -> NoReturn:
+    """A kernel only reports that a check failed; the reference can say which value it was."""
+    _reference(device, op, [x.spec for x in operands], [x.buffer for x in operands])
+    raise RuntimeError(blame("an operand changed while the operation was reading it"))
+
+
+def _reference(device: Backend, op: Op, specs: Sequence[Spec], buffers: Sequence[Buffer]) -> Any:
+    arrays = [
+        buffer if spec.is_number else convert(device.read(buffer, spec), spec.dtype.widened)
+        for spec, buffer in zip(specs, buffers, strict=False)
+    ]
+    with np.errstate(all="ignore"):
+        return op.evaluate(specs, arrays)

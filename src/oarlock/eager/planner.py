@@ -1,0 +1,69 @@
+"""Decides, once for each signature, how a call runs."""
+
+from collections.abc import Sequence
+
+from oarlock.autograd.recording import needs_of, recorded
+from oarlock.backends.api import Backend, Launch, backend
+from oarlock.core.errors import blame
+from oarlock.core.mode import Mode, Plan
+from oarlock.core.op import Op, View
+from oarlock.core.spec import CPU, Spec
+from oarlock.eager import host, plans
+from oarlock.loops import kernels_of
+
+
+def plan_call(mode: Mode, op: Op, specs: tuple[Spec, ...]) -> Plan:
+    results = op.results(*specs)
+    device = backend(_common_device([*specs, *results]))
+    records = (
+        mode.records
+        and op.differentiable > 0
+        and results[0].dtype.is_inexact
+        and any(needs_of(op, specs))
+    )
+    if records and not op.has("vjp"):
+        return op.expand
+    if records:
+        results = tuple(r.with_grad(at < op.differentiable) for at, r in enumerate(results))
+    compute = _computation(mode, device, op, specs, results)
+    return recorded(compute, op, specs, results) if records else compute
+
+
+def _computation(
+    mode: Mode, device: Backend, op: Op, specs: tuple[Spec, ...], results: tuple[Spec, ...]
+) -> Plan:
+    if isinstance(op, View):
+        return plans.viewing(op, device.viewer(op, specs[0], results[0]), results[0], mode.records)
+    if not all(isinstance(result.size, int) for result in results):
+        return host.sized_by_data(device, op, specs, results[0])
+    launch = _launch(device, op, specs, results)
+    if launch is None:
+        return plans.expanding(op, results)
+    return plans.launching(device, op, launch, len(specs), results)
+
+
+def _launch(
+    device: Backend, op: Op, specs: tuple[Spec, ...], results: tuple[Spec, ...]
+) -> Launch | None:
+    if all(result.size == 0 for result in results):
+        return lambda *buffers: False
+    buffers = [*specs, *results]
+    if op.has("loop") and all(spec.size != 0 for spec in buffers) and device.supports(buffers):
+        if tuned := device.override(op, specs, results):
+            return tuned
+        if kernels := kernels_of(op, specs, results):
+            return _in_turn([device.compile(kernel) for kernel in kernels])
+    return host.reference_launch(device, op, specs, results) if op.has("reference") else None
+
+
+def _in_turn(launches: list[Launch]) -> Launch:
+    if len(launches) == 1:
+        return launches[0]
+    return lambda *buffers: any(launch(*buffers) for launch in launches)
+
+
+def _common_device(specs: Sequence[Spec]) -> str:
+    devices = {spec.device for spec in specs if not spec.is_number} or {CPU}
+    if len(devices) > 1:
+        raise ValueError(blame(f"the tensors must be on one device, but got {sorted(devices)}"))
+    return devices.pop()

@@ -1,0 +1,28 @@
+"""What each op means: one file for each family. Internal.
+
+The functions here take normalised arguments (axes that are not negative, tuples, DTypes).
+Paddle's spelling of them is the facade's business.
+"""
+
+from oarlock.ops.activations import *
+from oarlock.ops.arithmetic import *
+from oarlock.ops.comparisons import *
+from oarlock.ops.convolution import *
+from oarlock.ops.copies import *
+from oarlock.ops.gathers import *
+from oarlock.ops.joins import *
+from oarlock.ops.linalg import *
+from oarlock.ops.masking import *
+from oarlock.ops.maths import *
+from oarlock.ops.norms import *
+from oarlock.ops.optimizers import *
+from oarlock.ops.pointwise import *
+from oarlock.ops.pooling import *
+from oarlock.ops.products import *
+from oarlock.ops.reductions import *
+from oarlock.ops.scans import *
+from oarlock.ops.searches import *
+from oarlock.ops.softmaxes import *
+from oarlock.ops.views import *
+from oarlock.ops.windows import *
+from oarlock.ops.writes import *

@@ -1,0 +1,254 @@
+"""Arithmetic between two operands."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from oarlock import loops, ops
+from oarlock.core.dtype import FLOATS, INEXACT, INTEGERS, NUMBERS, REALS, Kind
+from oarlock.core.errors import blame
+from oarlock.core.mode import mode
+from oarlock.core.op import Call, Grads
+from oarlock.core.samples import Draw, Sample
+from oarlock.core.tensor import Array, Number, Tensor
+from oarlock.loops import Expr
+from oarlock.ops.pointwise import Binary, Pointwise, as_operand, binary_entry, bind_operators
+
+__all__ = [
+    "add", "clip", "divide", "floor_divide", "maximum", "minimum", "multiply", "power",
+    "remainder", "subtract",
+]  # fmt: skip
+
+
+class Add(Binary):
+    reference = staticmethod(np.add)
+
+    def formula(self, x: Expr, y: Expr) -> Expr:
+        return x + y
+
+    def vjp(self, grad: Tensor, call: Call) -> Grads:
+        return grad, grad
+
+
+class Subtract(Binary):
+    dtypes = NUMBERS
+    reference = staticmethod(np.subtract)
+
+    def formula(self, x: Expr, y: Expr) -> Expr:
+        return x - y
+
+    def vjp(self, grad: Tensor, call: Call) -> Grads:
+        return grad, -grad if call.needs[1] else None
+
+
+class Multiply(Binary):
+    reference = staticmethod(np.multiply)
+
+    def formula(self, x: Expr, y: Expr) -> Expr:
+        return x * y
+
+    def vjp(self, grad: Tensor, call: Call, x: Tensor, y: Tensor) -> Grads:
+        return grad * y if call.needs[0] else None, grad * x if call.needs[1] else None
+
+
+class Divide(Binary):
+    dtypes = INEXACT
+    floats_only = True
+    reference = staticmethod(np.divide)
+
+    def formula(self, x: Expr, y: Expr) -> Expr:
+        return x / y
+
+    def vjp(self, grad: Tensor, call: Call, x: Tensor, y: Tensor) -> Grads:
+        scaled = grad / y
+        return scaled, -scaled * (x / y) if call.needs[1] else None
+
+
+class _ByNumber(Pointwise):
+    """A linear op of a tensor and a number, whose gradient does not need the tensor."""
+
+    def vjp(self, grad: Tensor, call: Call, y: Tensor) -> Grads:
+        return mode()[type(self), grad.spec, y.spec](grad, y), None
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Iterator[Sample]:
+        yield Sample(draw(3, 37), 2.5)
+
+
+class MultiplyByNumber(_ByNumber, Multiply):  # type: ignore[misc]
+    pass
+
+
+class DivideByNumber(_ByNumber, Divide):  # type: ignore[misc]
+    pass
+
+
+class _FlooredDivision(Binary):
+    """Division that rounds towards minus infinity, as Python's does."""
+
+    dtypes = (*INTEGERS, *FLOATS)
+
+    def require_divisor(self, y: Array) -> None:
+        if y.dtype.kind in "iu" and not y.all():
+            raise ZeroDivisionError(blame("an integer divisor `y` must not contain 0"))
+
+    def truncated(self, x: Expr, y: Expr) -> tuple[Expr, Expr]:
+        """C's remainder, and whether it lies on the wrong side of zero."""
+        if y.dtype.kind is Kind.INTEGER:
+            y = loops.where(loops.require(y.differs(0)), y, 1)
+        rest = x % y
+        return rest, rest.differs(0) & ((rest < 0) ^ (y < 0))
+
+
+class FloorDivide(_FlooredDivision):
+    differentiable = 0
+
+    def reference(self, x: Array, y: Array) -> Array:
+        self.require_divisor(y)
+        return np.floor_divide(x, y)
+
+    def formula(self, x: Expr, y: Expr) -> Expr:
+        rest, overshoots = self.truncated(x, y)
+        if not x.dtype.is_float:
+            return x // y - overshoots.cast(x.dtype)
+        quotient = loops.call("rint", (x - rest) / y) - overshoots.cast(x.dtype)
+        return loops.where(y.equals(0), x / y, quotient)
+
+
+class Remainder(_FlooredDivision):
+    def reference(self, x: Array, y: Array) -> Array:
+        self.require_divisor(y)
+        return np.remainder(x, y)
+
+    def formula(self, x: Expr, y: Expr) -> Expr:
+        rest, overshoots = self.truncated(x, y)
+        return loops.where(overshoots, rest + y, rest)
+
+    def vjp(self, grad: Tensor, call: Call, x: Tensor, y: Tensor) -> Grads:
+        return grad, -grad * floor_divide(x, y) if call.needs[1] else None
+
+
+class Power(Binary):
+    dtypes = NUMBERS
+
+    def reference(self, x: Array, y: Array) -> Array:
+        if x.dtype.kind != "i":
+            return np.power(x, y)
+        # A negative power is a fraction, which truncates to 0 unless the base is 1 or -1.
+        return np.where((y < 0) & (abs(x) != 1), 0, np.power(x, np.where(y < 0, y & 1, y)))
+
+    def formula(self, x: Expr, y: Expr) -> Expr | None:
+        return loops.call("pow", x, y) if x.dtype.is_float else None
+
+    def vjp(self, grad: Tensor, call: Call, x: Tensor, y: Tensor) -> Grads:
+        x, y = ops.cast(x, grad.spec.dtype), ops.cast(y, grad.spec.dtype)
+        for_x = for_y = None
+        # Replacing the operands, not the results, keeps 0 * inf out of higher derivatives too.
+        if call.needs[0]:
+            flat = ops.logical_and(ops.equal(x, 0), ops.equal(y, 0))
+            for_x = grad * y * _power(ops.where(flat, 1, x), y - 1)
+        if call.needs[1]:
+            for_y = grad * _power(x, y) * ops.log(ops.where(ops.equal(x, 0), 1, x))
+        return for_x, for_y
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Iterator[Sample]:
+        yield Sample(draw.positive(3, 37), draw(37))
+        yield Sample(draw(5), 4)
+        yield Sample(2.0, draw(5))
+
+
+class _Extreme(Binary):
+    """The larger or smaller operand. Equal operands share the gradient."""
+
+    dtypes = REALS
+
+    def loses(self, x: Tensor, y: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def vjp(self, grad: Tensor, call: Call, x: Tensor, y: Tensor) -> Grads:
+        share = ops.where(ops.equal(x, y), grad * 0.5, grad)
+        return [
+            ops.where(self.loses(*pair), 0, share) if needed else None
+            for pair, needed in zip([(x, y), (y, x)], call.needs, strict=True)
+        ]
+
+
+class Maximum(_Extreme):
+    reference = staticmethod(np.maximum)
+
+    def formula(self, x: Expr, y: Expr) -> Expr:
+        return x.maximum(y)
+
+    def loses(self, x: Tensor, y: Tensor) -> Tensor:
+        return x < y
+
+
+class Minimum(_Extreme):
+    reference = staticmethod(np.minimum)
+
+    def formula(self, x: Expr, y: Expr) -> Expr:
+        return x.minimum(y)
+
+    def loses(self, x: Tensor, y: Tensor) -> Tensor:
+        return x > y
+
+
+class Clip(Pointwise):
+    """`x` kept between `y` and `z`. The gradient passes at the bounds themselves."""
+
+    dtypes = REALS
+    constants = (1, 2)
+
+    def reference(self, x: Array, y: Array, z: Array) -> Array:
+        return np.minimum(np.maximum(x, y), z)
+
+    def formula(self, x: Expr, y: Expr, z: Expr) -> Expr:
+        return x.maximum(y).minimum(z)
+
+    def vjp(self, grad: Tensor, call: Call, x: Tensor, y: Tensor, z: Tensor) -> Grads:
+        return ops.where(ops.logical_and(x >= y, x <= z), grad, 0), None, None
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Iterator[Sample]:
+        yield Sample(draw(3, 37), 1, 2)
+
+
+add = binary_entry(Add)
+subtract = binary_entry(Subtract)
+multiply = binary_entry(Multiply, MultiplyByNumber)
+divide = binary_entry(Divide, DivideByNumber)
+floor_divide = binary_entry(FloorDivide)
+remainder = binary_entry(Remainder)
+maximum = binary_entry(Maximum)
+minimum = binary_entry(Minimum)
+_power = binary_entry(Power)
+
+
+def power(x: Tensor | Number, y: Tensor | Number) -> Tensor:
+    if isinstance(x, Tensor) and x.spec.dtype.is_float and type(y) in (int, float):
+        # The common exponents have exact vector forms; the general one calls C's pow.
+        if y == 2:
+            return ops.square(x)
+        if y == 3 and x.spec.dtype.widened is x.spec.dtype:
+            return ops.square(x) * x
+        if y == 0.5:
+            return ops.sqrt(x)
+    return _power(x, y)
+
+
+def clip(x: Tensor, low: Tensor | Number, high: Tensor | Number) -> Tensor:
+    low, high = as_operand(low), as_operand(high)
+    return mode()[Clip, x.spec, low.spec, high.spec](x, low, high)
+
+
+bind_operators(
+    add=add,
+    radd=lambda x, y: add(y, x),
+    sub=subtract,
+    rsub=lambda x, y: subtract(y, x),
+    mul=multiply,
+    rmul=multiply,
+    truediv=divide,
+    rtruediv=lambda x, y: divide(y, x),
+)

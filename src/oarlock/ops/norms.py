@@ -1,0 +1,326 @@
+"""Layer and batch normalisation.
+
+Means are float64, and are subtracted in two parts, so that a small spread around a large
+mean keeps its digits. `weight` and `bias` span `parameter_axes`, or are numbers.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from oarlock import loops, ops
+from oarlock.core.dim import Dim, Shape, product
+from oarlock.core.dtype import FLOATS, DType, float64
+from oarlock.core.errors import blame
+from oarlock.core.mode import mode
+from oarlock.core.op import Call, Grads, Op
+from oarlock.core.samples import Draw, Sample
+from oarlock.core.spec import Spec
+from oarlock.core.tensor import Array, Tensor, detached, number
+from oarlock.loops import Axes, Expr, Operand, Put, given
+from oarlock.ops.reductions import precise
+from oarlock.ops.rules import require_axes, require_shape
+
+__all__ = ["batch_norm", "batch_norm_inference", "normalize"]
+
+_ONE, _ZERO = number(1.0), number(0.0)
+
+
+def _picked(values: Sequence[Any], axes: Sequence[int]) -> tuple[Any, ...]:
+    return tuple([values[axis] for axis in axes])
+
+
+def _others(axes: Sequence[int], rank: int) -> tuple[int, ...]:
+    return tuple([axis for axis in range(rank) if axis not in axes])
+
+
+def _spread_shape(shape: Shape, axes: Sequence[int]) -> Any:
+    """The shape in which a tensor over `axes` alone broadcasts against `shape`."""
+    return tuple([size if axis in axes else 1 for axis, size in enumerate(shape)])
+
+
+def _centered(value: Expr, mean: Expr) -> Expr:
+    rounded = mean.cast(value.dtype)
+    return value - rounded - (mean - rounded.cast(float64)).cast(value.dtype)
+
+
+class _Parameterised(Op):
+    parameter_axes: tuple[int, ...]
+    epsilon: float
+
+    dtypes = FLOATS
+
+    def require_parameters(self, x: Spec, **parameters: Spec) -> None:
+        require_axes(self.parameter_axes, x)
+        for name, spec in parameters.items():
+            if not spec.is_number:
+                require_shape(spec, _picked(x.shape, self.parameter_axes), name)
+            if not spec.dtype.is_float:
+                raise ValueError(blame(f"`{name}` must hold floats, but got {spec.dtype.label}"))
+
+    def parameter(self, at: Axes, operand: Operand, dtype: DType) -> Expr:
+        return operand[_picked(at, self.parameter_axes)].cast(dtype)
+
+    def spread_array(self, values: Array, x: Array) -> Array:
+        return (
+            values.reshape(_spread_shape(x.shape, self.parameter_axes)) if values.ndim else values
+        )
+
+    def spread(self, values: Tensor, x: Tensor) -> Tensor:
+        if values.spec.is_number:
+            return values
+        return ops.reshape(values, _spread_shape(x.spec.shape, self.parameter_axes))
+
+    def parameter_grads(self, grad: Tensor, unit: Tensor) -> tuple[Tensor, Tensor]:
+        shared = _others(self.parameter_axes, grad.spec.rank)
+        return ops.reduce_sum(grad * unit, shared), ops.reduce_sum(grad, shared)
+
+
+class _OwnStatistics(_Parameterised):
+    axes: tuple[int, ...]
+
+    def count(self, shape: Shape) -> Dim:
+        return product(_picked(shape, self.axes))
+
+    def statistics_shape(self, shape: Shape) -> Shape:
+        return _picked(shape, _others(self.axes, len(shape)))
+
+    def average(self, value: Expr, at: Axes) -> Expr:
+        along = _picked(at, self.axes)
+        count = loops.size(product(axis.extent for axis in along), float64)
+        return loops.reduce_sum(value.cast(float64), *along) / count
+
+
+class Normalize(_OwnStatistics):
+    """Mean 0 and variance 1 over `axes`, then scaled and shifted."""
+
+    outputs = ("out", "mean", "variance")
+
+    def infer(self, x: Spec, weight: Spec, bias: Spec) -> tuple[Spec, ...]:
+        require_axes(self.axes, x)
+        self.require_parameters(x, weight=weight, bias=bias)
+        statistic = x.dense(self.statistics_shape(x.shape), float64)
+        return x.dense(), statistic, statistic
+
+    def reference(self, x: Array, weight: Array, bias: Array) -> tuple[Array, ...]:
+        count = max(self.count(x.shape), 1)
+        mean = precise(x).sum(self.axes, keepdims=True) / count
+        variance = np.square(x - mean).sum(self.axes, keepdims=True) / count
+        unit = (x - mean) / np.sqrt(variance + self.epsilon)
+        out = unit * self.spread_array(weight, x) + self.spread_array(bias, x)
+        return out, mean.squeeze(self.axes), variance.squeeze(self.axes)
+
+    def loop(self, at: Axes, x: Operand, weight: Operand, bias: Operand) -> tuple[Any, ...]:
+        value = x[at].widened()
+        dtype = value.dtype
+        mean = self.average(value, at)
+        centered = _centered(value, mean)
+        variance = self.average(centered * centered, at)
+        scale = (1 / loops.call("sqrt", variance + given(self.epsilon, float64))).cast(dtype)
+        out = centered * (scale * self.parameter(at, weight, dtype)) + self.parameter(
+            at, bias, dtype
+        )
+        place = _picked(at, _others(self.axes, x.rank))
+        return out, Put(place, mean), Put(place, variance)
+
+    def vjp(
+        self, grad: Tensor, call: Call, x: Tensor, weight: Tensor, mean: Tensor, variance: Tensor
+    ) -> Grads:
+        operands = x, weight, grad, mean, variance
+        attributes = self.parameter_axes, self.epsilon, self.axes
+        plan: Any = mode()[NormalizeGrad, *[each.spec for each in operands], *attributes]
+        return (*plan(*operands), None, None, None)
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Iterator[Sample]:
+        rows = {"parameter_axes": (1,), "epsilon": 1e-5, "axes": (1,)}
+        yield Sample(draw(3, 37), draw(37), draw(37), **rows)
+        yield Sample(draw(2, 5) + 200, 1.0, 0.0, **rows)
+
+
+class BatchNorm(Normalize):
+    """Normalize, which also moves running statistics towards those of a batch that is not empty."""
+
+    updates = {3: 3, 4: 4}
+    constants = (3, 4)
+    outputs = (*Normalize.outputs, "running_mean", "running_variance")
+
+    def infer(  # type: ignore[override]
+        self, x: Spec, weight: Spec, bias: Spec, old_mean: Spec, old_variance: Spec, momentum: Spec
+    ) -> tuple[Spec, ...]:
+        self.require_parameters(x, running_mean=old_mean, running_var=old_variance)
+        return *super().infer(x, weight, bias), old_mean, old_variance
+
+    def reference(self, x: Array, *others: Array) -> tuple[Array, ...]:  # type: ignore[override]
+        weight, bias, *running, momentum = others
+        out, *fresh = super().reference(x, weight, bias)
+        if x.size:
+            running = [
+                momentum * a + (1 - momentum) * b for a, b in zip(running, fresh, strict=True)
+            ]
+        return out, *fresh, *running
+
+    def loop(self, at: Axes, x: Operand, *others: Operand) -> tuple[Any, ...]:  # type: ignore[override]
+        weight, bias, *running, momentum = others
+        out, *fresh = super().loop(at, x, weight, bias)
+        kept = momentum[()]
+        moved = [
+            Put(new.at, kept * old[new.at].cast(float64) + (1 - kept) * new.value)
+            for old, new in zip(running, fresh, strict=True)
+        ]
+        return out, *fresh, *moved
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Iterator[Sample]:
+        for shape, axes in [((2, 3, 4, 5), (0, 2, 3)), ((4, 19), (0,))]:
+            weight, bias, mean, variance = (draw.positive(shape[1]) for _ in range(4))
+            operands = draw(*shape), weight, bias, mean, variance, 0.75
+            yield Sample(*operands, parameter_axes=(1,), epsilon=1e-5, axes=axes)
+
+
+class NormalizeGrad(_OwnStatistics):
+    """The gradients of Normalize's `x`, `weight` and `bias`."""
+
+    outputs = ("for_x", "for_weight", "for_bias")
+    differentiable = 3
+    constants = (3, 4)
+
+    def infer(
+        self, x: Spec, weight: Spec, grad: Spec, mean: Spec, variance: Spec
+    ) -> tuple[Spec, ...]:
+        require_axes(self.axes, x)
+        self.require_parameters(x, weight=weight)
+        require_shape(grad, x.shape, "grad")
+        require_shape(mean, self.statistics_shape(x.shape), "mean")
+        require_shape(variance, mean.shape, "variance")
+        parameter = x.dense(_picked(x.shape, self.parameter_axes), x.dtype.widened)
+        return x.dense(), parameter, parameter
+
+    def expand(self, x: Tensor, weight: Tensor, grad: Tensor, *_: Tensor) -> tuple[Tensor, ...]:
+        # The statistics are computed again, since higher derivatives go through them.
+        def average(values: Tensor) -> Tensor:
+            return ops.reduce_mean(values, self.axes, True)
+
+        dtype = x.spec.dtype
+        x, grad = ops.cast(x, dtype.widened), ops.cast(grad, dtype.widened)
+        centered = x - average(x)
+        scale = ops.rsqrt(average(ops.square(centered)) + self.epsilon)
+        unit, weighted = centered * scale, grad * self.spread(weight, x)
+        for_x = scale * (weighted - average(weighted) - unit * average(weighted * unit))
+        return ops.cast(for_x, dtype), *self.parameter_grads(grad, unit)
+
+    def loop(self, at: Axes, x: Operand, weight: Operand, grad: Operand, *saved: Operand) -> Any:
+        dtype = x.dtype.widened
+        mean, variance = (s[_picked(at, _others(self.axes, x.rank))].cast(float64) for s in saved)
+        scale = (1 / loops.call("sqrt", variance + given(self.epsilon, float64))).cast(dtype)
+        unit, upstream = _centered(x[at].widened(), mean) * scale, grad[at].widened()
+        place, shared = _picked(at, self.parameter_axes), _others(self.parameter_axes, x.rank)
+        sums = [loops.reduce_sum(v, *_picked(at, shared)) for v in (upstream * unit, upstream)]
+        for_parameters = [Put(place, total) for total in sums]
+        gain = self.parameter(at, weight, dtype)
+        if shared == self.axes:  # batch norm: the same two sums serve all three gradients
+            along, level = (total / loops.size(self.count(x.shape), dtype) for total in sums)
+            return scale * gain * (upstream - level - unit * along), *for_parameters
+        weighted = upstream * gain
+        along, level = (self.average(v, at).cast(dtype) for v in (weighted * unit, weighted))
+        return [(scale * (weighted - level - unit * along), None, None), (None, *for_parameters)]
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Iterator[Sample]:
+        # Small whole numbers, so that the statistics are still right in every dtype.
+        x = np.round(draw(3, 20))
+        for axis in (0, 1):
+            statistics = x.mean(axis, np.float32), x.var(axis, np.float32)
+            operands = x, draw(20), draw(3, 20), *statistics
+            yield Sample(*operands, parameter_axes=(1,), epsilon=0.1, axes=(axis,))
+
+
+class BatchNormInference(_Parameterised):
+    """Normalisation by statistics that are given."""
+
+    constants = (3, 4)
+
+    def infer(self, x: Spec, weight: Spec, bias: Spec, mean: Spec, variance: Spec) -> Spec:
+        self.require_parameters(
+            x, weight=weight, bias=bias, running_mean=mean, running_var=variance
+        )
+        return x.dense()
+
+    def reference(self, x: Array, *parameters: Array) -> Array:
+        weight, bias, mean, variance = (self.spread_array(each, x) for each in parameters)
+        return np.asarray((precise(x) - mean) / np.sqrt(variance + self.epsilon) * weight + bias)
+
+    def loop(self, at: Axes, x: Operand, *parameters: Operand) -> Expr:
+        dtype = x.dtype.widened
+        weight, bias, mean, variance = (self.parameter(at, each, dtype) for each in parameters)
+        scale = weight / loops.call("sqrt", variance + given(self.epsilon, dtype))
+        return (x[at].widened() - mean) * scale + bias
+
+    def vjp(
+        self, grad: Tensor, call: Call, x: Tensor, weight: Tensor, mean: Tensor, variance: Tensor
+    ) -> Grads:
+        mean, variance = self.spread(detached(mean), x), self.spread(detached(variance), x)
+        scale = ops.rsqrt(variance + self.epsilon)
+        for_x = grad * (scale * self.spread(weight, x)) if call.needs[0] else None
+        if not any(call.needs[1:]):
+            return (for_x,)
+        return for_x, *self.parameter_grads(grad, (x - mean) * scale)
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Iterator[Sample]:
+        operands = draw(2, 3, 19), draw(3), draw(3), draw(3), draw.positive(3)
+        yield Sample(*operands, parameter_axes=(1,), epsilon=1e-5)
+
+
+def _affine(weight: Tensor | None, bias: Tensor | None) -> tuple[Tensor, Tensor]:
+    return _ONE if weight is None else weight, _ZERO if bias is None else bias
+
+
+def normalize(
+    x: Tensor,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    axes: tuple[int, ...],
+    parameter_axes: tuple[int, ...],
+    epsilon: float,
+) -> Tensor:
+    weight, bias = _affine(weight, bias)
+    plan: Any = mode()[Normalize, x.spec, weight.spec, bias.spec, parameter_axes, epsilon, axes]
+    out: Tensor = plan(x, weight, bias)[0]
+    return out
+
+
+def batch_norm(
+    x: Tensor,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    mean: Tensor,
+    variance: Tensor,
+    channel_axis: int,
+    momentum: float,
+    epsilon: float,
+) -> Tensor:
+    """Normalise by the batch's statistics, and update `mean` and `variance` in place."""
+    weight, bias = _affine(weight, bias)
+    kept = number(momentum)
+    specs = x.spec, weight.spec, bias.spec, mean.spec, variance.spec, kept.spec
+    axes = (*range(channel_axis), *range(channel_axis + 1, x.spec.rank))
+    plan: Any = mode()[BatchNorm, *specs, (channel_axis,), epsilon, axes]
+    out: Tensor = plan(x, weight, bias, mean, variance, kept)[0]
+    return out
+
+
+def batch_norm_inference(
+    x: Tensor,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    mean: Tensor,
+    variance: Tensor,
+    channel_axis: int,
+    epsilon: float,
+) -> Tensor:
+    weight, bias = _affine(weight, bias)
+    specs = x.spec, weight.spec, bias.spec, mean.spec, variance.spec
+    plan = mode()[BatchNormInference, *specs, (channel_axis,), epsilon]
+    return plan(x, weight, bias, mean, variance)

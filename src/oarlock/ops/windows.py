@@ -1,0 +1,120 @@
+"""The geometry of a sliding window, which convolution and pooling share."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from oarlock import loops
+from oarlock.core.dim import Dim, Shape, known_less
+from oarlock.core.errors import blame
+from oarlock.core.spec import Spec
+from oarlock.core.tensor import Array
+from oarlock.loops import Axes, Axis, Expr, Index
+
+__all__ = ["Window"]
+
+_MAX_SETTING = 2**31
+
+
+class Window(NamedTuple):
+    """A window's movement along one spatial axis, with `before` and `after` places of padding."""
+
+    size: int
+    stride: int = 1
+    before: int = 0
+    after: int = 0
+    dilation: int = 1
+    ceil_mode: bool = False
+    """Whether a last, partial step counts."""
+
+    @property
+    def span(self) -> int:
+        return (self.size - 1) * self.dilation + 1
+
+    def steps(self, extent: Dim) -> Dim:
+        room = extent + self.before + self.after - self.span
+        return (room + (self.stride - 1) * self.ceil_mode) // self.stride + 1
+
+
+Windows = tuple[Window, ...]
+
+
+def output_extents(x: Spec, windows: Windows) -> Shape:
+    """The spatial shape that `windows` make of a [batch, channels, *spatial] operand."""
+    if x.rank != len(windows) + 2:
+        raise ValueError(blame(f"`x` must have {len(windows) + 2} axes, but got {list(x.shape)}"))
+    for window, extent in zip(windows, x.shape[2:], strict=True):
+        for name, least in {"size": 1, "stride": 1, "dilation": 1, "before": 0, "after": 0}.items():
+            if not least <= getattr(window, name) < _MAX_SETTING:
+                argument = {"size": "kernel_size", "before": "padding", "after": "padding"}
+                wanted, got = f"lie in [{least}, 2**31)", getattr(window, name)
+                raise ValueError(
+                    blame(f"`{argument.get(name, name)}` must {wanted}, but got {got}")
+                )
+        if extent != 0 and known_less(window.steps(extent), 1):
+            got = f"a span of {window.span} on a size of {extent}"
+            raise ValueError(blame(f"the window must fit in the padded input, but got {got}"))
+    return steps_over(windows, x.shape[2:])
+
+
+def tap_axes(windows: Windows) -> Axes:
+    return tuple([Axis(window.size, short=True) for window in windows])
+
+
+def under_taps(
+    windows: Windows, steps: Sequence[Axis], taps: Axes, extents: Shape
+) -> tuple[list[Index], Expr | None]:
+    """The input position under each tap, and the guard that keeps it off the padding."""
+    places, guards = [], []
+    for window, step, tap, extent in zip(windows, steps, taps, extents, strict=True):
+        places.append(step * window.stride + tap * window.dilation - window.before)
+        if window.before or window.after or window.ceil_mode:
+            guards.append(loops.within(places[-1], extent))
+    return places, loops.all_of(guards)
+
+
+def padded(x: Array, windows: Windows, fill: float) -> Array:
+    """`x` with its padding, and enough more after it for a partial step."""
+    margins = [(window.before, window.after + window.stride + window.span) for window in windows]
+    return np.pad(x, [(0, 0), (0, 0), *margins], constant_values=fill)
+
+
+def unpadded(x: Array, windows: Windows, extents: Sequence[int]) -> Array:
+    pairs = zip(windows, extents, strict=True)
+    return x[..., *[slice(window.before, window.before + extent) for window, extent in pairs]]
+
+
+def tap_views(
+    x: Array, windows: Windows, steps: Sequence[Dim]
+) -> Iterator[tuple[tuple[int, ...], Array]]:
+    """Each tap's position in the window, with the elements of padded `x` that it passes over."""
+    for tap in itertools.product(*[range(window.size) for window in windows]):
+        slices = [
+            slice(at * window.dilation, at * window.dilation + count * window.stride, window.stride)
+            for at, window, count in zip(tap, windows, steps, strict=True)
+        ]
+        yield tap, x[..., *slices]
+
+
+def steps_over(windows: Windows, extents: Sequence[Dim]) -> Shape:
+    pairs = zip(windows, extents, strict=True)
+    return tuple([0 if extent == 0 else window.steps(extent) for window, extent in pairs])
+
+
+def steps_reaching(
+    windows: Windows, places: Sequence[Axis], taps: Axes, steps: Shape
+) -> tuple[list[Expr], Expr | None]:
+    """The inverse of `under_taps`: the step at which a tap is over a place, if there is one."""
+    found: list[Expr] = []
+    guards = []
+    for window, place, tap, count in zip(windows, places, taps, steps, strict=True):
+        distance = place + window.before - tap * window.dilation
+        if window.stride == 1:
+            found.append(distance)
+        else:
+            found.append(distance // window.stride)
+            guards.append((distance % window.stride).equals(0))
+        guards.append(loops.within(found[-1], count))
+    return found, loops.all_of(guards)

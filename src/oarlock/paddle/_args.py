@@ -1,0 +1,82 @@
+"""Paddle's ways of spelling an argument, turned into the one form that ops take."""
+
+import operator
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from oarlock.backends.api import backend
+from oarlock.core.dtype import BY_LABEL, BY_NUMPY, DType, bfloat16
+from oarlock.core.errors import blame
+from oarlock.core.tensor import Array, Tensor
+
+DTypeLike: TypeAlias = DType | str | np.dtype[Any] | type
+IntsLike: TypeAlias = int | list[Any] | tuple[Any, ...] | Tensor
+
+
+def values_of(x: Tensor) -> Array:
+    """A tensor's values on the host, for reading only."""
+    return backend(x.spec.device).read(x.buffer, x.spec)
+
+
+def tensor(value: object, name: str, error: type[Exception] = ValueError) -> Tensor:
+    if isinstance(value, Tensor):
+        return value
+    raise error(blame(f"`{name}` must be a Tensor, but got {type(value).__name__}"))
+
+
+def dtype(value: Any, name: str = "dtype") -> DType:
+    if isinstance(value, DType):
+        return value
+    if isinstance(value, str) and value in BY_LABEL:
+        return BY_LABEL[value]
+    try:
+        parsed = None if value is None else np.dtype(value)
+    except TypeError:
+        raise TypeError(blame(f"`{name}` must name a dtype, but got {value!r}")) from None
+    if parsed is not None and parsed == np.uint16:
+        return bfloat16  # Paddle's stand-in, since NumPy has no bfloat16
+    if parsed is None or parsed not in BY_NUMPY:
+        raise ValueError(blame(f"`{name}` must be one of {', '.join(BY_LABEL)}, but got {value!r}"))
+    return BY_NUMPY[parsed]
+
+
+def integer(value: Any, name: str) -> int:
+    """An int, a NumPy integer or an integer tensor of one element."""
+    if type(value) is int:
+        return value
+    if isinstance(value, Tensor) and value.spec.size == 1:
+        value = values_of(value).item()
+    try:
+        return operator.index(value)
+    except TypeError:
+        raise TypeError(blame(f"`{name}` must be an integer, but got {value!r}")) from None
+
+
+def integers(value: Any, name: str) -> tuple[int, ...]:
+    """One integer, or a sequence, array or tensor of them."""
+    if isinstance(value, Tensor | np.ndarray):
+        value = (values_of(value) if isinstance(value, Tensor) else value).ravel().tolist()
+    if isinstance(value, list | tuple | range):
+        return tuple([each if type(each) is int else integer(each, name) for each in value])
+    return (integer(value, name),)
+
+
+def axis(value: Any, rank: int, name: str = "axis", error: type[Exception] = ValueError) -> int:
+    """An axis counted from the front. As in Paddle, a 0-D tensor takes 0 and -1."""
+    position = value if type(value) is int else integer(value, name)
+    count = rank or 1
+    if not -count <= position < count:
+        raise error(blame(f"`{name}` must lie in [{-count}, {count}), but got {position}"))
+    return position % count
+
+
+def axes(value: Any, rank: int, name: str = "axis") -> tuple[int, ...]:
+    """A reduction's axes in rising order. None and an empty list mean all of them."""
+    if type(value) is int and 0 <= value < rank:
+        return (value,)
+    listed = () if value is None else integers(value, name)
+    if not listed:
+        return tuple(range(rank))
+    chosen = sorted([axis(each, rank, name) for each in listed])
+    return tuple(chosen) if rank else ()
