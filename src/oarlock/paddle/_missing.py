@@ -4,17 +4,24 @@ import functools
 import importlib
 import os
 import sys
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from types import FrameType
 from typing import Any
 
 _NAMES_FILE = os.path.join(os.path.dirname(__file__), "_paddle_names.txt")
 
 
-def module_getattr(module: str, lazy: Collection[str] = ()) -> Callable[[str], Any]:
-    """Make the `__getattr__` of a facade module, which imports `lazy` submodules on first use."""
+def module_getattr(
+    module: str, lazy: Collection[str] = (), borrowed: Mapping[str, str] | None = None
+) -> Callable[[str], Any]:
+    """Make the `__getattr__` of a facade module, which imports `lazy` submodules on first use.
+
+    `borrowed` maps names to the submodules that define them, which are also imported late.
+    """
 
     def __getattr__(name: str) -> Any:
+        if borrowed and name in borrowed:
+            return getattr(importlib.import_module(f"{module}.{borrowed[name]}"), name)
         submodule = f"{module}.{name}"
         # A submodule is in `sys.modules` but not yet an attribute during a circular import.
         if name in lazy or submodule in sys.modules:

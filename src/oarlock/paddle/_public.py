@@ -51,6 +51,19 @@ def public(
     return publish
 
 
+def member(function: _Target) -> _Target:
+    """Attach a function to Tensor, under its own name, without making it a `paddle` function."""
+    register_api(function.__code__, f"paddle.Tensor.{function.__name__}")
+    setattr(Tensor, function.__name__, function)
+    return function
+
+
+def attach(**members: object) -> None:
+    """Give Tensor methods or properties under the names given."""
+    for name, value in members.items():
+        setattr(Tensor, name, value)
+
+
 def _with_keywords(
     function: Callable[..., Any], aliases: Mapping[str, str], takes_out: bool
 ) -> Callable[..., Any]:
