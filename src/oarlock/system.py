@@ -9,7 +9,10 @@ import math
 import os
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import BinaryIO, NoReturn
+from typing import TYPE_CHECKING, BinaryIO, NoReturn
+
+if TYPE_CHECKING:
+    from threading import RLock
 
 _CGROUP_CPU_LIMIT = "/sys/fs/cgroup/cpu.max"
 
@@ -28,6 +31,13 @@ def after_fork(reset: Callable[[], object]) -> None:
     """Call `reset` in every forked child, which inherits locks but not their holders."""
     if hasattr(os, "register_at_fork"):
         os.register_at_fork(after_in_child=reset)
+
+
+def hold_across_fork(lock: "RLock") -> None:
+    """Make a fork wait for `lock`, so that the child never inherits half of what it guards."""
+    if hasattr(os, "register_at_fork"):
+        release = lock.release
+        os.register_at_fork(before=lock.acquire, after_in_parent=release, after_in_child=release)
 
 
 def replace_process(command: Sequence[str], environment: Mapping[str, str]) -> NoReturn:

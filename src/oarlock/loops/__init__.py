@@ -27,12 +27,13 @@ from oarlock.loops.kernel import (
     all_of,
     axes,
     checked,
+    kernel_of,
     kernels_of,
     within,
 )
 
 __all__ = [
     "Axes", "Axis", "Expr", "Index", "Kernel", "Operand", "Position", "Put", "Store", "all_of",
-    "as_index", "axes", "call", "checked", "constant", "given", "kernels_of", "recurrence",
+    "as_index", "axes", "call", "checked", "constant", "given", "kernel_of", "kernels_of", "recurrence",
     "reduce", "reduce_max", "reduce_sum", "require", "scan", "size", "where", "within",
 ]  # fmt: skip

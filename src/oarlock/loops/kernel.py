@@ -126,7 +126,11 @@ def kernels_of(op: Op, specs: Sequence[Spec], results: Sequence[Spec]) -> list[K
     if described is None:
         return []
     stages = described if isinstance(described, list) else [described]
-    return [Kernel(tuple(_stores(stage, at, buffers[len(specs) :]))) for stage in stages]
+    return [kernel_of(stage, at, buffers[len(specs) :]) for stage in stages]
+
+
+def kernel_of(stage: Any, at: Axes, results: list[Operand]) -> Kernel:
+    return Kernel(tuple(_stores(stage, at, results)))
 
 
 def _stores(stage: Any, at: Axes, results: list[Operand]) -> Iterator[Store]:

@@ -228,11 +228,11 @@ class NormalizeGrad(_OwnStatistics):
 
     @classmethod
     def samples(cls, draw: Draw) -> Iterator[Sample]:
-        # Small whole numbers, so that the statistics are still right in every dtype.
-        x = np.round(draw(3, 20))
+        # Small whole numbers, in powers of 2, so that the statistics are exact in any dtype.
+        x = np.round(draw(4, 32))
         for axis in (0, 1):
             statistics = x.mean(axis, np.float32), x.var(axis, np.float32)
-            operands = x, draw(20), draw(3, 20), *statistics
+            operands = x, draw(32), draw(4, 32), *statistics
             yield Sample(*operands, parameter_axes=(1,), epsilon=0.1, axes=(axis,))
 
 

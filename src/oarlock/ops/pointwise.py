@@ -111,9 +111,9 @@ class UnaryGrad(Pointwise):
 
     @classmethod
     def samples(cls, draw: Draw) -> Iterator[Sample]:
-        from oarlock.ops.activations import Gelu
+        from oarlock.ops.activations import Silu
 
-        yield Sample(draw(3, 37), draw(3, 37), op=Gelu(approximate=False))
+        yield Sample(draw(3, 37), draw(3, 37), op=Silu())
 
 
 def _inline(inlining: Mode, op: Op, specs: tuple[Spec, ...]) -> Plan:

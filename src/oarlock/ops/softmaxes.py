@@ -13,6 +13,7 @@ from oarlock.core.samples import Draw, Sample
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array, Tensor
 from oarlock.loops import Axes, Axis, Expr, Operand, Put
+from oarlock.ops.gathers import IndexOutOfRange
 from oarlock.ops.reductions import precise
 from oarlock.ops.rules import replaced, require_axes, require_indices, require_shape
 
@@ -116,7 +117,7 @@ class CrossEntropy(_Labelled):
         wrong = label[counted & ((label < 0) | (label >= classes))]
         if wrong.size:
             wanted = f"lie in [0, {classes}) or equal ignore_index"
-            raise ValueError(blame(f"`label` must {wanted}, but got {wrong[0]}"))
+            raise IndexOutOfRange(blame(f"`label` must {wanted}, but got {wrong[0]}"))
         chosen = label == np.indices(logits.shape, sparse=True)[self.axis]
         losses = np.where(chosen & counted, -_log_softmax(logits, self.axis), 0)
         return np.asarray(losses.sum(self.axis, keepdims=True))

@@ -28,7 +28,7 @@ class Reshape(View):
         if not may_equal(product(self.shape), x.size):
             wanted = f"hold the {x.size} elements of shape {list(x.shape)}"
             raise ValueError(blame(f"`shape` must {wanted}, but got {list(self.shape)}"))
-        strides = _reshaped_strides(x, self.shape)
+        strides = reshaped_strides(x, self.shape)
         if strides is None:
             raise ValueError(blame(f"strides {list(x.strides)} allow no view of this shape"))
         return x.strided(self.shape, strides)
@@ -49,7 +49,7 @@ class Reshape(View):
         yield Sample(draw(1, 1), shape=())
 
 
-def _reshaped_strides(x: Spec, shape: Shape) -> Shape | None:
+def reshaped_strides(x: Spec, shape: Shape) -> Shape | None:
     """The strides that show `x`'s elements in `shape`, if there are any."""
     if x.is_dense:
         return dense_strides(shape)
@@ -180,7 +180,7 @@ class BroadcastTo(View):
 
 def reshape(x: Tensor, shape: Shape) -> Tensor:
     """A view where the strides allow one, and otherwise a copy."""
-    if not x.spec.is_dense and _reshaped_strides(x.spec, shape) is None:
+    if not x.spec.is_dense and reshaped_strides(x.spec, shape) is None:
         x = ops.copy(x)
     return mode()[Reshape, x.spec, shape](x)
 

@@ -1,21 +1,29 @@
 """The CPU's implementation of the back-end interface."""
 
 from collections.abc import Callable, Sequence
-from typing import cast
 
 import numpy as np
 
 from oarlock.backends.api import Backend, Launch
 from oarlock.backends.cpu.buffers import buffers
-from oarlock.core.op import View
+from oarlock.backends.cpu.kernels import compile_kernel
+from oarlock.backends.cpu.templates.convolution import convolution
+from oarlock.backends.cpu.templates.copies import transposer
+from oarlock.backends.cpu.templates.matmul import matmul
+from oarlock.codegen.target import host_target
+from oarlock.core.dtype import COMPLEXES, FLOAT8S, float16
+from oarlock.core.op import Op, View
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array
 from oarlock.loops import Kernel
+from oarlock.ops.convolution import Conv, ConvInputGrad, ConvWeightGrad
+from oarlock.ops.copies import Cast
+from oarlock.ops.products import Matmul
 
 
 class CpuBackend(Backend):
     def allocator(self, spec: Spec) -> Callable[[], Array]:
-        return buffers.allocator(cast(tuple[int, ...], spec.shape), spec.dtype.numpy)
+        return buffers.allocator_for(spec)
 
     def viewer(self, op: View, operand: Spec, result: Spec) -> Callable[[Array], Array]:
         return op.reference
@@ -30,7 +38,18 @@ class CpuBackend(Backend):
         """A launch returns when its work is done."""
 
     def supports(self, specs: Sequence[Spec]) -> bool:
-        return False
+        lacking = {*COMPLEXES, *FLOAT8S, *(() if host_target().converts_float16 else (float16,))}
+        return lacking.isdisjoint(spec.dtype for spec in specs)
 
     def compile(self, kernel: Kernel) -> Launch:
-        raise NotImplementedError
+        return compile_kernel(kernel)
+
+    def override(self, op: Op, specs: Sequence[Spec], results: Sequence[Spec]) -> Launch | None:
+        match op:
+            case Matmul():
+                return matmul(op, specs, results[0])
+            case Conv() | ConvInputGrad() | ConvWeightGrad():
+                return convolution(op, specs, results[0])
+            case Cast() if not specs[0].is_dense:
+                return transposer(specs[0], results[0])
+        return None

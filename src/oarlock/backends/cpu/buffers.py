@@ -2,12 +2,13 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 from weakref import ref
 
 import numpy as np
 
 from oarlock.core.errors import blame
+from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array
 
 ALIGNMENT = 64
@@ -40,8 +41,10 @@ class BufferCache:
         self._held_bytes = 0
         self._peak_bytes = 0
 
-    def allocator(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Callable[[], Array]:
-        needed = functools.reduce(int.__mul__, shape, dtype.itemsize)
+    def allocator_for(self, spec: Spec) -> Callable[[], Array]:
+        """A function that gives an uninitialised row-major array of this shape and dtype."""
+        shape, dtype = cast(tuple[int, ...], spec.shape), spec.dtype.numpy
+        needed = cast(int, spec.size) * dtype.itemsize
         if needed < SMALLEST_CACHED:
             return functools.partial(np.empty, shape, dtype)
         step = (1 << (needed.bit_length() - 1)) // _CLASSES_PER_DOUBLING

@@ -1,0 +1,154 @@
+"""The thread pool, in generated code: a hand-off through Python would cost 40 times as much.
+
+A job is cut into tasks, and each thread owns a run of them, so that it meets the same data
+from one op to the next. A thread that has finished its own takes the others'. The caller
+works too, and waits for tasks, never for workers, so a late or absent worker does no harm.
+"""
+
+import enum
+from typing import NamedTuple
+
+from oarlock.codegen.lowered import Function, Pointer, Value, Variable
+from oarlock.core.dtype import int64
+
+SCRATCH_BYTES = 2 << 20
+_LINE = 16  # words; two cache lines, since processors fetch them in pairs
+_SPINS = 1500  # about a millisecond, which bridges the Python between two kernels
+_PAUSES = 16
+
+
+class State(enum.IntEnum):
+    """Word offsets into the pool's memory, which starts as zeros."""
+
+    THREADS = 0
+    STARTED = 1
+    BUSY = 2
+    JOINED = 3
+    IDLE_SCRATCH = 4
+    GENERATION = 1 * _LINE
+    SLEEPERS = 1 * _LINE + 1
+    JOB = 2 * _LINE
+    DONE = 3 * _LINE
+    FAILED = 3 * _LINE + 1
+    MUTEX = 4 * _LINE
+    WAKE = 5 * _LINE
+    REMAINING = 6 * _LINE  # a line for each thread
+
+
+def state_words(threads: int) -> int:
+    return State.REMAINING + threads * _LINE
+
+
+class Job(NamedTuple):
+    kernel: Value
+    buffers: Value
+    sizes: Value
+    items: Value
+    tasks: Value
+
+
+def new_scratch(f: Function) -> Value:
+    """A thread's aligned working memory, or 0 if there is none. It is never freed."""
+    memory = f.call("malloc", SCRATCH_BYTES + 64)
+    return (memory + 63) & -64
+
+
+def functions() -> list[Function]:
+    """The pool's code. The last one is `run(state, *job, scratch)`, which gives the status."""
+    work = _work()
+    worker = _worker(work)
+    return [work, worker, _run(work, worker)]
+
+
+def _work() -> Function:
+    """Claim and run tasks until none is left."""
+    f = Function("pool_work", 3)
+    state, me, scratch = f.pointer(f.parameters[0], int64), f.parameters[1], f.parameters[2]
+    threads = (state + State.THREADS).load()
+    for turn in f.range(0, threads):
+        owner = (me + turn) % threads
+        remaining = state + (owner * _LINE + State.REMAINING)
+        with f.repeat_while(lambda remaining=remaining: remaining.atomic("load") > 0):  # type: ignore[misc]
+            left = remaining.atomic("add", -1)
+            with f.when(left > 0):
+                # Only a claim keeps the job from being replaced, so it is read after one.
+                job = Job(*[(state + (State.JOB + at)).load() for at in range(len(Job._fields))])
+                task = (owner + 1) * job.tasks // threads - left
+                first, last = (at * job.items // job.tasks for at in (task, task + 1))
+                failed = f.call(job.kernel, job.buffers, job.sizes, first, last, scratch)
+                with f.when(failed.differs(0)):
+                    (state + State.FAILED).atomic("or", 1)
+                (state + State.DONE).atomic("add", 1)
+    return f
+
+
+def _relax(f: Function) -> None:
+    for _ in f.range(0, _PAUSES):
+        f.effect("pause")
+    f.call("sched_yield")  # on a crowded machine, the awaited thread may need this core
+
+
+def _worker(work: Function) -> Function:
+    f = Function("pool_worker", 1)
+    state = f.pointer(f.parameters[0], int64)
+    me, scratch = (state + State.JOINED).atomic("add", 1) + 1, new_scratch(f)
+    generation, mutex = state + State.GENERATION, state + State.MUTEX
+    with f.repeat_while(lambda: scratch.differs(0)):
+        seen = generation.atomic("load")
+        f.call(work, state, me, scratch)
+        spins = Variable(f.constant(0))
+        with f.repeat_while(lambda: generation.atomic("load").equals(seen) & (spins.value < _SPINS)):
+            _relax(f)
+            spins.value += 1
+        with f.when(spins.value.equals(_SPINS)):
+            f.call("pthread_mutex_lock", mutex)
+            (state + State.SLEEPERS).atomic("add", 1)
+            with f.repeat_while(lambda: generation.atomic("load").equals(seen)):
+                f.call("pthread_cond_wait", state + State.WAKE, mutex)
+            (state + State.SLEEPERS).atomic("add", -1)
+            f.call("pthread_mutex_unlock", mutex)
+    return f
+
+
+def _run(work: Function, worker: Function) -> Function:
+    f = Function("pool_run", 2 + len(Job._fields))
+    state, job, scratch = f.pointer(f.parameters[0], int64), Job(*f.parameters[1:-1]), f.parameters[-1]
+    threads, status = (state + State.THREADS).load(), Variable(f.constant(0))
+    taken = (state + State.BUSY).atomic("xchg", 1).differs(0)
+    with f.when(taken):  # by another Python thread: this one works alone
+        status.value = f.call(job.kernel, job.buffers, job.sizes, 0, job.items, scratch)
+    with f.when(~taken):
+        _start_once(f, state, worker)
+        for at, word in enumerate(job):
+            (state + (State.JOB + at)).store(word)
+        (state + State.DONE).store(0)
+        (state + State.FAILED).store(0)
+        for owner in f.range(0, threads):
+            share = (owner + 1) * job.tasks // threads - owner * job.tasks // threads
+            (state + (owner * _LINE + State.REMAINING)).atomic("xchg", share)
+        (state + State.GENERATION).atomic("add", 1)
+        with f.when((state + State.SLEEPERS).atomic("load") > 0):
+            f.call("pthread_mutex_lock", state + State.MUTEX)
+            f.call("pthread_cond_broadcast", state + State.WAKE)
+            f.call("pthread_mutex_unlock", state + State.MUTEX)
+        f.call(work, state, 0, scratch)
+        waits = Variable(f.constant(0))
+        with f.repeat_while(lambda: (state + State.DONE).atomic("load") < job.tasks):
+            f.effect("pause")
+            waits.value += 1
+            with f.when(waits.value > _SPINS):
+                _relax(f)
+        status.value = (state + State.FAILED).atomic("load")
+        (state + State.BUSY).atomic("xchg", 0)
+    f.result = status.value
+    return f
+
+
+def _start_once(f: Function, state: Pointer, worker: Function) -> None:
+    """A thread that cannot be made is done without."""
+    with f.when((state + State.STARTED).load().equals(0)):
+        (state + State.STARTED).store(1)
+        f.call("pthread_mutex_init", state + State.MUTEX, 0)
+        f.call("pthread_cond_init", state + State.WAKE, 0)
+        for _ in f.range(1, (state + State.THREADS).load()):
+            f.call("pthread_create", state + State.JOB, 0, f.address_of(worker), state)

@@ -1,0 +1,213 @@
+"""Convolution and its gradients as matrix products that read their windows in place.
+
+The vectors run over output channels, so small images waste no lanes, and strides and
+dilations are only offsets. The price is one transposition to or from channels-last.
+"""
+
+import itertools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from oarlock import loops
+from oarlock.backends.api import Launch
+from oarlock.backends.cpu.buffers import buffers
+from oarlock.backends.cpu.kernels import compile_kernel
+from oarlock.backends.cpu.templates.copies import copier
+from oarlock.backends.cpu.templates.gemm import Matrix, Walk, gemm, offsets_over
+from oarlock.backends.cpu.templates.gemm_kernel import Layout
+from oarlock.backends.cpu.templates.staging import Stage, copying, staged
+from oarlock.core.spec import Spec, dense_strides
+from oarlock.core.tensor import Array
+from oarlock.ops.convolution import Conv, ConvInputGrad, ConvWeightGrad
+from oarlock.ops.windows import Window, Windows
+
+_FEWEST_FILTERS = 4  # in a group; with fewer, as in a depthwise layer, the plain loop is faster
+
+
+def convolution(op: Conv | ConvInputGrad | ConvWeightGrad, specs: Sequence[Spec], result: Spec) -> Launch | None:
+    weight = result if isinstance(op, ConvWeightGrad) else specs[1]
+    if op.groups > 1 and weight.shape[0] < _FEWEST_FILTERS * op.groups:
+        return None
+    templates: dict[type, Callable[..., Launch]] = {Conv: _forward, ConvInputGrad: _input_grad, ConvWeightGrad: _weight_grad}
+    wanted = specs if isinstance(op, ConvWeightGrad) else [specs[0], *map(Spec.dense, specs[1:])]
+    return staged(templates[type(op)], op, specs, wanted, result)
+
+
+def _forward(op: Conv, specs: Sequence[Any], result: Any) -> Launch:
+    """[pixels, channels x taps] times [channels x taps, filters]."""
+    x, weight, *bias = specs
+    filters, depth = weight.shape[0] // op.groups, math.prod(weight.shape[1:])
+    pad, padded = _padding(x, [(window.before, window.after) for window in op.windows])
+    pixels, taps, starts = _windows_of(padded, op.windows, result.shape[2:], op.groups)
+    rows, total = _channels_last(result), offsets_over([op.groups], [filters])
+    multiply = gemm(
+        result.dtype,
+        (result.size // result.shape[1], filters, depth),
+        Matrix(0, starts, Layout.WALKED, rows=pixels, depth=taps),
+        Matrix(1, total * depth, Layout.COLUMNS, depth),
+        Matrix(len(specs), total, rows=Walk.even(result.shape[1])),
+        Matrix(2, total) if bias else None,
+    )
+    allocate, restore = buffers.allocator_for(rows), copier(rows, result)
+
+    def launch(x: Array, *arrays: Array) -> None:
+        product = allocate()
+        multiply(pad(x), *arrays[:-1], product)
+        restore(product, arrays[-1])
+
+    return launch
+
+
+def _weight_grad(op: ConvWeightGrad, specs: Sequence[Any], result: Any) -> Launch:
+    """[channels x taps, pixels] times [pixels, filters]."""
+    x, upstream = specs
+    every_filter, depth = result.shape[0], math.prod(result.shape[1:])
+    filters = every_filter // op.groups
+    pad, padded = _padding(x, [(window.before, window.after) for window in op.windows])
+    pixels, taps, starts = _windows_of(padded, op.windows, upstream.shape[2:], op.groups)
+    to_rows, total = copying(upstream, _channels_last(upstream)), offsets_over([op.groups], [filters])
+    multiply = gemm(
+        result.dtype,
+        (depth, filters, upstream.size // every_filter),
+        Matrix(0, starts, Layout.WALKED, rows=taps, depth=pixels),
+        Matrix(1, total, Layout.ROWS, every_filter),
+        Matrix(2, total, rows=Walk.even(every_filter)),
+        dense_size=result.size,
+    )
+    flat = result.dense((every_filter, depth))
+    allocate = buffers.allocator_for(flat)
+    restore = copier(flat.strided(flat.shape, (1, every_filter)), flat)
+
+    def launch(x: Array, upstream: Array, out: Array) -> None:
+        product = allocate()
+        multiply(pad(x), to_rows(upstream), product)
+        restore(product, out)
+
+    return launch
+
+
+class _Phase(NamedTuple):
+    """Along one axis, the input places `first + stride * i`, which all meet the same taps."""
+
+    first: int
+    places: int
+    taps: range
+    shifts: list[int]
+    """Place i meets each tap at step `i + shift`."""
+
+
+def _phases(window: Window, extent: int) -> list[_Phase]:
+    phases = []
+    for first in range(min(window.stride, extent)):
+        distances = [first + window.before - tap * window.dilation for tap in range(window.size)]
+        met = [tap for tap, distance in enumerate(distances) if distance % window.stride == 0]
+        period = window.stride // math.gcd(window.stride, window.dilation)
+        taps = range(met[0], met[-1] + 1, period) if met else range(0)
+        shifts = [distances[tap] // window.stride for tap in taps]
+        phases.append(_Phase(first, len(range(first, extent, window.stride)), taps, shifts))
+    return phases
+
+
+def _input_grad(op: ConvInputGrad, specs: Sequence[Any], result: Any) -> Launch:
+    """For each phase of the strides, [places, filters x taps] times [filters x taps, channels]."""
+    upstream, weight = specs
+    by_axis = [_phases(*pair) for pair in zip(op.windows, result.shape[2:], strict=True)]
+    margins = [
+        (
+            max([0, *[-shift for phase in phases for shift in phase.shifts]]),
+            max([0, *[phase.places + shift - steps for phase in phases for shift in phase.shifts]]),
+        )
+        for phases, steps in zip(by_axis, upstream.shape[2:], strict=True)
+    ]
+    pad, padded = _padding(upstream, margins)
+    rows = _channels_last(result)
+    every = list(itertools.product(*by_axis))
+    met = [phases for phases in every if all(phase.taps for phase in phases)]
+    products = [_phase_product(op, phases, padded, margins, weight, rows) for phases in met]
+    allocate, restore = buffers.allocator_for(rows), copier(rows, result)
+
+    def launch(upstream: Array, weight: Array, out: Array) -> None:
+        source, product = pad(upstream), allocate()
+        if len(met) < len(every):
+            product.fill(0)
+        for taps, to_rows, multiply in products:
+            multiply(source, to_rows(weight[taps]), product)
+        restore(product, out)
+
+    return launch
+
+
+def _phase_product(
+    op: ConvInputGrad,
+    phases: Sequence[_Phase],
+    padded: Any,
+    margins: Sequence[tuple[int, int]],
+    weight: Any,
+    rows: Any,
+) -> tuple[tuple[Any, ...], Stage, Launch]:
+    """The index of a phase's taps in the weight, their copy to a matrix, and the product."""
+    filters, channels = weight.shape[0] // op.groups, weight.shape[1]
+    counts, places = [len(phase.taps) for phase in phases], [phase.places for phase in phases]
+    steps = [phase.taps.step * stride for phase, stride in zip(phases, weight.strides[2:], strict=True)]
+    taps = weight.strided((*weight.shape[:2], *counts), (*weight.strides[:2], *steps))
+    depth = filters * math.prod(counts)
+
+    def dot(positions: Sequence[int], spec: Any) -> int:
+        return sum(at * stride for at, stride in zip(positions, spec.strides[2:], strict=True))
+
+    corner = dot([before for before, _ in margins], padded)
+    shifts = [dot(shift, padded) for shift in itertools.product(*[phase.shifts for phase in phases])]
+    spacing = [window.stride * stride for window, stride in zip(op.windows, rows.strides[2:], strict=True)]
+    goals = offsets_over(places, spacing, dot([phase.first for phase in phases], rows))
+    groups = offsets_over([op.groups], [1])
+    multiply = gemm(
+        rows.dtype,
+        (rows.shape[0] * math.prod(places), channels, depth),
+        Matrix(
+            0,
+            groups * filters * padded.strides[1],
+            Layout.WALKED,
+            rows=Walk(offsets_over(places, padded.strides[2:], corner), padded.strides[0]),
+            depth=Walk(shifts, padded.strides[1]),
+        ),
+        Matrix(1, groups * depth * channels, Layout.ROWS, channels),
+        Matrix(2, groups * channels, rows=Walk(goals, rows.strides[0])),
+    )
+    index = (..., *[slice(phase.taps.start, phase.taps.stop, phase.taps.step) for phase in phases])
+    return index, copying(taps, _channels_last(taps)), multiply
+
+
+def _channels_last(spec: Spec) -> Any:
+    batch, *spatial, channel = dense_strides((spec.shape[0], *spec.shape[2:], spec.shape[1]))
+    return spec.strided(spec.shape, (batch, channel, *spatial))
+
+
+def _windows_of(x: Any, windows: Windows, steps: Sequence[int], groups: int) -> tuple[Walk, Walk, Array]:
+    """Where the windows start, where the channels and taps lie in one, and where groups start."""
+    batch, channel, *spatial = x.strides
+    pairs = list(zip(windows, spatial, strict=True))
+    pixels = offsets_over(steps, [window.stride * stride for window, stride in pairs])
+    taps = offsets_over([window.size for window in windows], [window.dilation * stride for window, stride in pairs])
+    return Walk(pixels, batch), Walk(taps, channel), offsets_over([groups], [x.shape[1] // groups * channel])
+
+
+def _padding(x: Spec, margins: Sequence[tuple[int, int]]) -> tuple[Stage, Spec]:
+    """A function that puts zeros around an image, and the layout that it gives."""
+    if not any(itertools.chain(*margins)):
+        return lambda array: array, x
+    pairs = list(zip(margins, x.shape[2:], strict=True))
+    padded = x.dense((*x.shape[:2], *[extent + before + after for (before, after), extent in pairs]))
+    at = loops.axes(padded.shape)
+    places = [axis - before for axis, (before, _) in zip(at[2:], margins, strict=True)]
+    inside = loops.all_of([loops.within(*pair) for pair in zip(places, x.shape[2:], strict=True)])
+    value = loops.Operand(0, x).guarded((*at[:2], *places), inside)
+    fill = compile_kernel(loops.kernel_of(value, at, [loops.Operand(1, padded)]))
+    allocate = buffers.allocator_for(padded)
+
+    def pad(array: Array) -> Array:
+        result = allocate()
+        fill(array, result)
+        return result
+
+    return pad, padded

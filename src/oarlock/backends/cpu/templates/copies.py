@@ -1,0 +1,83 @@
+"""Copies between layouts, with a blocked kernel for those that transpose."""
+
+import functools
+import math
+from collections.abc import Sequence
+from typing import NamedTuple, cast
+
+from oarlock.backends.api import Launch
+from oarlock.backends.cpu.kernels import compile_kernel
+from oarlock.backends.cpu.launcher import bind
+from oarlock.backends.cpu.templates.shuffles import transpose_block
+from oarlock.codegen import jit
+from oarlock.codegen.lowered import KernelFunction
+from oarlock.codegen.target import Target, host_target
+from oarlock.core.dtype import DType, float32, float64
+from oarlock.core.spec import Spec
+from oarlock.loops import kernels_of
+from oarlock.ops.copies import Cast
+
+_PANEL = 64  # a square of this side stays in the first-level cache, on both sides of the copy
+
+
+class _Axis(NamedTuple):
+    extent: int
+    source: int
+    goal: int
+
+
+def copier(source: Spec, goal: Spec) -> Launch:
+    """A launch of (source, goal), which have one shape but any strides and dtypes."""
+    if launch := transposer(source, goal):
+        return launch
+    (kernel,) = kernels_of(Cast(goal.dtype), [source], [goal])
+    return compile_kernel(kernel)
+
+
+def transposer(source: Spec, goal: Spec) -> Launch | None:
+    """Like `copier`, if the two are contiguous along different axes."""
+    if source.dtype is not goal.dtype or source.dtype not in (float32, float64):
+        return None
+    axes = _merged(cast(list[_Axis], list(map(_Axis, source.shape, source.strides, goal.strides))))  # type: ignore[arg-type]
+    rows = next((axis for axis in axes if axis.goal == 1), None)
+    columns = next((axis for axis in axes if axis.source == 1), None)
+    batch = [axis for axis in axes if axis is not rows and axis is not columns]
+    if rows is None or columns is None or rows is columns or rows.source == 0 or len(batch) > 2:
+        return None
+    outer, inner = [_Axis(1, 0, 0)] * (2 - len(batch)) + batch
+    panels = [-(-axis.extent // _PANEL) for axis in (rows, columns)]
+    sizes = [*outer, *inner, *rows, *columns, *panels]
+    items = outer.extent * inner.extent * math.prod(panels)
+    return bind(_compiled(source.dtype), [0, 1], sizes, items, 2 * cast(int, source.size))
+
+
+def _merged(axes: Sequence[_Axis]) -> list[_Axis]:
+    merged: list[_Axis] = []
+    for axis in axes:
+        if merged and merged[-1][1:] == (axis.source * axis.extent, axis.goal * axis.extent):
+            merged[-1] = axis._replace(extent=merged[-1].extent * axis.extent)
+        elif axis.extent != 1:
+            merged.append(axis)
+    return merged
+
+
+@functools.cache
+def _compiled(dtype: DType) -> int:
+    return jit.load(transpose_kernel(dtype, host_target()))
+
+
+def transpose_kernel(dtype: DType, target: Target) -> KernelFunction:
+    f, lanes = KernelFunction(), target.lanes(dtype)
+    _, outer_source, outer_goal, inner, inner_source, inner_goal = map(f.size, range(6))
+    rows, row_stride, _, columns, _, column_stride, row_panels, column_panels = map(f.size, range(6, 14))
+    for item in f.range(f.first, f.last):
+        matrix, panel = item // (row_panels * column_panels), item % (row_panels * column_panels)
+        high, low = matrix // inner, matrix % inner
+        source = f.buffer(0, dtype) + (high * outer_source + low * inner_source)
+        goal = f.buffer(1, dtype) + (high * outer_goal + low * inner_goal)
+        top, left = panel % row_panels * _PANEL, panel // row_panels * _PANEL
+        for column in f.range(left, (left + _PANEL).minimum(columns), lanes):
+            for row in f.range(top, (top + _PANEL).minimum(rows), lanes):
+                block, place = source + (row * row_stride + column), goal + (column * column_stride + row)
+                transpose_block(f, lanes, block, row_stride, place, column_stride, rows - row, columns - column)
+    return f

@@ -1,0 +1,170 @@
+"""Plans a launch of the matrix-product kernel: its blocks, and its share among threads."""
+
+import functools
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from oarlock.backends.api import Launch
+from oarlock.backends.cpu.buffers import buffers
+from oarlock.backends.cpu.kernels import compile_kernel
+from oarlock.backends.cpu.launcher import bind, is_shared, thread_count
+from oarlock.backends.cpu.templates.gemm_kernel import (
+    PACKED_BYTES,
+    SLAB_DEPTH,
+    TILE_ROWS,
+    Layout,
+    Sizes,
+    gemm_kernel,
+    panel_columns,
+)
+from oarlock.codegen import jit
+from oarlock.codegen.target import host_target
+from oarlock.core.dtype import DType
+from oarlock.core.spec import Spec
+from oarlock.core.tensor import Array
+from oarlock.loops import kernels_of
+from oarlock.ops.reductions import Sum
+
+_ITEMS_PER_THREAD = 4
+_LEAST_BLOCK = 192  # below this, packing and re-reading cost more than finer shares gain
+_LEAST_STRETCH = 1024
+_MOST_STRETCHES = 16
+_MOST_PARTIAL_ELEMENTS = 1 << 18
+_PRODUCTS_PER_WORK = 6
+
+
+class Walk(NamedTuple):
+    """Element offsets along an axis: `offsets`, again and again, each time `stride` further on."""
+
+    offsets: Sequence[int] | Array
+    stride: int = 0
+
+    @classmethod
+    def even(cls, stride: int) -> "Walk":
+        return cls([0], stride)
+
+
+def offsets_over(extents: Sequence[int], strides: Sequence[int], start: int = 0) -> Array:
+    """The offset of every element of a strided array, in row-major order."""
+    offsets = np.array([start])
+    for extent, stride in zip(extents, strides, strict=True):
+        offsets = np.add.outer(offsets, np.arange(extent) * stride).ravel()
+    return offsets
+
+
+class Matrix(NamedTuple):
+    """One operand: which argument of the launch it is, and where each batch entry starts."""
+
+    argument: int
+    starts: Sequence[int] | Array
+    layout: Layout = Layout.ROWS
+    stride: int = 0
+    """From row to row, or from column to column."""
+    rows: Walk | None = None
+    depth: Walk | None = None
+
+
+def gemm(
+    dtype: DType,
+    shape: tuple[int, int, int],
+    a: Matrix,
+    b: Matrix,
+    c: Matrix,
+    bias: Matrix | None = None,
+    dense_size: int | None = None,
+) -> Launch:
+    """C = A B + bias, where `shape` is (rows, columns, depth).
+
+    `dense_size` is C's size if the product fills all of it. A long depth with few results
+    is then cut into stretches, whose partial products are summed.
+    """
+    stretches = 1
+    if dense_size is not None:
+        stretches = min(shape[2] // _LEAST_STRETCH, _MOST_PARTIAL_ELEMENTS // dense_size, _MOST_STRETCHES)
+    if dense_size is None or stretches < 2:
+        return _launch(dtype, shape, a, b, c, bias, shape[2], 0)
+    stretch = -(-shape[2] // (1 << stretches.bit_length() - 1))
+    partials = Spec((-(-shape[2] // stretch), dense_size), dtype)
+    multiply = _launch(dtype, shape, a, b, c, bias, stretch, dense_size)
+    (total,) = kernels_of(Sum((0,), False), [partials], [partials.dense((dense_size,))])
+    add_up, allocate = compile_kernel(total), buffers.allocator_for(partials)
+
+    def launch(*arrays: Array) -> None:
+        parts = allocate()
+        multiply(*arrays[: c.argument], parts, *arrays[c.argument + 1 :])
+        add_up(parts, arrays[c.argument])
+
+    return launch
+
+
+def _launch(
+    dtype: DType,
+    shape: tuple[int, int, int],
+    a: Matrix,
+    b: Matrix,
+    c: Matrix,
+    bias: Matrix | None,
+    stretch: int,
+    stretch_stride: int,
+) -> Launch:
+    rows, columns, depth = shape
+    width, entries, stretches = panel_columns(dtype, host_target()), len(c.starts), -(-depth // stretch)
+    slab = _even_share(stretch, SLAB_DEPTH, 16)
+    work = entries * rows * (columns + width // 4) * (depth + 16) / _PRODUCTS_PER_WORK
+    widest = PACKED_BYTES * host_target().vector_bytes // 96 // (slab * dtype.itemsize) // width * width
+    block_rows, block_columns = _blocks(rows, columns, entries * stretches, width, widest, work)
+    row_blocks, column_blocks = -(-rows // block_rows), -(-columns // block_columns)
+    operands = a, b, c, bias or b
+    tables = [np.stack([matrix.starts for matrix in operands], axis=1).ravel()]
+    tables += [
+        np.concatenate([[len(walk.offsets), walk.stride], walk.offsets]) if walk else np.zeros(0, int)
+        for walk in (a.rows, a.depth, c.rows)
+    ]
+    places = np.cumsum([len(Sizes._fields), *map(len, tables[:-1])]).tolist()
+    # Packing pays when many rows reuse B, unless its rows are as close together as a panel's.
+    in_place = block_rows <= 2 * TILE_ROWS or b.stride <= width
+    sizes = Sizes(
+        rows, columns, depth, block_rows, block_columns, stretch, slab, row_blocks, column_blocks,
+        stretches, a.stride, b.stride, c.stride, stretch_stride, bias is not None, in_place, *places,
+    )  # fmt: skip
+    return bind(
+        _compiled(dtype, a.layout, b.layout),
+        [matrix.argument for matrix in operands],
+        np.concatenate([sizes, *tables]),
+        entries * stretches * row_blocks * column_blocks,
+        work,
+    )
+
+
+def _blocks(rows: int, columns: int, products: int, width: int, widest: int, work: float) -> tuple[int, int]:
+    """The rows and columns of one item. They change no bit of the result."""
+    threads = thread_count() if is_shared(work) else 1
+    row_cuts, column_cuts = 1, -(-columns // widest)
+    while True:
+        block_rows, block_columns = _share(rows, row_cuts, TILE_ROWS), _share(columns, column_cuts, width)
+        items = products * -(-rows // block_rows) * -(-columns // block_columns)
+        balanced = items % threads == 0 and max(block_rows, block_columns) < 2 * _LEAST_BLOCK
+        if threads == 1 or balanced or items >= threads * _ITEMS_PER_THREAD:
+            return block_rows, block_columns
+        # Cutting rows packs B twice, while cutting columns only reads A twice.
+        if block_columns > width and 2 * block_columns >= block_rows:
+            column_cuts += 1
+        elif block_rows > TILE_ROWS:
+            row_cuts += 1
+        else:
+            return block_rows, block_columns
+
+
+def _share(total: int, cuts: int, multiple: int) -> int:
+    return -(-total // (cuts * multiple)) * multiple
+
+
+def _even_share(total: int, most: int, multiple: int) -> int:
+    return _share(total, -(-total // most), multiple)
+
+
+@functools.cache
+def _compiled(dtype: DType, a_layout: Layout, b_layout: Layout) -> int:
+    return jit.load(gemm_kernel(dtype, a_layout, b_layout, host_target()))

@@ -1,0 +1,55 @@
+"""Matmul as a launch of the matrix-product kernel."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from oarlock.backends.api import Launch
+from oarlock.backends.cpu.templates.gemm import Matrix, gemm, offsets_over
+from oarlock.backends.cpu.templates.gemm_kernel import Layout
+from oarlock.backends.cpu.templates.staging import staged
+from oarlock.core.spec import Spec
+from oarlock.ops.products import Matmul, oriented
+from oarlock.ops.views import BroadcastTo, reshaped_strides
+
+
+def matmul(op: Matmul, specs: Sequence[Spec], result: Spec) -> Launch | None:
+    if not result.dtype.is_float:
+        return None
+    wanted = [spec if 1 in spec.strides[-2:] else spec.dense() for spec in specs[:2]]
+    wanted += [bias.dense(result.shape[-1:]) for bias in specs[2:]]
+    return staged(_matmul, op, specs, wanted, result)
+
+
+def _matmul(op: Matmul, specs: Sequence[Spec], result: Spec) -> Launch:
+    x, y, *bias = specs
+    shape: Any = result.shape
+    *batch, rows, columns = shape
+    depth: Any = oriented(x.shape, op.transpose_x)[-1]
+    if y.rank == 2 and batch and not op.transpose_x:
+        # Every batch entry meets the same matrix, so they are the rows of one product.
+        tall = (math.prod(batch) * rows, depth)
+        strides = reshaped_strides(x, tall)
+        if strides is not None and 1 in strides:
+            x, rows, batch = x.strided(tall, strides), tall[0], []
+    entries = math.prod(batch)
+    c = Matrix(len(specs), offsets_over([entries], [rows * columns]), stride=columns)
+    return gemm(
+        result.dtype,
+        (rows, columns, depth),
+        _matrix(0, x, batch, op.transpose_x),
+        _matrix(1, y, batch, op.transpose_y),
+        c,
+        Matrix(2, [0] * entries) if bias else None,
+        entries * rows * columns,
+    )
+
+
+def _matrix(argument: int, spec: Spec, batch: Sequence[int], transposed: bool) -> Matrix:
+    batch_strides: Any = BroadcastTo((*batch, *spec.shape[-2:])).infer(spec).strides[:-2]
+    steps: Any = oriented(spec.strides, transposed)[-2:]
+    starts = offsets_over(batch, batch_strides)
+    # When both steps are 1, one of the axes has a single element; the layout follows the flag.
+    if steps[1] == 1 and not (steps[0] == 1 and transposed):
+        return Matrix(argument, starts, Layout.ROWS, steps[0])
+    return Matrix(argument, starts, Layout.COLUMNS, steps[1])

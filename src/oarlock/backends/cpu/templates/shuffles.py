@@ -1,0 +1,49 @@
+"""Transposition of a square block in registers."""
+
+from collections.abc import Sequence
+
+from oarlock.codegen.lowered import Function, Integer, Pointer, Value
+
+
+def transposed(rows: Sequence[Value]) -> list[Value]:
+    """Interleaving the first half of the rows with the second, log2(n) times, transposes them."""
+    lanes, half = len(rows), len(rows) // 2
+    low = [lane // 2 + lanes * (lane % 2) for lane in range(lanes)]
+    high = [lane + half for lane in low]
+    block = list(rows)
+    for _ in range(lanes.bit_length() - 1):
+        pairs = zip(block[:half], block[half:], strict=True)
+        block = [upper.shuffle(order, lower) for upper, lower in pairs for order in (low, high)]
+    return block
+
+
+def transpose_block(
+    f: Function,
+    lanes: int,
+    source: Pointer,
+    source_stride: Integer,
+    goal: Pointer,
+    goal_stride: Integer,
+    rows: Value,
+    columns: Value,
+    fills_lanes: bool = False,
+) -> None:
+    """Transpose the first `rows` x `columns` of the source, or as much as a block holds.
+
+    With `fills_lanes`, the goal has room for whole vectors.
+    """
+    whole = (rows >= lanes) & (columns >= lanes)
+    with f.when(whole):
+        block = [(source + source_stride * row).load(lanes) for row in range(lanes)]
+        for column, vector in enumerate(transposed(block)):
+            (goal + goal_stride * column).store(vector)
+    with f.when(~whole):
+        present = f.first_lanes(columns, lanes)
+        block = [
+            (source + (rows - 1).minimum(row) * source_stride).load(lanes, present)
+            for row in range(lanes)
+        ]
+        mask = None if fills_lanes else f.first_lanes(rows, lanes)
+        for column, vector in enumerate(transposed(block)):
+            with f.when(columns > column):
+                (goal + goal_stride * column).store(vector, mask)

@@ -1,0 +1,76 @@
+"""The loop IR's operations on lowered values, defined for every input."""
+
+from oarlock.codegen import vector_maths
+from oarlock.codegen.lowered import Value
+from oarlock.core.dtype import (
+    DType,
+    bfloat16,
+    bool_,
+    float16,
+    float32,
+    int16,
+    int32,
+    int64,
+    uint8,
+)
+
+_LIBM = ("sin", "cos", "pow", "erf")
+
+
+def compute(operation: str, *operands: Value) -> Value:
+    x = operands[0]
+    if operation == "where":
+        return x.select(*operands[1:])
+    if x.dtype.is_float:
+        if vector_form := vector_maths.FUNCTIONS[x.dtype].get(operation):
+            return vector_form(x)
+        if operation in _LIBM:
+            values = x.function.aligned(operands)
+            return x.function.emit("libm", values, x.dtype, values[0].lanes, operation)
+        if operation in ("max", "min"):
+            y = operands[1]
+            return (x.is_nan() | (x > y if operation == "max" else x < y)).select(x, y)
+    elif operation == "abs":
+        return x.maximum(-x) if x.dtype not in (bool_, uint8) else x
+    elif operation in ("div", "rem"):
+        return _divided(operation, x, operands[1])
+    return x.apply(operation, *operands)
+
+
+def _divided(operation: str, x: Value, y: Value) -> Value:
+    """The processor traps on a divisor of 0, even in a masked lane, and on the lowest over -1."""
+    if x.dtype is uint8:
+        return x.apply(operation, x, y.maximum(1))
+    negates = y.equals(-1)
+    result = x.apply(operation, x, (negates | y.equals(0)).select(1, y))
+    return negates.select(-x, result) if operation == "div" else result
+
+
+def cast(x: Value, dtype: DType) -> Value:
+    if x.dtype is dtype:
+        return x
+    if x.dtype is bfloat16:
+        return cast((x.bits_as(int16).convert(int32) << 16).bits_as(float32), dtype)
+    if x.dtype is float16:
+        return cast(x.convert(float32), dtype)
+    if dtype is bfloat16:
+        return _to_bfloat16(cast(x, float32))
+    if dtype is float16:
+        return cast(x, float32).convert(float16)
+    if dtype is bool_:
+        return x.differs(0)
+    if x.dtype.is_float and not dtype.is_float:
+        return _to_integer(x, int64 if dtype is int64 else int32).convert(dtype)
+    return x.convert(dtype)
+
+
+def _to_bfloat16(x: Value) -> Value:
+    bits = x.bits_as(int32)
+    nearest_even = (bits + 0x7FFF + ((bits >> 16) & 1)) >> 16
+    return x.is_nan().select(0x7FC0, nearest_even).convert(int16).bits_as(bfloat16)
+
+
+def _to_integer(x: Value, dtype: DType) -> Value:
+    """NaN and what does not fit give the lowest integer, as Paddle's casts do on x86."""
+    limit = 2.0 ** (8 * dtype.itemsize - 1)
+    return (abs(x) < limit).select(x, -limit).convert(dtype)

@@ -1,0 +1,126 @@
+"""exp, log, tanh and erf as polynomials, so that they stay in vector registers.
+
+Each is within a few units in the last place, and gives C's results for NaN, infinities,
+signed zeros and subnormals.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from oarlock.codegen.lowered import Value
+from oarlock.core.dtype import DType, float32, float64, int32, int64
+
+
+class _Format(NamedTuple):
+    integer: DType
+    fraction_bits: int
+    bias: int
+    exp_terms: int
+    log_terms: int
+    exp_range: tuple[float, float]
+    """Outside it, exp rounds to 0 or overflows."""
+
+
+_FORMATS = {
+    float32: _Format(int32, 23, 127, exp_terms=7, log_terms=4, exp_range=(-104.0, 89.0)),
+    float64: _Format(int64, 52, 1023, exp_terms=13, log_terms=10, exp_range=(-745.2, 710.0)),
+}
+
+# ln 2 in two parts. The first has so few bits that its product with any exponent is exact.
+_LN2_HIGH = 355 / 512
+_LN2_LOW = -2.1219444005469058e-4
+
+# erf(x) = x P(x²) / Q(x²), a minimax fit of the relative error. From the limit on, it is 1.
+_ERF_LIMIT = 3.92
+_ERF_P = (1.12837915, 0.190406069, 0.0527486745, 3.76560056e-3, 2.84882463e-4, 2.05009196e-6)
+_ERF_Q = (1.0, 0.502075726, 0.114108951, 0.0149691843, 1.1625317e-3, 3.80917493e-5)
+
+
+def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:
+    total = x.like(coefficients[-1])
+    for coefficient in reversed(coefficients[:-1]):
+        total = total.multiply_add(x, coefficient)
+    return total
+
+
+def _clamped(x: Value, low: float, high: float) -> Value:
+    """NaN passes through."""
+    x = (x < low).select(low, x)
+    return (x > high).select(high, x)
+
+
+def _with_sign_of(magnitude: Value, x: Value) -> Value:
+    return x.apply("copysign", magnitude, x)
+
+
+def _exp_parts(x: Value) -> tuple[Value, Value, Value]:
+    """(p, a, b) with exp(x) = (1 + p) a b. Two powers of 2 reach subnormals and infinity."""
+    form = _FORMATS[x.dtype]
+    # Adding 1.5 * 2**fraction_bits rounds to an integer, and leaves it in the lowest bits.
+    shift = 1.5 * 2**form.fraction_bits + 2 * form.bias
+    shifted = x.multiply_add(1 / math.log(2), shift)
+    n = shifted - shift
+    r = n.multiply_add(-_LN2_LOW, n.multiply_add(-_LN2_HIGH, x))
+    taylor = [1 / math.factorial(power) for power in range(2, form.exp_terms + 1)]
+    p = (r * r).multiply_add(_polynomial(r, taylor), r)
+    exponents = shifted.bits_as(form.integer)  # the shift below drops all but n + 2 bias
+    half = exponents >> 1
+    a, b = ((part << form.fraction_bits).bits_as(x.dtype) for part in (half, exponents - half))
+    return p, a, b
+
+
+def exp(x: Value) -> Value:
+    low, high = _FORMATS[x.dtype].exp_range
+    # Masked scores are common, and an underflow costs some processors a hundred cycles.
+    vanishes = x < low
+    p, a, b = _exp_parts(vanishes.select(0, (x > high).select(high, x)))
+    return vanishes.select(0, p.multiply_add(a, a) * b)
+
+
+def expm1(x: Value) -> Value:
+    p, a, b = _exp_parts(_clamped(x, -40, _FORMATS[x.dtype].exp_range[1]))
+    result = (x > 40).select(p.multiply_add(a, a) * b, p.multiply_add(a * b, a * b - 1))
+    return _with_sign_of(result, x)
+
+
+def tanh(x: Value) -> Value:
+    doubled = 2 * abs(x)
+    p, a, b = _exp_parts((doubled > 40).select(40, doubled))
+    grown = p.multiply_add(a * b, a * b - 1)
+    return _with_sign_of(grown / (grown + 2), x)
+
+
+def log(x: Value) -> Value:
+    form = _FORMATS[x.dtype]
+    bits = form.fraction_bits
+    subnormal = x < 2.0 ** (1 - form.bias)
+    # x = 2**n * m, with m between sqrt(1/2) and sqrt(2).
+    lowest = x.like(math.sqrt(0.5)).bits_as(form.integer)
+    above = subnormal.select(x * 2.0**bits, x).bits_as(form.integer) - lowest
+    n = ((above + (form.bias << bits)) >> bits).convert(int32).convert(x.dtype)
+    n = n - subnormal.select(x.like(form.bias + bits), form.bias)
+    f = ((above & (1 << bits) - 1) + lowest).bits_as(x.dtype) - 1
+    # log(1 + f) = 2 atanh(s) = f - s (f - 2 s²/3 - 2 s⁴/5 - ...), where s = f / (2 + f).
+    s = f / (2 + f)
+    series = s * s * _polynomial(s * s, [2 / (2 * k + 3) for k in range(form.log_terms)])
+    result = n.multiply_add(_LN2_HIGH, n.multiply_add(_LN2_LOW, s.multiply_add(series - f, f)))
+    result = (x < math.inf).select(result, x)
+    return (x < 0).select(math.nan, x.equals(0).select(-math.inf, result))
+
+
+def log1p(x: Value) -> Value:
+    rounded = 1 + x
+    lost = ((rounded > 0) & (rounded < math.inf)).select((x - (rounded - 1)) / rounded, 0)
+    return rounded.equals(1).select(x, log(rounded) + lost)
+
+
+def erf(x: Value) -> Value:
+    near = _clamped(x, -_ERF_LIMIT, _ERF_LIMIT)
+    square = near * near
+    result = _clamped(near * _polynomial(square, _ERF_P) / _polynomial(square, _ERF_Q), -1, 1)
+    return (abs(x) >= _ERF_LIMIT).select(_with_sign_of(x.like(1), x), result)
+
+
+_BOTH: dict[str, Callable[[Value], Value]] = {f.__name__: f for f in (exp, expm1, tanh, log, log1p)}
+FUNCTIONS = {float32: {**_BOTH, "erf": erf}, float64: _BOTH}
