@@ -163,7 +163,8 @@ def check_gradients(case, function=differentiable_results, step=1e-6):
 
     for position, leaf, grad in zip(positions, leaves, grads, strict=True):
         direction = random_like(leaf, random)
-        slope = (objective(position, step * direction) - objective(position, -step * direction)) / (2 * step)
+        rise = objective(position, step * direction) - objective(position, -step * direction)
+        slope = rise / (2 * step) if direction.size else 0  # the mean of nothing is NaN
         if grad is not None:
             assert (grad.spec.shape, grad.spec.dtype) == (leaf.spec.shape, leaf.spec.dtype)
         claimed = 0 if grad is None else np.vdot(grad.buffer, direction).real

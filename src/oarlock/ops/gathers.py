@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from oarlock import loops, ops
-from oarlock.core.dim import Shape, product
+from oarlock.core.dim import Shape, UndecidedError, product
 from oarlock.core.dtype import int64
 from oarlock.core.errors import blame
 from oarlock.core.mode import mode
@@ -51,8 +51,10 @@ class _ByRows(Op):
         require_indices(index, "index")
         require_rank(index, 1, "index")
         depth = index.shape[-1]
-        if not isinstance(depth, int) or depth > x.rank:
-            wanted = f"be a known size of at most {x.rank}, the rank of `x`"
+        if not isinstance(depth, int):
+            raise UndecidedError(blame("the last axis of `index` must have a fixed size"))
+        if depth > x.rank:
+            wanted = f"have a size of at most {x.rank}, the rank of `x`"
             raise ValueError(blame(f"the last axis of `index` must {wanted}, but got {depth}"))
         return index.shape[:-1] + x.shape[depth:]
 

@@ -171,6 +171,7 @@ class Absolute(_KeepsIntegers):
 
 class Conj(Unary):
     dtypes = COMPLEXES
+    floats_only = False
     reference = staticmethod(np.conj)
 
     def formula(self, x: Expr) -> None:

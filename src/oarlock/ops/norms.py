@@ -127,6 +127,10 @@ class Normalize(_OwnStatistics):
     def vjp(
         self, grad: Tensor, call: Call, x: Tensor, weight: Tensor, mean: Tensor, variance: Tensor
     ) -> Grads:
+        if mode().records:  # higher derivatives go through the statistics too
+            wide = ops.cast(x, float64)
+            squares = ops.square(wide - ops.reduce_mean(wide, self.axes, True))
+            mean, variance = (ops.reduce_mean(each, self.axes) for each in (wide, squares))
         operands = x, weight, grad, mean, variance
         attributes = self.parameter_axes, self.epsilon, self.axes
         plan: Any = mode()[NormalizeGrad, *[each.spec for each in operands], *attributes]
@@ -184,7 +188,6 @@ class NormalizeGrad(_OwnStatistics):
 
     outputs = ("for_x", "for_weight", "for_bias")
     differentiable = 3
-    constants = (3, 4)
 
     def infer(
         self, x: Spec, weight: Spec, grad: Spec, mean: Spec, variance: Spec
@@ -197,16 +200,16 @@ class NormalizeGrad(_OwnStatistics):
         parameter = x.dense(_picked(x.shape, self.parameter_axes), x.dtype.widened)
         return x.dense(), parameter, parameter
 
-    def expand(self, x: Tensor, weight: Tensor, grad: Tensor, *_: Tensor) -> tuple[Tensor, ...]:
-        # The statistics are computed again, since higher derivatives go through them.
+    def expand(self, x: Tensor, weight: Tensor, grad: Tensor, *saved: Tensor) -> tuple[Tensor, ...]:
         def average(values: Tensor) -> Tensor:
             return ops.reduce_mean(values, self.axes, True)
 
-        dtype = x.spec.dtype
-        x, grad = ops.cast(x, dtype.widened), ops.cast(grad, dtype.widened)
-        centered = x - average(x)
-        scale = ops.rsqrt(average(ops.square(centered)) + self.epsilon)
-        unit, weighted = centered * scale, grad * self.spread(weight, x)
+        dtype, shape = x.spec.dtype, _spread_shape(x.spec.shape, _others(self.axes, x.spec.rank))
+        mean, variance = (ops.reshape(ops.cast(each, float64), shape) for each in saved)
+        grad = ops.cast(grad, dtype.widened)
+        centered = ops.cast(ops.cast(x, float64) - mean, dtype.widened)
+        scale = ops.cast(ops.rsqrt(variance + self.epsilon), dtype.widened)
+        unit, weighted = centered * scale, grad * ops.cast(self.spread(weight, x), dtype.widened)
         for_x = scale * (weighted - average(weighted) - unit * average(weighted * unit))
         return ops.cast(for_x, dtype), *self.parameter_grads(grad, unit)
 
@@ -228,11 +231,8 @@ class NormalizeGrad(_OwnStatistics):
 
     @classmethod
     def samples(cls, draw: Draw) -> Iterator[Sample]:
-        # Small whole numbers, in powers of 2, so that the statistics are exact in any dtype.
-        x = np.round(draw(4, 32))
-        for axis in (0, 1):
-            statistics = x.mean(axis, np.float32), x.var(axis, np.float32)
-            operands = x, draw(32), draw(4, 32), *statistics
+        for axis, count in enumerate((20, 3)):
+            operands = draw(3, 20), draw(20), draw(3, 20), draw(count), draw.positive(count)
             yield Sample(*operands, parameter_axes=(1,), epsilon=0.1, axes=(axis,))
 
 

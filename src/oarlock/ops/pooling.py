@@ -15,7 +15,7 @@ from oarlock.core.op import Call, Grads, Op
 from oarlock.core.samples import Draw, Sample
 from oarlock.core.spec import Spec, dense_strides
 from oarlock.core.tensor import Array, Tensor
-from oarlock.loops import Axes, Expr, Operand
+from oarlock.loops import Axes, Axis, Expr, Operand
 from oarlock.ops.reductions import precise
 from oarlock.ops.rules import require_rank, require_shape
 from oarlock.ops.windows import (
@@ -24,11 +24,11 @@ from oarlock.ops.windows import (
     output_extents,
     padded,
     steps_over,
-    steps_reaching,
     tap_axes,
     tap_views,
     under_taps,
     unpadded,
+    whole_strides,
 )
 
 __all__ = ["max_pool", "sum_pool"]
@@ -45,6 +45,8 @@ class _Pool(Op):
 
     def pooled(self, x: Spec) -> Spec:
         steps = output_extents(x, self.windows)
+        if any(window.dilation != 1 for window in self.windows):
+            raise NotImplementedError(blame("pooling with `dilation` is not implemented"))
         return x.dense((*x.shape[:2], *steps))
 
     @classmethod
@@ -141,9 +143,16 @@ class SumPoolGrad(_Pool):
         return unpadded(result, self.windows, extents)
 
     def loop(self, at: Axes, upstream: Operand) -> Expr:
-        taps = tap_axes(self.windows)
-        steps, reaches = steps_reaching(self.windows, at[2:], taps, upstream.shape[2:])
-        return loops.reduce_sum(upstream.guarded((*at[:2], *steps), reaches).widened(), *taps)
+        steps, guards, overlaps = [], [], []
+        for window, place, count in zip(self.windows, at[2:], upstream.shape[2:], strict=True):
+            # The last window that starts by this place, and the few before it that may reach it.
+            back = Axis(-(-window.size // window.stride), short=True)
+            last, into = whole_strides(place + window.before, window)
+            steps.append(loops.as_index(last) - back)
+            guards += loops.within(steps[-1], count), back * window.stride + into < window.size
+            overlaps.append(back)
+        value = upstream.guarded((*at[:2], *steps), loops.all_of(guards))
+        return loops.reduce_sum(value.widened(), *overlaps)
 
     def vjp(self, grad: Tensor, call: Call) -> Grads:
         return (sum_pool(grad, self.windows),)

@@ -8,6 +8,7 @@ import numpy as np
 
 from oarlock import loops
 from oarlock.core.dim import Dim, Shape, known_less
+from oarlock.core.dtype import int64
 from oarlock.core.errors import blame
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array
@@ -110,11 +111,15 @@ def steps_reaching(
     found: list[Expr] = []
     guards = []
     for window, place, tap, count in zip(windows, places, taps, steps, strict=True):
-        distance = place + window.before - tap * window.dilation
-        if window.stride == 1:
-            found.append(distance)
-        else:
-            found.append(distance // window.stride)
-            guards.append((distance % window.stride).equals(0))
-        guards.append(loops.within(found[-1], count))
+        step, rest = whole_strides(place + window.before - tap * window.dilation, window)
+        found.append(step)
+        guards += loops.within(step, count), rest.equals(0)
     return found, loops.all_of(guards)
+
+
+def whole_strides(distance: Index, window: Window) -> tuple[Expr, Expr]:
+    """The quotient and remainder of `distance` by the stride, truncated."""
+    if window.stride == 1:
+        return distance, loops.constant(0, int64)
+    stride = loops.constant(window.stride, int64)  # compiled in: vectors have no division
+    return distance // stride, distance % stride
