@@ -8,7 +8,7 @@ from oarlock import ops
 from oarlock.autograd.node import Bundle, Edge, Node, carries_grad, edge_of
 from oarlock.core.errors import blame
 from oarlock.core.mode import mode, using
-from oarlock.core.tensor import UNSHARED, Hook, Tensor
+from oarlock.core.tensor import UNSHARED, Hook, Tensor, set_needs_grad
 
 
 def backward(roots: Sequence[Tensor], seeds: Sequence[Tensor], retain_graph: bool) -> None:
@@ -20,10 +20,11 @@ def backward(roots: Sequence[Tensor], seeds: Sequence[Tensor], retain_graph: boo
                 continue
             if leaf.hooks:
                 grad = ops.copy(_hooked(leaf.hooks, ops.copy(grad)))
-            if leaf.grad is not None:
-                ops.write(leaf.grad, ops.add(leaf.grad, grad))
+            if leaf.accumulated is not None:
+                ops.write(leaf.accumulated, ops.add(leaf.accumulated, grad))
             else:
-                leaf.grad = _owned(grad, taken)
+                leaf.accumulated = _owned(grad, taken)
+                set_needs_grad(leaf.grad, True)  # Paddle's `grad` has stop_gradient=False
 
 
 def gradients(

@@ -1,5 +1,6 @@
 """The tensor. Its operators come from `ops`, and Paddle's methods from the facade."""
 
+import functools
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeAlias
 from weakref import ref
@@ -41,7 +42,8 @@ class Tensor:
     aliases: Aliases
 
     origin: tuple["Tensor", Any] | None = None  # of a view: its parent, and the View op
-    grad: "Tensor | None" = None
+    accumulated: "Tensor | None" = None  # by backward passes; `autograd.leaves` shows it as `grad`
+    cleared = False  # whether `grad` is zeros, rather than None, while nothing is accumulated
     hooks: dict[int, Hook] | None = None  # of a leaf; other tensors keep theirs on the node
 
     def shared_aliases(self) -> Aliases:
@@ -50,6 +52,7 @@ class Tensor:
         return self.aliases
 
     if TYPE_CHECKING:
+        grad: "Tensor | None"
 
         def __getattr__(self, name: str) -> Any: ...
         def __add__(self, other: "Tensor | Number") -> "Tensor": ...
@@ -103,11 +106,19 @@ _NUMBER_SPECS = {
 
 def number(value: Number) -> Tensor:
     """A Python number as an operand. Plans are keyed by its type, so its value is free to vary."""
+    # Equal values may share one operand, but for the zeros, which are equal whatever their sign.
+    return _recent_number(value) if type(value) is int or (type(value) is float and value) else _number(value)
+
+
+def _number(value: Number) -> Tensor:
     spec = _NUMBER_SPECS[type(value)]
     try:
         return wrap(np.array(value, spec.dtype.numpy), spec)
     except OverflowError:
         raise OverflowError(blame(f"an integer must fit in int64, but got {value}")) from None
+
+
+_recent_number = functools.lru_cache(256, typed=True)(_number)
 
 
 def detached(tensor: Tensor) -> Tensor:
