@@ -203,12 +203,20 @@ class _Printer:
         name, element = function + "f" * (result.dtype is float32), _element(result.dtype)
         if result.lanes == 1:
             return self.call(name, element, *map(_typed, operands))
-        text = f"freeze {_type(result)} poison"
+        values = []
         for lane in range(result.lanes):
-            so_far = self.temporary(text)
             parts = [self.temporary(f"extractelement {_typed(x)}, i32 {lane}") for x in operands]
-            value = self.temporary(self.call(name, element, *[f"{element} {p}" for p in parts]))
-            text = f"insertelement {_type(result)} {so_far}, {element} {value}, i32 {lane}"
+            values.append(self.temporary(self.call(name, element, *[f"{element} {p}" for p in parts])))
+        return self.assembled(result, values)
+
+    def print_vector(self, result: Value, _: None, *lanes: Value) -> str:
+        return self.assembled(result, [_name(lane) for lane in lanes])
+
+    def assembled(self, result: Value, lanes: Sequence[str]) -> str:
+        text = f"freeze {_type(result)} poison"
+        for lane, name in enumerate(lanes):
+            so_far = f"{_type(result)} {self.temporary(text)}"
+            text = f"insertelement {so_far}, {_element(result.dtype)} {name}, i32 {lane}"
         return text
 
     def print_advance(self, result: Pointer, _: None, base: Pointer, offset: Value) -> str:

@@ -195,6 +195,9 @@ class Function:
     def lane_numbers(self, lanes: int, dtype: DType = int64) -> Value:
         return Value(self, dtype, lanes, tuple(range(lanes)))
 
+    def vector(self, lanes: Sequence[Value]) -> Value:
+        return self.emit("vector", lanes, lanes[0].dtype, len(lanes))
+
     def first_lanes(self, count: Value, lanes: int) -> Value:
         """The mask of the lanes below `count`, which may be negative or above `lanes`."""
         return self.lane_numbers(lanes, int32) < count.minimum(lanes).maximum(0).convert(int32)

@@ -58,6 +58,27 @@ class Nest(NamedTuple):
     short: frozenset[int]
     sizes: int
 
+    def folds(self) -> list[int]:
+        return [at for at, node in enumerate(self.nodes) if node.operation in ("reduce", "scan")]
+
+    def gathers(self) -> bool:
+        """Whether the lanes of some access lie far apart."""
+        addresses = [node.operands[0] for node in self.nodes if node.operation == "load"]
+        addresses += [write.address for write in self.writes]
+        return any(self.nodes[at].detail.vector_step == STRIDED for at in addresses)
+
+    def in_order(self, loops: Sequence[int]) -> list[int]:
+        """Some loops as they are nested, outermost first."""
+        return sorted(loops, key=lambda loop: loop == self.vector)
+
+    def below(self, position: int) -> set[int]:
+        """Every node that one depends on."""
+        found = set(self.nodes[position].operands)
+        for at in reversed(range(position)):
+            if at in found:
+                found.update(self.nodes[at].operands)
+        return found
+
 
 class Analysis(NamedTuple):
     nest: Nest
@@ -77,6 +98,8 @@ def analyse(kernel: Kernel) -> Analysis:
         if axis not in folded and all(axis in s.axes and axis not in s.ordered for s in kernel.stores)
     ]
     vector = _vector_axis(kernel, exprs, extents)
+    if vector is None and independent and any(fold.operation == "scan" for fold in folds):
+        vector = independent[-1]  # a scan waits on its last step, so a few rows run side by side
     outer = [axis for axis in independent if axis is not vector]
     numbered = [axis for axis in extents if axis not in outer]
     spare = max(_LEAST_OUTER - len(outer), 0)
@@ -157,7 +180,7 @@ def _vector_axis(kernel: Kernel, exprs: list[Expr], extents: dict[Axis, int]) ->
 
 _GATHER = 8
 _LOAD_COSTS = {0: 1, 1: 1, 2: 2, STRIDED: _GATHER}
-_STORE_COSTS = {0: 2, 1: 1, 2: 12, STRIDED: 12}
+_STORE_COSTS = {0: 2, 1: 1, 2: 3, STRIDED: 12}
 
 
 class _Builder:

@@ -29,7 +29,8 @@ def compute(operation: str, *operands: Value) -> Value:
             return x.function.emit("libm", values, x.dtype, values[0].lanes, operation)
         if operation in ("max", "min"):
             y = operands[1]
-            return (x.is_nan() | (x > y if operation == "max" else x < y)).select(x, y)
+            # In this form a running `x` waits on one instruction, and keeps a NaN.
+            return y.is_nan().select(y, (y > x if operation == "max" else y < x).select(y, x))
     elif operation == "abs":
         return x.maximum(-x) if x.dtype not in (bool_, uint8) else x
     elif operation in ("div", "rem"):

@@ -121,12 +121,12 @@ def kernels_of(op: Op, specs: Sequence[Spec], results: Sequence[Spec]) -> list[K
     returns None leaves the call to `reference`.
     """
     at = axes(results[0].shape)
-    buffers = [Operand(number, spec) for number, spec in enumerate([*specs, *results])]
-    described = op.loop(at, *buffers[: len(specs)])
+    goals = [Operand(op.updates.get(n, len(specs) + n), spec) for n, spec in enumerate(results)]
+    described = op.loop(at, *[Operand(n, spec) for n, spec in enumerate(specs)])
     if described is None:
         return []
     stages = described if isinstance(described, list) else [described]
-    return [kernel_of(stage, at, buffers[len(specs) :]) for stage in stages]
+    return [kernel_of(stage, at, goals) for stage in stages]
 
 
 def kernel_of(stage: Any, at: Axes, results: list[Operand]) -> Kernel:

@@ -17,7 +17,7 @@ from oarlock.ops.rules import promote, require_dtype
 
 __all__ = [
     "bitwise_and", "bitwise_or", "bitwise_xor", "equal", "less_equal", "less_than", "logical_and",
-    "logical_not", "logical_or", "logical_xor", "not_equal", "where",
+    "logical_not", "logical_or", "logical_xor", "not_equal", "shift_left", "shift_right", "where",
 ]  # fmt: skip
 
 
@@ -89,6 +89,27 @@ class BitwiseXor(_Bitwise):
         return x ^ y
 
 
+class _Shift(Pointwise):
+    """A count beyond the dtype's width, or below 0, shifts every bit out."""
+
+    dtypes = INTEGERS
+
+    def formula(self, x: Expr, y: Expr) -> None:
+        return None
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Iterator[Sample]:
+        yield Sample(draw(3, 37), draw.positive(37))
+
+
+class ShiftLeft(_Shift):
+    reference = staticmethod(np.left_shift)
+
+
+class ShiftRight(_Shift):
+    reference = staticmethod(np.right_shift)
+
+
 class Where(Pointwise):
     """`y` where the condition `x` holds, and otherwise `z`."""
 
@@ -122,6 +143,8 @@ less_equal = binary_entry(LessEqual)
 bitwise_and = binary_entry(BitwiseAnd)
 bitwise_or = binary_entry(BitwiseOr)
 bitwise_xor = binary_entry(BitwiseXor)
+shift_left = binary_entry(ShiftLeft)
+shift_right = binary_entry(ShiftRight)
 
 
 def _truth(x: Tensor) -> Tensor:

@@ -3,7 +3,8 @@
 Each of the three ops is bilinear, and its gradients are the other two.
 """
 
-from collections.abc import Iterator
+import itertools
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,12 +22,13 @@ from oarlock.loops import Axes, Axis, Operand, Put
 from oarlock.ops.reductions import precise
 from oarlock.ops.rules import require_dtype, require_rank, require_shape
 from oarlock.ops.windows import (
+    Phase,
     Window,
     Windows,
     output_extents,
     padded,
+    phases_of,
     steps_over,
-    steps_reaching,
     tap_axes,
     tap_views,
     under_taps,
@@ -135,14 +137,27 @@ class ConvInputGrad(_Convolution):
             under += np.einsum("ngo...,goc->ngc...", grouped, filters[..., *tap])
         return unpadded(result, self.windows, extents)
 
-    def loop(self, at: Axes, upstream: Operand, weight: Operand) -> Put:
-        batch, _, *places = at
+    def loop(self, at: Axes, upstream: Operand, weight: Operand) -> list[Put]:
+        every = itertools.product(*phases_of(self.windows, self.extents))
+        return [self._phase_loop(at[0], phases, upstream, weight) for phases in every]
+
+    def _phase_loop(
+        self, batch: Axis, phases: Sequence[Phase], upstream: Operand, weight: Operand
+    ) -> Put:
         output, channel, within_group, source = self.channel_axes(*weight.shape[:2])
-        taps = tap_axes(self.windows)
-        steps, reaches = steps_reaching(self.windows, places, taps, upstream.shape[2:])
-        value = upstream.guarded((batch, output, *steps), reaches).widened()
+        places, steps, taps, turns, guards = [], [], [], [], []
+        for window, phase, count in zip(self.windows, phases, upstream.shape[2:], strict=True):
+            place, turn = Axis(phase.places), Axis(len(phase.taps), short=True)
+            places.append(place * window.stride + phase.first)
+            steps.append(place + turn * phase.shifts.step + phase.shifts.start)
+            taps.append(turn * phase.taps.step + phase.taps.start)
+            turns.append(turn)
+            guards.append(loops.within(steps[-1], count))
+        if not all(phase.taps for phase in phases):
+            return Put((batch, channel, *places), loops.constant(0, upstream.dtype.widened))
+        value = upstream.guarded((batch, output, *steps), loops.all_of(guards)).widened()
         term = value * weight[output, source, *taps].widened()
-        return Put((batch, channel, *places), loops.reduce_sum(term, within_group, *taps))
+        return Put((batch, channel, *places), loops.reduce_sum(term, within_group, *turns))
 
     def vjp(self, grad: Tensor, call: Call, upstream: Tensor, weight: Tensor) -> Grads:
         return (

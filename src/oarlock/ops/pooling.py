@@ -28,7 +28,6 @@ from oarlock.ops.windows import (
     tap_views,
     under_taps,
     unpadded,
-    whole_strides,
 )
 
 __all__ = ["max_pool", "sum_pool"]
@@ -47,6 +46,10 @@ class _Pool(Op):
         steps = output_extents(x, self.windows)
         if any(window.dilation != 1 for window in self.windows):
             raise NotImplementedError(blame("pooling with `dilation` is not implemented"))
+        pairs = zip(x.shape[2:], self.windows, strict=True)
+        if known_less(_NOWHERE, product(extent + window.before for extent, window in pairs)):
+            got = list(x.shape)
+            raise ValueError(blame(f"a channel must have under 2**31 elements, but got {got}"))
         return x.dense((*x.shape[:2], *steps))
 
     @classmethod
@@ -65,9 +68,6 @@ class MaxPool(_Pool):
 
     def infer(self, x: Spec) -> tuple[Spec, Spec]:
         result = self.pooled(x)
-        if known_less(_NOWHERE, product(x.shape[2:])):
-            got = list(x.shape)
-            raise ValueError(blame(f"a channel must have under 2**31 elements, but got {got}"))
         return result, result.dense(dtype=int32)
 
     def reference(self, x: Array) -> tuple[Array, Array]:
@@ -147,7 +147,9 @@ class SumPoolGrad(_Pool):
         for window, place, count in zip(self.windows, at[2:], upstream.shape[2:], strict=True):
             # The last window that starts by this place, and the few before it that may reach it.
             back = Axis(-(-window.size // window.stride), short=True)
-            last, into = whole_strides(place + window.before, window)
+            # A constant stride and 32 bits turn the division into a vector multiplication.
+            distance = (place + window.before).cast(int32)
+            last, into = distance // window.stride, distance % window.stride
             steps.append(loops.as_index(last) - back)
             guards += loops.within(steps[-1], count), back * window.stride + into < window.size
             overlaps.append(back)

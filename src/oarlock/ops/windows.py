@@ -1,14 +1,14 @@
 """The geometry of a sliding window, which convolution and pooling share."""
 
 import itertools
+import math
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from oarlock import loops
 from oarlock.core.dim import Dim, Shape, known_less
-from oarlock.core.dtype import int64
 from oarlock.core.errors import blame
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array
@@ -104,22 +104,29 @@ def steps_over(windows: Windows, extents: Sequence[Dim]) -> Shape:
     return tuple([0 if extent == 0 else window.steps(extent) for window, extent in pairs])
 
 
-def steps_reaching(
-    windows: Windows, places: Sequence[Axis], taps: Axes, steps: Shape
-) -> tuple[list[Expr], Expr | None]:
-    """The inverse of `under_taps`: the step at which a tap is over a place, if there is one."""
-    found: list[Expr] = []
-    guards = []
-    for window, place, tap, count in zip(windows, places, taps, steps, strict=True):
-        step, rest = whole_strides(place + window.before - tap * window.dilation, window)
-        found.append(step)
-        guards += loops.within(step, count), rest.equals(0)
-    return found, loops.all_of(guards)
+class Phase(NamedTuple):
+    """Along one axis, the input places `first + stride * i`, which all meet the same taps."""
+
+    first: int
+    places: int
+    taps: range
+    shifts: range
+    """Place i meets each of the taps at step `i + shift`."""
 
 
-def whole_strides(distance: Index, window: Window) -> tuple[Expr, Expr]:
-    """The quotient and remainder of `distance` by the stride, truncated."""
-    if window.stride == 1:
-        return distance, loops.constant(0, int64)
-    stride = loops.constant(window.stride, int64)  # compiled in: vectors have no division
-    return distance // stride, distance % stride
+def phases_of(windows: Windows, extents: Shape) -> list[list[Phase]]:
+    """The inverse of `under_taps`, for each axis, in a form that needs no division."""
+    return [
+        [_phase(window, first, extent) for first in range(min(window.stride, extent))]
+        for window, extent in zip(windows, cast(tuple[int, ...], extents), strict=True)
+    ]
+
+
+def _phase(window: Window, first: int, extent: int) -> Phase:
+    stride, dilation, origin = window.stride, window.dilation, first + window.before
+    period = stride // math.gcd(stride, dilation)
+    meets = (tap for tap in range(window.size) if (origin - tap * dilation) % stride == 0)
+    taps = range(next(meets, window.size), window.size, period)
+    shift, fall = (origin - taps.start * dilation) // stride, period * dilation // stride
+    shifts = range(shift, shift - len(taps) * fall, -fall)
+    return Phase(first, len(range(first, extent, stride)), taps, shifts)

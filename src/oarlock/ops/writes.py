@@ -6,7 +6,7 @@ from oarlock.core.mode import mode, run
 from oarlock.core.tensor import UNSHARED, Tensor
 from oarlock.ops.copies import Assign
 
-__all__ = ["is_live_leaf", "rebind", "write"]
+__all__ = ["is_live_leaf", "rebind", "require_writable", "write"]
 
 
 def is_live_leaf(x: Tensor) -> bool:
@@ -18,7 +18,7 @@ def write(destination: Tensor, value: Tensor) -> Tensor:
     """Overwrite `destination` with `value`, which is broadcast and cast to fit."""
     spec = destination.spec
     tracked = mode().records and (spec.needs_grad or value.spec.needs_grad)
-    _require_writable(destination)
+    require_writable(destination)
     if value.aliases is destination.aliases is not UNSHARED:
         value = ops.copy(value)  # the two may overlap
     mode()[Assign, spec, value.spec](destination, value)
@@ -33,13 +33,12 @@ def rebind(destination: Tensor, value: Tensor) -> Tensor:
 
     Views of the old memory keep it.
     """
-    _require_writable(destination)
+    require_writable(destination)
     if mode().records:
         value = ops.transpose(value, tuple(range(value.spec.rank)))  # a node of its own
     needs_grad = value.spec.needs_grad if mode().records else is_live_leaf(destination)
     old, new = destination.aliases, value.shared_aliases()
-    if new is not old:
-        new.version = max(new.version, old.version + 1)  # saved copies of it must notice
+    new.version = max(new.version, old.version + 1)  # saved copies of it must notice
     for reference in list(old.views or ()):
         alias = reference()
         if alias is not None and alias.origin is not None and alias.origin[0] is destination:
@@ -50,7 +49,7 @@ def rebind(destination: Tensor, value: Tensor) -> Tensor:
     return destination
 
 
-def _require_writable(x: Tensor) -> None:
+def require_writable(x: Tensor) -> None:
     if mode().records and is_live_leaf(x):
         raise ValueError(
             blame(

@@ -8,71 +8,71 @@ from oarlock.backends.api import Launch
 from oarlock.backends.cpu.buffers import buffers
 from oarlock.backends.cpu.launcher import bind
 from oarlock.codegen import jit
-from oarlock.codegen.cpu_schedule import Partition, lower, splittable
-from oarlock.codegen.nest import STRIDED, Nest, analyse
+from oarlock.codegen.cpu_schedule import Partition, lower, splittable, vector_widths
+from oarlock.codegen.nest import Nest, analyse
 from oarlock.codegen.target import host_target
 from oarlock.core.dtype import int64
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array
 from oarlock.loops import Kernel
 
-_WIDEST = 64  # blocks and chunks are multiples of the widest vector, so only the last is ragged
 _BLOCK_ELEMENTS = 4096
 _CHUNK_ELEMENTS = 16384
 _LEAST_CHUNK_ROWS = 32
-_ENOUGH_ITEMS = 64
-_COSTS = {"exp": 3, "expm1": 4, "log": 4, "log1p": 5, "tanh": 5, "erf": 4, "sqrt": 2, "div": 1}
-_COSTS |= {"sin": 50, "cos": 50, "pow": 80, "rem": 50, "load": 0.5, "reduce": 0.5, "scan": 1}
+_ENOUGH_ROWS = 64
+_COSTS = {
+    **dict.fromkeys(["load", "reduce"], 0.5),
+    **dict.fromkeys(["div", "sqrt", "scan"], 1.5),
+    **dict.fromkeys(["exp", "expm1", "log", "log1p", "tanh", "erf"], 4),
+    **dict.fromkeys(["sin", "cos", "pow"], 50),
+}
 
 
 class _Compiled(NamedTuple):
     address: int
     cost: float
-    """Of one step of the innermost loop, in the launcher's units of work."""
-    split_loops: tuple[int, ...]
+    """Of one element, in the launcher's units of work."""
+    widest: int
+    split_loop: int | None
     reductions: int
 
 
 @functools.cache
 def _compiled(nest: Nest) -> _Compiled:
-    cost = 0.5 + sum(_COSTS.get(node.operation, 0.1) for node in nest.nodes if node.free or not nest.loops)
-    gathers = any(node.operation == "index" and node.detail.vector_step == STRIDED for node in nest.nodes)
-    split = splittable(nest)
-    loops = nest.nodes[split[0]].detail[1] if split else ()
+    target, split = host_target(), splittable(nest)
+    repeated = [node for node in nest.nodes if node.free or not nest.loops]
+    cost = 0.5 + sum(_COSTS.get(node.operation, 0.1) for node in repeated)
     return _Compiled(
-        jit.load(lower(nest, host_target())),
-        cost * (6 if nest.vector is None or gathers else 1),
-        tuple(sorted(loops, key=lambda loop: loop == nest.vector)),
+        jit.load(lower(nest, target)),
+        cost * (6 if nest.vector is None or nest.gathers() else 1),
+        max(vector_widths(nest, target)),
+        nest.in_order(nest.nodes[split[0]].detail[1])[0] if split else None,
         len(split),
     )
 
 
 def compile_kernel(kernel: Kernel) -> Launch:
     nest, sizes, positions = analyse(kernel)
-    compiled = _compiled(nest)
+    address, cost, widest, split_loop, reductions = _compiled(nest)
     rows, extents = math.prod(sizes[: nest.outer]), sizes[nest.outer : nest.outer + nest.loops]
-    elements = rows * math.prod(extents)
     across = extents[nest.vector] if nest.vector_is_outer and nest.vector is not None else 1
-    depth = elements // (rows * across)
-    block = _rounded_up(_BLOCK_ELEMENTS // depth + 1, _WIDEST) if depth > 1 else _BLOCK_ELEMENTS
-    blocks = -(-across // block)
-
-    def launch(extra: int, work: float, chunk: int, chunks: int = 1, saves: int = 0, merges: int = 0) -> Launch:
-        partition = [block, blocks, chunk, chunks, saves, merges]
-        assert len(partition) == len(Partition._fields)
-        return bind(compiled.address, [*positions, extra], sizes + partition, chunks * rows * blocks, work)
-
-    length = extents[compiled.split_loops[0]] if compiled.split_loops else 1
+    depth = math.prod(extents) // across
+    length = 1 if split_loop is None else extents[split_loop]
     chunk = _chunk_length(length, depth // length, rows, across)
-    chunks = -(-length // chunk)
-    if chunks == 1:
-        return launch(0, elements * compiled.cost, length)
+    chunks, work = -(-length // chunk), rows * across * depth * cost
+    block = -(-_BLOCK_ELEMENTS * chunks // (depth * widest)) * widest
+    whole = Partition(block, -(-across // block), chunk, chunks=1, saves=0, merges=0)
 
-    # The buffer of partial totals goes first, since a launch may be given others after its own.
-    positions = [position + 1 for position in positions]
-    save = launch(0, elements * compiled.cost, chunk, chunks, saves=1)
-    merge = launch(0, chunks * rows * across * 2, 0, merges=chunks)
-    allocate = buffers.allocator_for(Spec((chunks, compiled.reductions, rows, across), int64))
+    def launch(buffers: list[int], partition: Partition[int], work: float) -> Launch:
+        items = partition.chunks * rows * partition.blocks
+        return bind(address, buffers, [*sizes, *partition], items, work)
+
+    if chunks == 1:
+        return launch([*positions, 0], whole, work)  # any buffer stands in for the unused one
+    after_totals = [*[position + 1 for position in positions], 0]
+    save = launch(after_totals, whole._replace(chunks=chunks, saves=1), work)
+    merge = launch(after_totals, whole._replace(chunk=0, merges=chunks), 2 * chunks * rows * across)
+    allocate = buffers.allocator_for(Spec((reductions, chunks, rows, across), int64))
 
     def in_two_steps(*arrays: Array) -> bool:
         totals = allocate()
@@ -83,13 +83,8 @@ def compile_kernel(kernel: Kernel) -> Launch:
 
 def _chunk_length(length: int, inner: int, rows: int, across: int) -> int:
     """How many steps of a reduction's outermost loop one item takes. Only sizes decide it."""
-    if rows >= _ENOUGH_ITEMS or length * inner * across * rows < 4 * _CHUNK_ELEMENTS:
+    if rows >= _ENOUGH_ROWS or length * inner * across * rows < 4 * _CHUNK_ELEMENTS:
         return length
-    steps = _CHUNK_ELEMENTS // (inner * across)
-    if across > 1:  # columns: a few rows at a time keeps the reads close together
-        return max(steps, -(-_LEAST_CHUNK_ROWS // inner))
-    return max(steps, 1)
-
-
-def _rounded_up(count: int, multiple: int) -> int:
-    return -(-count // multiple) * multiple
+    # Columns are summed a few rows at a time, which keeps the reads close together.
+    least = -(-_LEAST_CHUNK_ROWS // inner) if across > 1 else 1
+    return max(_CHUNK_ELEMENTS // (inner * across), least)

@@ -7,7 +7,7 @@ dilations are only offsets. The price is one transposition to or from channels-l
 import itertools
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from oarlock import loops
 from oarlock.backends.api import Launch
@@ -20,7 +20,7 @@ from oarlock.backends.cpu.templates.staging import Stage, copying, staged
 from oarlock.core.spec import Spec, dense_strides
 from oarlock.core.tensor import Array
 from oarlock.ops.convolution import Conv, ConvInputGrad, ConvWeightGrad
-from oarlock.ops.windows import Window, Windows
+from oarlock.ops.windows import Phase, Windows, phases_of
 
 _FEWEST_FILTERS = 4  # in a group; with fewer, as in a depthwise layer, the plain loop is faster
 
@@ -87,32 +87,10 @@ def _weight_grad(op: ConvWeightGrad, specs: Sequence[Any], result: Any) -> Launc
     return launch
 
 
-class _Phase(NamedTuple):
-    """Along one axis, the input places `first + stride * i`, which all meet the same taps."""
-
-    first: int
-    places: int
-    taps: range
-    shifts: list[int]
-    """Place i meets each tap at step `i + shift`."""
-
-
-def _phases(window: Window, extent: int) -> list[_Phase]:
-    phases = []
-    for first in range(min(window.stride, extent)):
-        distances = [first + window.before - tap * window.dilation for tap in range(window.size)]
-        met = [tap for tap, distance in enumerate(distances) if distance % window.stride == 0]
-        period = window.stride // math.gcd(window.stride, window.dilation)
-        taps = range(met[0], met[-1] + 1, period) if met else range(0)
-        shifts = [distances[tap] // window.stride for tap in taps]
-        phases.append(_Phase(first, len(range(first, extent, window.stride)), taps, shifts))
-    return phases
-
-
 def _input_grad(op: ConvInputGrad, specs: Sequence[Any], result: Any) -> Launch:
     """For each phase of the strides, [places, filters x taps] times [filters x taps, channels]."""
     upstream, weight = specs
-    by_axis = [_phases(*pair) for pair in zip(op.windows, result.shape[2:], strict=True)]
+    by_axis = phases_of(op.windows, result.shape[2:])
     margins = [
         (
             max([0, *[-shift for phase in phases for shift in phase.shifts]]),
@@ -140,7 +118,7 @@ def _input_grad(op: ConvInputGrad, specs: Sequence[Any], result: Any) -> Launch:
 
 def _phase_product(
     op: ConvInputGrad,
-    phases: Sequence[_Phase],
+    phases: Sequence[Phase],
     padded: Any,
     margins: Sequence[tuple[int, int]],
     weight: Any,

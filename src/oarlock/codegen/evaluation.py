@@ -1,0 +1,202 @@
+"""Computes a Nest's values, and moves them to and from memory, inside loops that are open."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from oarlock.codegen import scalars
+from oarlock.codegen.lowered import KernelFunction, Pointer, Value, Variable
+from oarlock.codegen.nest import STRIDED, Form, Nest, Node, Write
+from oarlock.core.dtype import DType, bool_, float32, float64
+
+FEW_LANES = 4
+"""Up to this many lanes far apart are moved one by one, which beats a gather or a scatter."""
+
+
+class Scope(NamedTuple):
+    """The step of each open loop, the values known there, and the vector loop's lanes."""
+
+    steps: dict[int, Value]
+    values: dict[int, Value]
+    lanes: int = 1
+    mask: Value | None = None
+
+
+class Evaluator:
+    """Reductions open loops, so the schedule puts their values in the scope beforehand."""
+
+    def __init__(self, f: KernelFunction, nest: Nest) -> None:
+        self.f, self.nest, self.nodes = f, nest, nest.nodes
+        self.sizes = [f.size(slot) for slot in range(nest.sizes)]
+        dtypes = {node.detail: node.dtype for node in self.nodes if node.operation == "load"}
+        dtypes |= {write.buffer: self.nodes[write.value].dtype for write in nest.writes}
+        self.buffers = {buffer: f.buffer(buffer, dtype) for buffer, dtype in dtypes.items()}
+        self.failed = Variable(f.constant(False, bool_))
+        self._running: dict[int, Variable] = {}
+        self._origins: dict[int, Value] = {}
+
+    def start_item(self, coordinates: Sequence[Value]) -> None:
+        """Work out the part of each index that the outer loops decide."""
+        for at, node in enumerate(self.nodes):
+            if node.operation == "index":
+                origin, *factors = self.sizes[node.detail.slot :]
+                if node.detail.moves:
+                    for coordinate, factor in zip(coordinates, factors, strict=False):
+                        origin += coordinate * factor
+                self._origins[at] = origin
+
+    def start_scans(self, loop: int, scope: Scope) -> None:
+        for at, node in enumerate(self.nodes):
+            if node.operation == "scan" and node.detail[1] == (loop,):
+                self._running[at] = self.accumulator(node, self.lanes_of(node, scope))
+
+    def lanes_of(self, node: Node, scope: Scope) -> int:
+        return scope.lanes if self.nest.vector in node.free else 1
+
+    def accumulator(self, fold: Node, lanes: int) -> Variable:
+        combine, loops = fold.detail
+        # Long float32 sums run in float64, so that their error does not grow with their length.
+        is_long_sum = combine == "add" and not self.nest.short.issuperset(loops)
+        dtype = float64 if is_long_sum and fold.dtype is float32 else fold.dtype
+        return Variable(self.f.constant(_identity(combine, dtype), dtype, lanes))
+
+    def value(self, at: int, scope: Scope) -> Value:
+        if at not in scope.values:
+            scope.values[at] = self._computed(at, scope)
+        return scope.values[at]
+
+    def _computed(self, at: int, scope: Scope) -> Value:
+        node = self.nodes[at]
+        match node.operation:
+            case "constant":
+                return self.f.constant(node.detail, node.dtype)
+            case "given":
+                return scalars.cast(self.sizes[node.detail].bits_as(float64), node.dtype)
+            case "index":
+                return self._index(at, scope, every_lane=True)
+            case "load":
+                address, *guard = node.operands
+                return self._load(node.detail, address, self._mask(node, guard, scope), scope)
+        operands = [self.value(operand, scope) for operand in node.operands]
+        match node.operation:
+            case "cast":
+                return scalars.cast(operands[0], node.dtype)
+            case "scan":
+                return self._scan(at, *operands)
+            case "require":
+                mask = self._mask(node, [], scope)
+                self.failed.value |= (~operands[0] if mask is None else ~operands[0] & mask).any()
+                return operands[0]
+        return scalars.compute(node.operation, *operands)
+
+    def _scan(self, at: int, value: Value, factor: Value | None = None) -> Value:
+        node = self.nodes[at]
+        combine, loops = node.detail
+        # A scan of one step has lost its loop.
+        lanes = max(value.lanes, 1 if factor is None else factor.lanes)
+        state = self._running[at] if loops else self.accumulator(node, lanes)
+        earlier = state.value if factor is None else state.value * factor.convert(state.dtype)
+        state.value = scalars.compute(combine, earlier, value.convert(state.dtype))
+        return state.value.convert(node.dtype)
+
+    def _mask(self, node: Node, guards: Sequence[int], scope: Scope) -> Value | None:
+        mask = scope.mask if self.nest.vector in node.free else None
+        for guard in guards:
+            holds = self.value(guard, scope)
+            mask = holds if mask is None else mask & holds
+        return mask
+
+    def _factors(self, form: Form) -> list[Value]:
+        """Those of an index's loops, then those of its operands."""
+        return self.sizes[form.slot + 1 + self.nest.outer * form.moves :]
+
+    def _lane_step(self, form: Form) -> Value:
+        if form.vector_step != STRIDED:
+            return self.f.constant(form.vector_step)
+        return self._factors(form)[form.loops.index(self.nest.vector)]  # type: ignore[arg-type]
+
+    def _index(self, at: int, scope: Scope, every_lane: bool) -> Value:
+        """An index in every lane, or in the first."""
+        node, vector = self.nodes[at], self.nest.vector
+        form: Form = node.detail
+        total, factors = self._origins[at], iter(self._factors(form))
+        for loop, factor in zip(form.loops, factors, strict=False):
+            total += scope.steps[loop] * (self._lane_step(form) if loop == vector else factor)
+        for operand, factor in zip(node.operands, factors, strict=False):
+            total += self.value(operand, scope) * factor
+        if every_lane and vector in form.loops:
+            total += self.f.lane_numbers(scope.lanes) * self._lane_step(form)
+        return total
+
+    def _one_by_one(self, buffer: int, address: int, scope: Scope) -> list[Pointer] | None:
+        """Each lane's address, if they are few and evenly spaced."""
+        node = self.nodes[address]
+        if scope.lanes > FEW_LANES or node.operands:
+            return None
+        first = self.buffers[buffer] + self._index(address, scope, every_lane=False)
+        return [first + self._lane_step(node.detail) * lane for lane in range(scope.lanes)]
+
+    def _load(self, buffer: int, address: int, mask: Value | None, scope: Scope) -> Value:
+        step, lanes = self.nodes[address].detail.vector_step, scope.lanes
+        if step == STRIDED and mask is None and (each := self._one_by_one(buffer, address, scope)):
+            return self.f.vector([pointer.load() for pointer in each])
+        start, offset = self.buffers[buffer], self._index(address, scope, step == STRIDED)
+        if step == 0 and mask is not None:
+            # No buffer is empty, so its first element can stand in for one that is barred.
+            return mask.select((start + mask.any().select(offset, 0)).load(), 0)
+        source = start + offset
+        if step != 2:
+            return source.load(lanes if step else 1, mask)
+        if mask is not None:
+            return source.load(2 * lanes, self._even(mask, lanes)).shuffle(range(0, 2 * lanes, 2))
+        # Two loads that overlap by one element, since the one after the last may not exist.
+        low, high = source.load(lanes), (source + (lanes - 1)).load(lanes)
+        return low.shuffle([2 * lane + (2 * lane >= lanes) for lane in range(lanes)], high)
+
+    def _even(self, mask: Value | None, lanes: int) -> Value:
+        """`mask`, spread over the even ones of twice as many lanes."""
+        always, never = (self.f.constant(truth, bool_, lanes) for truth in (True, False))
+        order = [lane // 2 + lanes * (lane % 2) for lane in range(2 * lanes)]
+        return (always if mask is None else mask.splat(lanes)).shuffle(order, never)
+
+    def stored(self, write: Write, scope: Scope) -> Value:
+        """What is now at the place of `write`."""
+        return self._load(write.buffer, write.address, self._mask_of(write, scope), scope)
+
+    def _mask_of(self, write: Write, scope: Scope) -> Value | None:
+        guards = [] if write.guard is None else [write.guard]
+        return self._mask(self.nodes[write.address], guards, scope)
+
+    def store(self, write: Write, value: Value, scope: Scope) -> None:
+        buffer, address, lanes = write.buffer, write.address, scope.lanes
+        step, mask = self.nodes[address].detail.vector_step, self._mask_of(write, scope)
+        if write.adds:
+            terms = value, self.stored(write, scope)
+            new, old = (scalars.cast(term, value.dtype.widened) for term in terms)
+            value = scalars.cast(new + old, value.dtype)
+        if step == STRIDED and mask is None and (each := self._one_by_one(buffer, address, scope)):
+            for lane, pointer in enumerate(each):
+                pointer.store(value.splat(lanes).shuffle([lane]))
+            return
+        goal = self.buffers[buffer] + self._index(address, scope, step == STRIDED)
+        if step == 0:
+            with self.f.when(self.f.constant(True, bool_) if mask is None else mask):
+                goal.store(value)
+        elif step == 2:
+            doubled = value.splat(lanes).shuffle([lane // 2 for lane in range(2 * lanes)])
+            goal.store(doubled, self._even(mask, lanes))
+        else:
+            goal.store(value.splat(lanes), mask)
+
+
+def _identity(combine: str, dtype: DType) -> float:
+    if combine in ("add", "mul"):
+        return int(combine == "mul")
+    if dtype.is_float:
+        return -math.inf if combine == "max" else math.inf
+    if dtype is bool_:
+        return combine == "min"
+    limits = np.iinfo(dtype.numpy)
+    return int(limits.min if combine == "max" else limits.max)
