@@ -1,17 +1,23 @@
 """Paddle's ways of spelling an argument, turned into the one form that ops take."""
 
 import operator
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 
 from oarlock.backends.api import backend
 from oarlock.core.dtype import BY_LABEL, BY_NUMPY, DType, bfloat16
 from oarlock.core.errors import blame
-from oarlock.core.tensor import Array, Tensor
+from oarlock.core.spec import MAX_RANK
+from oarlock.core.tensor import Array, Number, Tensor
 
 DTypeLike: TypeAlias = DType | str | np.dtype[Any] | type
 IntsLike: TypeAlias = int | list[Any] | tuple[Any, ...] | Tensor
+
+REQUIRED: Any = object()
+"""The default of a parameter that must be given, but may come under an alias."""
+
+_EVERY_AXIS = [tuple(range(rank)) for rank in range(MAX_RANK + 1)]
 
 
 def values_of(x: Tensor) -> Array:
@@ -22,7 +28,50 @@ def values_of(x: Tensor) -> Array:
 def tensor(value: object, name: str, error: type[Exception] = ValueError) -> Tensor:
     if isinstance(value, Tensor):
         return value
+    _require_given(value, name)
     raise error(blame(f"`{name}` must be a Tensor, but got {type(value).__name__}"))
+
+
+def _require_given(value: object, name: str) -> None:
+    if value is REQUIRED:
+        raise TypeError(blame(f"the argument `{name}` is missing"))
+
+
+def tensors(value: object, name: str, error: type[Exception] = ValueError) -> list[Tensor]:
+    """A list or tuple of one or more tensors."""
+    if not isinstance(value, list | tuple) or not value:
+        got = "none" if isinstance(value, list | tuple) else type(value).__name__
+        raise error(blame(f"`{name}` must be a list of one or more Tensors, but got {got}"))
+    return [tensor(each, f"{name}[{position}]", error) for position, each in enumerate(value)]
+
+
+def sizes_of(x: Tensor) -> tuple[int, ...]:
+    """The shape of a tensor, for code that cannot work on symbolic sizes."""
+    return cast(tuple[int, ...], x.spec.shape)
+
+
+def number(value: Any, name: str, error: type[Exception] = TypeError) -> Number:
+    """A Python number, from one, a NumPy scalar or a tensor of one element."""
+    if type(value) in (int, float, bool, complex):
+        return cast(Number, value)
+    if isinstance(value, Tensor):
+        if value.spec.size != 1:
+            raise ValueError(blame(f"`{name}` must have one element, but got {value.spec}"))
+        value = values_of(value)
+    if isinstance(value, np.generic | np.ndarray) and value.size == 1:
+        value = value.item()
+    for kind in (bool, int, float, complex):
+        if isinstance(value, kind):
+            return cast(Number, kind(value))
+    raise error(blame(f"`{name}` must be a number, but got {type(value).__name__}"))
+
+
+def real(value: Any, name: str) -> float:
+    """A number that is not complex. An integer stays one."""
+    parsed = number(value, name)
+    if isinstance(parsed, complex):
+        raise TypeError(blame(f"`{name}` must be a real number, but got {parsed}"))
+    return parsed
 
 
 def dtype(value: Any, name: str = "dtype") -> DType:
@@ -49,12 +98,19 @@ def integer(value: Any, name: str) -> int:
         value = values_of(value).item()
     try:
         return operator.index(value)
-    except TypeError:
+    except (TypeError, AssertionError):
+        _require_given(value, name)
         raise TypeError(blame(f"`{name}` must be an integer, but got {value!r}")) from None
 
 
 def integers(value: Any, name: str) -> tuple[int, ...]:
     """One integer, or a sequence, array or tensor of them."""
+    if type(value) is list or type(value) is tuple:
+        for each in value:
+            if type(each) is not int:
+                break
+        else:
+            return tuple(value)
     if isinstance(value, Tensor | np.ndarray):
         value = (values_of(value) if isinstance(value, Tensor) else value).ravel().tolist()
     if isinstance(value, list | tuple | range):
@@ -73,10 +129,12 @@ def axis(value: Any, rank: int, name: str = "axis", error: type[Exception] = Val
 
 def axes(value: Any, rank: int, name: str = "axis") -> tuple[int, ...]:
     """A reduction's axes in rising order. None and an empty list mean all of them."""
-    if type(value) is int and 0 <= value < rank:
-        return (value,)
-    listed = () if value is None else integers(value, name)
+    if type(value) is int and -rank <= value < rank:
+        return (value % rank,)
+    if value is None:
+        return _EVERY_AXIS[rank]
+    listed = integers(value, name)
     if not listed:
-        return tuple(range(rank))
+        return _EVERY_AXIS[rank]
     chosen = sorted([axis(each, rank, name) for each in listed])
     return tuple(chosen) if rank else ()

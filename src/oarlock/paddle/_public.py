@@ -1,52 +1,82 @@
-"""`@public`: derives a function's keyword aliases, `out=`, method and in-place twin."""
+"""`@public`: derives a function's other spellings, `out=`, method and in-place twin."""
 
 import functools
 import inspect
 import sys
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar, cast
+from typing import Any, Literal, TypeAlias, TypeVar, cast
 
 from oarlock import ops
-from oarlock.core.errors import register_api
-from oarlock.core.mode import mode
+from oarlock.core.errors import blame, register_api
+from oarlock.core.mode import mode, using
 from oarlock.core.tensor import Tensor
+from oarlock.paddle._args import REQUIRED
+from oarlock.paddle._tensor_names import TENSOR_NAMES
 
 _Target = TypeVar("_Target", bound=Callable[..., Any])
+_Result = TypeVar("_Result")
+_Function: TypeAlias = Callable[..., Any]
+Respell: TypeAlias = Callable[[tuple[Any, ...], dict[str, Any]], tuple[Any, ...]]
+"""Gives a call's positional arguments in the declared form, and may change its keywords."""
+
+INPUT = {"input": "x"}
+INPUT_OTHER = {"input": "x", "other": "y"}
+INPUT_DIM = {"input": "x", "dim": "axis"}
+
+_wrappers: dict[_Function, _Function] = {}
+
+
+class _GivenTwice(TypeError, ValueError):
+    """Paddle raises either class for this, depending on the API."""
 
 
 def public(
     package: str = "paddle",
     *,
     method: bool = False,
-    twin: bool = False,
+    twin: bool | Literal["view", "any shape"] = False,
     out: bool = False,
     aliases: Mapping[str, str] | None = None,
+    synonyms: tuple[str, ...] = (),
+    respell: Respell | None = None,
+    hot: bool = False,
 ) -> Callable[[_Target], _Target]:
     """Publish a function or class as a member of `package`, such as "paddle.nn.functional".
 
-    `method` attaches it to Tensor, `twin` defines `name_` beside it (list that in `__all__`),
-    `out` adds the keyword `out`, and `aliases` maps other keywords to its parameters' names.
+    `twin` defines the in-place `name_` beside it and `synonyms` other names (list both in
+    `__all__`); `method` attaches to Tensor those that Paddle attaches. `out` adds the keyword
+    `out`, and `aliases` maps other keywords to its parameters' names.
+
+    Keywords cost a wrapper, a sixth of a tiny call. A `hot` function is published bare: it takes
+    `**spelled`, and starts with `if spelled: return respelled(itself, locals())`.
     """
 
     def publish(target: _Target) -> _Target:
         name, home = target.__name__, sys.modules[target.__module__]
+        target.__module__ = f"oarlock.{package}"  # so that pickles survive a file split
         if isinstance(target, type):
-            for member in vars(target).values():
-                if inspect.isfunction(member):
-                    register_api(member.__code__, f"{package}.{name}")
-            target.__module__ = f"oarlock.{package}"  # so that pickles survive a file split
+            for each in vars(target).values():
+                if inspect.isfunction(each):
+                    register_api(each.__code__, f"{package}.{name}")
             return target
         register_api(target.__code__, f"{package}.{name}")
-        functions = {name: _with_keywords(target, aliases or {}, out)}
+        main = _with_spellings(target, package, aliases or {}, out, respell)
+        if hot:
+            _wrappers[target], main = main, target
+        if out or hot:
+            vars(main)["__signature__"] = _shown_signature(target, out)
+        functions = dict.fromkeys([name, *synonyms], main)
         if twin:
-            functions[f"{name}_"] = _with_keywords(_in_place(target), aliases or {}, False)
-            setattr(home, f"{name}_", functions[f"{name}_"])
+            written = _renamed(_in_place(target, twin), package, f"{name}_")
+            if hot:
+                vars(written)["__signature__"] = _shown_signature(target, False)
+            written = _with_spellings(written, package, aliases or {}, False, respell)
+            functions |= {f"{each}_": written for each in functions}
         for each, function in functions.items():
-            function.__module__ = f"oarlock.{package}"
-            function.__name__ = function.__qualname__ = each
-            if method:
+            setattr(home, each, function)
+            if method and each in TENSOR_NAMES:
                 setattr(Tensor, each, function)
-        return cast(_Target, functions[name])
+        return cast(_Target, main)
 
     return publish
 
@@ -64,54 +94,121 @@ def attach(**members: object) -> None:
         setattr(Tensor, name, value)
 
 
-def _with_keywords(
-    function: Callable[..., Any], aliases: Mapping[str, str], takes_out: bool
-) -> Callable[..., Any]:
-    if not aliases and not takes_out:
+def respelled(function: Callable[..., _Result], parameters: dict[str, Any]) -> _Result:
+    """Make a call of a `hot` function again, through the wrapper that knows its keywords."""
+    wrapper, shown = _wrappers[function], inspect.signature(function).parameters
+    given = {
+        name: parameters[name]
+        for name in shown.keys() & parameters.keys()
+        if parameters[name] is not REQUIRED and parameters[name] is not shown[name].default
+    }
+    for name in parameters["spelled"].keys() - vars(wrapper)["keywords"]:
+        raise TypeError(blame(f"there is no argument `{name}`"))
+    return cast(_Result, wrapper(**given, **parameters["spelled"]))
+
+
+def spread_sizes(position: int) -> Respell:
+    """Let the shape at `position` come as separate integers: `zeros(2, 3)`."""
+
+    def respell(args: tuple[Any, ...], keywords: dict[str, Any]) -> tuple[Any, ...]:
+        if len(args) > position + 1 and isinstance(args[position], int):
+            return *args[:position], args[position:]
+        return args
+
+    return respell
+
+
+def stored(out: object, result: Tensor) -> Tensor:
+    """`result`, or `out` once it holds it. As in Paddle, `out` takes on its shape and dtype."""
+    if out is None:
+        return result
+    if not isinstance(out, Tensor):
+        raise TypeError(blame(f"`out` must be a Tensor, but got {type(out).__name__}"))
+    if ops.is_live_leaf(out) and mode().records:
+        with using(mode().recording(False)):  # it stays a leaf
+            return stored(out, result)
+    if (out.spec.shape, out.spec.dtype) == (result.spec.shape, result.spec.dtype):
+        return ops.write(out, result)
+    out.grad = None
+    return ops.rebind(out, result)
+
+
+def _all_stored(out: object, results: Any) -> Any:
+    if out is None or isinstance(results, Tensor):
+        return stored(out, results)
+    if not isinstance(out, tuple | list) or len(out) != len(results):
+        raise TypeError(blame(f"`out` must hold {len(results)} Tensors, but got {out!r}"))
+    return getattr(results, "_make", tuple)(map(stored, out, results))
+
+
+def _renamed(function: _Function, package: str, name: str) -> _Function:
+    """Give a closure code of its own, by which errors and profiles can name it."""
+    function.__name__ = function.__qualname__ = name
+    function.__code__ = function.__code__.replace(co_name=name)
+    register_api(function.__code__, f"{package}.{name}")
+    return function
+
+
+def _shown_signature(function: _Function, takes_out: bool) -> inspect.Signature:
+    parameters = [
+        each.replace(default=each.empty) if each.default is REQUIRED else each
+        for each in inspect.signature(function).parameters.values()
+        if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD) and each.name != "out"
+    ]
+    if takes_out:
+        parameters.append(inspect.Parameter("out", inspect.Parameter.KEYWORD_ONLY, default=None))
+    return inspect.Signature(parameters)
+
+
+def _with_spellings(
+    function: _Function,
+    package: str,
+    aliases: Mapping[str, str],
+    takes_out: bool,
+    respell: Respell | None,
+) -> _Function:
+    if not aliases and not takes_out and respell is None:
         return function
     special = {*aliases, *(["out"] if takes_out else [])}
-    name = function.__name__
 
     @functools.wraps(function)
     def call(*args: Any, **keywords: Any) -> Any:
+        if respell is not None:
+            args = respell(args, keywords)
         if not keywords:
             return function(*args)
         if special.isdisjoint(keywords):
             return function(*args, **keywords)
         for alias in aliases.keys() & keywords.keys():
             if aliases[alias] in keywords:
-                raise ValueError(f"paddle.{name}: give `{aliases[alias]}` or `{alias}`, not both")
+                raise _GivenTwice(blame(f"give `{aliases[alias]}` or `{alias}`, not both"))
             keywords[aliases[alias]] = keywords.pop(alias)
         destination = keywords.pop("out", None) if takes_out else None
-        result = function(*args, **keywords)
-        return result if destination is None else _stored(name, destination, result)
+        return _all_stored(destination, function(*args, **keywords))
 
-    return call
-
-
-def _stored(name: str, out: object, result: Tensor) -> Tensor:
-    if not isinstance(out, Tensor):
-        raise TypeError(f"paddle.{name}: `out` must be a Tensor, but got {type(out).__name__}")
-    if (out.spec.shape, out.spec.dtype) == (result.spec.shape, result.spec.dtype):
-        return ops.write(out, result)
-    return ops.rebind(out, result)
+    vars(call)["keywords"] = special
+    return _renamed(call, package, function.__name__)
 
 
-def _in_place(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
+def _in_place(function: Callable[..., Tensor], kind: bool | str) -> Callable[..., Tensor]:
     @functools.wraps(function)
     def twin(x: Tensor, *args: Any, **keywords: Any) -> Tensor:
+        if kind == "view":
+            return ops.rebind(x, function(x, *args, **keywords))
         source = x
         if mode().records and isinstance(x, Tensor):
             operands = (x, *args, *keywords.values())
             if any(isinstance(each, Tensor) and each.spec.needs_grad for each in operands):
                 source = ops.copy(x)  # the gradient may need the values about to be lost
                 args = tuple([source if each is x else each for each in args])
+                keywords = {key: source if each is x else each for key, each in keywords.items()}
         result = function(source, *args, **keywords)
-        if result.spec.shape != x.spec.shape:
+        if result.spec.shape == x.spec.shape and result.spec.dtype is x.spec.dtype:
+            return ops.write(x, result)
+        if result.spec.shape != x.spec.shape and kind != "any shape":
             got = f"{list(result.spec.shape)} for {list(x.spec.shape)}"
-            problem = f"an in-place result must keep the shape of `x`, but got {got}"
-            raise ValueError(f"paddle.{function.__name__}_: {problem}")
-        return ops.write(x, result) if result.spec.dtype is x.spec.dtype else ops.rebind(x, result)
+            raise ValueError(blame(f"an in-place result must keep the shape of `x`, but got {got}"))
+        return ops.rebind(x, result)
 
-    twin.__doc__ = f"`{function.__name__}`, written into `x`."
+    twin.__doc__ = f"`{function.__name__}`, applied to its first argument in place."
     return twin

@@ -6,7 +6,6 @@ from collections.abc import Callable, Generator
 from contextvars import ContextVar
 from typing import Any, TypeVar, cast
 
-from oarlock.core.errors import blame
 from oarlock.core.mode import current_mode, mode
 from oarlock.paddle._public import public
 
@@ -34,7 +33,8 @@ class _Switch:
         _outer_settings.set((_record(self.records), _outer_settings.get()))
 
     def __exit__(self, *exception: object) -> None:
-        before, outer = _outer_settings.get()
+        # A generator may leave its block in another thread than the one that entered it.
+        before, outer = _outer_settings.get() or (mode().records, None)
         _outer_settings.set(outer)
         _record(before)
 
@@ -94,10 +94,8 @@ class set_grad_enabled(_Switch):
     """Turn recording on or off: from now on, or for a `with` block or a decorated function."""
 
     def __init__(self, mode: bool) -> None:
-        if not isinstance(mode, bool):
-            raise TypeError(blame(f"`mode` must be a bool, but got {type(mode).__name__}"))
-        self.records = mode
-        self._before: bool | None = _record(mode)
+        self.records = bool(mode)
+        self._before: bool | None = _record(self.records)
 
     def _undo_construction(self) -> None:
         if self._before is not None:

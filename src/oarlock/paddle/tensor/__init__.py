@@ -1,9 +1,34 @@
 """Paddle's tensor functions and methods: one file for each family."""
 
+import inspect
+
 from oarlock.paddle._missing import module_getattr
+from oarlock.paddle.tensor.arithmetic import *
 from oarlock.paddle.tensor.attributes import *
+from oarlock.paddle.tensor.comparisons import *
 from oarlock.paddle.tensor.conversion import *
+from oarlock.paddle.tensor.copies import *
+from oarlock.paddle.tensor.creation import *
 from oarlock.paddle.tensor.dtypes import *
+from oarlock.paddle.tensor.exchange import *
+from oarlock.paddle.tensor.gaps import *
+from oarlock.paddle.tensor.gathers import *
+from oarlock.paddle.tensor.indexing import *
+from oarlock.paddle.tensor.joins import *
+from oarlock.paddle.tensor.maths import *
+from oarlock.paddle.tensor.norms import *
+from oarlock.paddle.tensor.operators import *
+from oarlock.paddle.tensor.printing import *
+from oarlock.paddle.tensor.products import *
 from oarlock.paddle.tensor.random import *
+from oarlock.paddle.tensor.reductions import *
+from oarlock.paddle.tensor.scans import *
+from oarlock.paddle.tensor.searches import *
+from oarlock.paddle.tensor.shapes import *
 
 __getattr__ = module_getattr(__name__)
+
+# Without this, `paddle` would get the family files too, under names that Paddle uses otherwise.
+globals()["__all__"] = [
+    name for name, value in globals().items() if name[0] != "_" and not inspect.ismodule(value)
+]

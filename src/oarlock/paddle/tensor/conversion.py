@@ -5,15 +5,30 @@ from typing import Any
 import numpy as np
 
 from oarlock import ops
-from oarlock.core.dtype import BY_NUMPY, DType, bfloat16, complex64, complex128, convert, float64
+from oarlock.core.dtype import (
+    BY_NUMPY,
+    FLOAT8S,
+    DType,
+    bfloat16,
+    complex64,
+    complex128,
+    convert,
+    float32,
+    float64,
+    int64,
+)
 from oarlock.core.errors import blame
-from oarlock.core.tensor import Array, Tensor, from_array, set_needs_grad, wrap
+from oarlock.core.tensor import Array, Tensor, detached, from_array, set_needs_grad
 from oarlock.paddle import _args as args
 from oarlock.paddle._args import DTypeLike, values_of
 from oarlock.paddle._public import member, public
+from oarlock.paddle.device.places import require_available
 from oarlock.paddle.tensor.dtypes import default_dtype
 
-__all__ = ["to_tensor"]
+__all__ = ["to_tensor", "tolist"]
+
+_BITS = {bfloat16: np.uint16, **dict.fromkeys(FLOAT8S, np.int8)}
+"""The NumPy dtypes in which Paddle hands over the bits of those that NumPy lacks."""
 
 
 @public()
@@ -21,47 +36,166 @@ def to_tensor(
     data: Any, dtype: DTypeLike | None = None, place: Any = None, stop_gradient: bool = True
 ) -> Tensor:
     """Copy a number, a nested list, an array or a tensor into a new leaf."""
+    require_available(place, "place")
     chosen = None if dtype is None else args.dtype(dtype)
-    if isinstance(data, Tensor):
-        data = values_of(data)
     if isinstance(data, np.ndarray | np.generic):
         values = np.array(data, order="C")
-        values = values.view(bfloat16.numpy) if values.dtype == np.uint16 else values
+    elif not isinstance(data, Tensor | list | tuple | int | float | complex):
+        wanted = "a number, a list, a tuple, a NumPy array or a Tensor"
+        raise TypeError(blame(f"`data` must be {wanted}, but got {type(data).__name__}"))
+    elif _holds_tensors(data):
+        values = _array_of(_on_host(data))
     else:
-        values = np.array(data)
-        if values.dtype.kind == "f":
-            chosen = chosen or default_dtype()
-        elif values.dtype.kind == "c":
-            chosen = chosen or (complex128 if default_dtype() is float64 else complex64)
-    made = from_array(values if chosen is None else convert(values, chosen))
+        values = _array_of(data)
+        chosen = chosen or _dtype_of_literals(values.dtype)
+    made = from_array(_in_dtype(values, chosen))
     set_needs_grad(made, not stop_gradient)
     return made
 
 
+def _holds_tensors(data: Any) -> bool:
+    """Looks along the first row at each depth, so that long lists of numbers stay cheap."""
+    if not isinstance(data, list | tuple) or not data:
+        return isinstance(data, Tensor)
+    return any(issubclass(kind, Tensor) for kind in set(map(type, data))) or _holds_tensors(data[0])
+
+
+def _on_host(data: Any) -> Any:
+    if isinstance(data, list | tuple):
+        return [_on_host(each) for each in data]
+    return values_of(data) if isinstance(data, Tensor) else data
+
+
+def _array_of(data: Any) -> Array:
+    try:
+        return np.array(data, order="C")
+    except ValueError:
+        problem = "the lists in `data` must have equal lengths at each depth, but they differ"
+        raise ValueError(blame(problem)) from None
+
+
+def _dtype_of_literals(found: np.dtype[Any]) -> DType | None:
+    if found.kind == "c":
+        return complex128 if default_dtype() is float64 else complex64
+    if found in (np.float16, np.float32, np.float64):
+        return default_dtype()
+    return int64 if found == np.int32 else None
+
+
+def _in_dtype(values: Array, dtype: DType | None) -> Array:
+    if values.dtype == np.uint16 and dtype in (None, bfloat16):
+        return values.view(bfloat16.numpy)
+    if dtype is not None:
+        return convert(values, dtype)
+    if values.dtype not in BY_NUMPY:
+        raise ValueError(blame(f"`data` must fit one of Paddle's dtypes, but got {values.dtype}"))
+    return values
+
+
+@member
+def __init__(self: Tensor, *given: Any, **named: Any) -> None:
+    """From sizes (zeros), a list (as float32), an array (a copy) or a tensor (shared)."""
+    if given and all(isinstance(size, int) for size in given):
+        given = (ops.full(args.integers(given, "sizes"), 0, float32),)
+    elif "data" in named:
+        given = (named.pop("data"), *given)
+    _construct(self, *given, **named)
+
+
+def _construct(
+    x: Tensor,
+    value: Any = (),
+    place: Any = None,
+    persistable: bool = False,
+    zero_copy: bool = False,
+    name: str | None = None,
+    stop_gradient: bool = True,
+    *,
+    dtype: DTypeLike | None = None,
+    device: Any = None,
+) -> None:
+    require_available(place or device, "place")
+    if isinstance(value, list | tuple):
+        source = to_tensor(value, dtype or float32)
+    elif not isinstance(value, Tensor | np.ndarray):
+        wanted = "sizes, a list, a NumPy array or a Tensor"
+        raise ValueError(blame(f"`value` must be {wanted}, but got {type(value).__name__}"))
+    elif isinstance(value, Tensor) and dtype is None:
+        source = detached(value)
+    elif zero_copy and dtype is None:
+        # A view of our own, so that the caller's array can change shape without harm.
+        source = from_array(_in_dtype(np.asarray(value).view(), None))
+    else:
+        source = to_tensor(value, dtype)
+    x.buffer, x.spec = source.buffer, source.spec.with_grad(not stop_gradient)
+    x.node, x.aliases = None, source.aliases
+    if persistable:
+        vars(x)["persistable"] = True
+    if name:
+        vars(x)["name"] = name
+
+
 @member
 def numpy(self: Tensor) -> Array:
-    """A copy of the values. As in Paddle, bfloat16 comes as its bits, in uint16."""
-    values = np.array(values_of(self), order="C")
-    return values.view(np.uint16) if self.spec.dtype is bfloat16 else values
+    """A copy of the values. As in Paddle, bfloat16 and float8 come as their bits."""
+    values = values_of(self).copy()
+    return values.view(_BITS[self.spec.dtype]) if self.spec.dtype in _BITS else values
 
 
 @member
-def tolist(self: Tensor) -> Any:
-    return values_of(self).tolist()
+def __array__(self: Tensor, dtype: Any = None, copy: bool | None = None) -> Array:
+    values = values_of(self).view()
+    if dtype is None or dtype == _BITS.get(self.spec.dtype):
+        values = values.view(_BITS.get(self.spec.dtype, values.dtype))
+    return np.array(values, dtype, copy=copy is not False)
+
+
+@public(method=True)
+def tolist(x: Tensor) -> Any:
+    """The values as nested lists of Python numbers."""
+    return values_of(args.tensor(x, "x")).tolist()
 
 
 @member
-def item(self: Tensor) -> Any:
-    return values_of(self).item()
+def item(self: Tensor, *indices: int) -> Any:
+    """One element as a Python number: the only one, or the one at a flat or full index."""
+    spec = self.spec
+    if not indices and spec.size == 1:
+        return values_of(self).item()
+    at = args.integers(indices, "indices")
+    limits = args.sizes_of(self) if len(at) > 1 else (values_of(self).size,)
+    if len(at) != len(limits) or not all(0 <= i < n for i, n in zip(at, limits, strict=True)):
+        wanted = f"pick one element of shape {list(spec.shape)}"
+        raise ValueError(blame(f"the indices must {wanted}, but got {list(at)}"))
+    return values_of(self).item(*at)
+
+
+def _only_element(x: Tensor) -> Any:
+    if x.spec.size != 1:
+        raise AssertionError(blame(f"the tensor must have one element, but got {x.spec}"))
+    return values_of(x).item()
+
+
+@member
+def __bool__(self: Tensor) -> bool:
+    return bool(_only_element(self))
+
+
+@member
+def __int__(self: Tensor) -> int:
+    return int(_only_element(self))
+
+
+@member
+def __index__(self: Tensor) -> int:
+    return int(_only_element(self))
 
 
 @member
 def __float__(self: Tensor) -> float:
-    return float(values_of(self).item())
+    return float(_only_element(self))
 
 
 @member
-def set_value(self: Tensor, value: Any) -> None:
-    from oarlock.core.tensor import detached
-
-    ops.write(detached(self), to_tensor(value))
+def __complex__(self: Tensor) -> complex:
+    return complex(_only_element(self))

@@ -1,0 +1,1 @@
+"""How Paddle stores things. Internal."""

@@ -1,0 +1,7 @@
+"""Devices. Only the CPU is available."""
+
+from oarlock.paddle._missing import module_getattr
+from oarlock.paddle.device.selection import *
+from oarlock.paddle.device.selection import device_count, get_available_device, synchronize
+
+__getattr__ = module_getattr(__name__, lazy=("cuda",))

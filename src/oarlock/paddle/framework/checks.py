@@ -1,0 +1,55 @@
+"""Argument checks that layers, optimizers and loaders share."""
+
+import numbers
+from collections.abc import Collection
+from typing import Any
+
+from oarlock.core.errors import blame
+from oarlock.core.tensor import Tensor
+from oarlock.paddle._args import tensor, values_of
+
+
+def real(value: Any, name: str) -> float:
+    """A Python or NumPy number, or a tensor of one element."""
+    if type(value) is float:
+        return value
+    if isinstance(value, Tensor) and value.spec.size == 1:
+        value = values_of(value).item()
+    if not isinstance(value, numbers.Real):
+        raise TypeError(blame(f"`{name}` must be a real number, but got {value!r}"))
+    return float(value)
+
+
+def one_of(value: Any, name: str, choices: Collection[str]) -> str:
+    if isinstance(value, str) and value in choices:
+        return value
+    raise ValueError(blame(f"`{name}` must be one of {', '.join(choices)}, but got {value!r}"))
+
+
+def at_least(value: Any, name: str, least: int, error: type[Exception] = ValueError) -> int:
+    if isinstance(value, numbers.Integral) and int(value) >= least:
+        return int(value)
+    raise error(blame(f"`{name}` must be an integer of at least {least}, but got {value!r}"))
+
+
+def floats(x: Any, name: str = "x") -> Tensor:
+    """Refuse a tensor of integers, which pointwise ops would promote."""
+    checked = tensor(x, name)
+    if not checked.spec.dtype.is_inexact:
+        raise RuntimeError(blame(f"`{name}` must hold floats, but got {checked.spec.dtype.label}"))
+    return checked
+
+
+def require_tensors(required: dict[str, Any], optional: dict[str, Any]) -> None:
+    given = {name: value for name, value in optional.items() if value is not None}
+    for name, value in (required | given).items():
+        tensor(value, name)
+
+
+def require_cpu(place: Any, name: str) -> None:
+    if place is not None and str(place).lower() not in ("cpu", "cpu:0", "place(cpu)"):
+        raise ValueError(blame(f"`{name}` must be the CPU, but got {place!r}"))
+
+
+def unsupported(what: str) -> NotImplementedError:
+    return NotImplementedError(blame(f"{what} is not implemented yet"))

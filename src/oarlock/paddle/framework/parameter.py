@@ -1,0 +1,167 @@
+"""Trainable tensors, and the settings that they are made from."""
+
+import copy
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from oarlock import ops
+from oarlock.core.dtype import DType
+from oarlock.core.errors import blame
+from oarlock.core.spec import Spec
+from oarlock.core.tensor import UNSHARED, Array, Tensor, detached, from_array, set_needs_grad
+from oarlock.paddle import _args as args
+from oarlock.paddle._public import public
+from oarlock.paddle.framework import checks, names
+from oarlock.paddle.framework.initializers import Constant, Initializer, XavierUniform
+from oarlock.paddle.regularizer.decay import WeightDecayRegularizer
+
+__all__ = ["ParamAttr", "Parameter", "create_parameter"]
+
+
+@public()
+class ParamAttr:
+    """How a parameter is named, initialised and trained.
+
+    `learning_rate` multiplies the optimizer's, and `regularizer` replaces its weight decay.
+    """
+
+    def __init__(
+        self,
+        name: str | None = None,
+        initializer: Initializer | None = None,
+        learning_rate: float = 1.0,
+        regularizer: WeightDecayRegularizer | None = None,
+        trainable: bool = True,
+        do_model_average: bool = True,
+        need_clip: bool = True,
+    ) -> None:
+        if name == "":
+            raise ValueError(blame("`name` must be None or some text, but got an empty string"))
+        self.name = name
+        self.initializer = initializer
+        self.learning_rate = learning_rate
+        self.regularizer = regularizer
+        self.trainable = trainable
+        self.do_model_average = do_model_average
+        self.need_clip = need_clip
+
+
+AttrLike: TypeAlias = ParamAttr | str | Initializer | WeightDecayRegularizer | bool | None
+
+
+@public("paddle.framework")
+class Parameter(Tensor):
+    """A tensor that a layer owns and an optimizer trains. `create_parameter` makes one."""
+
+    def __init__(self, value: Tensor, name: str, attr: ParamAttr) -> None:
+        """Take over the memory of `value`, which nothing else may use."""
+        self.buffer, self.spec = value.buffer, value.spec.with_grad(bool(attr.trainable))
+        self.node, self.aliases = None, UNSHARED
+        self.name = name
+        self.persistable = True
+        self.optimize_attr = {"learning_rate": checks.real(attr.learning_rate, "learning_rate")}
+        self.regularizer = attr.regularizer
+        self.do_model_average = attr.do_model_average
+        self.need_clip = attr.need_clip
+        self.is_distributed = False
+
+    @property
+    def trainable(self) -> bool:
+        """The opposite of `stop_gradient`."""
+        return self.spec.needs_grad
+
+    @trainable.setter
+    def trainable(self, trainable: bool) -> None:
+        if not isinstance(trainable, bool):
+            raise ValueError(blame(f"`trainable` must be a bool, but got {trainable!r}"))
+        set_needs_grad(self, trainable)
+
+    def _settings(self) -> dict[str, Any]:
+        history = ("accumulated", "cleared", "hooks", "origin")
+        return {key: value for key, value in vars(self).items() if key not in history}
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Parameter":
+        name = self.name + names.generate("_deepcopy")
+        twin = Parameter(ops.copy(detached(self)), name, ParamAttr(trainable=self.trainable))
+        memo[id(self)] = twin
+        vars(twin).update(copy.deepcopy(self._settings(), memo))
+        twin.name = name
+        return twin
+
+    def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
+        return _unpickled, (args.values_of(self), self.name, self.trainable, self._settings())
+
+    def __repr__(self) -> str:
+        return f"Parameter containing:\n{super().__repr__()}"
+
+    __str__ = __repr__
+
+
+def _unpickled(values: Array, name: str, trainable: bool, settings: dict[str, Any]) -> Parameter:
+    made = Parameter(from_array(np.array(values, order="C")), name, ParamAttr(trainable=trainable))
+    vars(made).update(settings)
+    return made
+
+
+def _as_attr(attr: AttrLike) -> ParamAttr:
+    if isinstance(attr, ParamAttr):
+        return attr
+    if attr is None or attr is True:
+        return ParamAttr()
+    if isinstance(attr, str):
+        return ParamAttr(name=attr)
+    if isinstance(attr, Initializer):
+        return ParamAttr(initializer=attr)
+    if isinstance(attr, WeightDecayRegularizer):
+        return ParamAttr(regularizer=attr)
+    wanted = "a ParamAttr, a name, an initializer, a regularizer or a bool"
+    raise TypeError(blame(f"a parameter's `attr` must be {wanted}, but got {attr!r}"))
+
+
+def new_parameter(
+    owner: str,
+    shape: Sequence[int],
+    dtype: DType,
+    attr: AttrLike,
+    is_bias: bool,
+    default_initializer: Initializer | None,
+) -> Parameter | None:
+    """A parameter that is named after `owner` unless `attr` names it, or None if that is False."""
+    if attr is False:
+        return None
+    attr = _as_attr(attr)
+    sizes = args.integers(shape, "shape")
+    if min(sizes, default=0) < 0:
+        raise AssertionError(blame(f"`shape` cannot hold negative sizes, but got {list(sizes)}"))
+    initializer = attr.initializer or default_initializer
+    if initializer is None:
+        if not dtype.is_inexact:
+            wanted = "be a float dtype when there is no initializer"
+            raise TypeError(blame(f"`dtype` must {wanted}, but got {dtype.label}"))
+        initializer = Constant() if is_bias else XavierUniform()
+    if not callable(initializer):
+        raise TypeError(blame(f"an initializer must be an Initializer, but got {initializer!r}"))
+    Spec(sizes, dtype)  # refuses an impossible shape in its own words, before NumPy does
+    name = names.claim(attr.name or names.generate(f"{owner}.{'b' if is_bias else 'w'}"))
+    parameter = Parameter(from_array(np.zeros(sizes, dtype.numpy)), name, attr)
+    initializer(parameter, None)
+    return parameter
+
+
+@public()
+def create_parameter(
+    shape: Sequence[int],
+    dtype: args.DTypeLike,
+    name: str | None = None,
+    attr: AttrLike = None,
+    is_bias: bool = False,
+    default_initializer: Initializer | None = None,
+) -> Parameter | None:
+    """A parameter outside any layer: zeros for a bias, and otherwise Xavier-uniform draws."""
+    if not isinstance(shape, list | tuple | np.ndarray):
+        raise TypeError(blame(f"`shape` must be a list of sizes, but got {shape!r}"))
+    owner = name or names.generate("create_parameter")
+    attr = ParamAttr(name=name) if attr is None else attr
+    return new_parameter(owner, shape, args.dtype(dtype), attr, is_bias, default_initializer)

@@ -1,0 +1,9 @@
+"""Layers, their functional forms, initializers and gradient clipping."""
+
+from oarlock.paddle._missing import module_getattr
+from oarlock.paddle.nn import functional as functional
+from oarlock.paddle.nn import initializer as initializer
+from oarlock.paddle.nn.clip import *
+from oarlock.paddle.nn.layer import *
+
+__getattr__ = module_getattr(__name__)

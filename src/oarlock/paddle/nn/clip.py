@@ -1,0 +1,109 @@
+"""Limits on gradients, for an optimizer's `grad_clip`."""
+
+import functools
+from collections.abc import Iterable
+from typing import TypeAlias
+
+from oarlock import ops
+from oarlock.core.dtype import float32, float64
+from oarlock.core.errors import blame
+from oarlock.core.mode import mode, using
+from oarlock.core.tensor import Tensor
+from oarlock.paddle._public import public
+from oarlock.paddle.framework import checks
+
+__all__ = ["ClipGradByGlobalNorm", "ClipGradByNorm", "ClipGradByValue"]
+
+Pairs: TypeAlias = list[tuple[Tensor, Tensor]]
+"""Parameters with their gradients."""
+
+
+class ClipGradBase:
+    """Maps (parameter, gradient) pairs to clipped pairs, but for those with `need_clip` off."""
+
+    def __call__(self, params_grads: Iterable[tuple[Tensor, Tensor | None]]) -> Pairs:
+        with using(mode().recording(False)):
+            return self._dygraph_clip([(p, grad) for p, grad in params_grads if grad is not None])
+
+    def _dygraph_clip(self, params_grads: Pairs) -> Pairs:
+        """What subclasses override, under the name that Paddle's own subclasses use."""
+        return [(p, self._clipped(grad) if _needs_clip(p) else grad) for p, grad in params_grads]
+
+    def _clipped(self, grad: Tensor) -> Tensor:
+        raise NotImplementedError
+
+
+def _needs_clip(parameter: Tensor) -> bool:
+    return getattr(parameter, "need_clip", True)
+
+
+def _norm(grad: Tensor) -> Tensor:
+    wide = ops.cast(grad, grad.spec.dtype.widened)
+    return ops.euclidean_norm(wide, tuple(range(grad.spec.rank)))
+
+
+def _scaled(grad: Tensor, factor: Tensor) -> Tensor:
+    return ops.cast(grad * factor, grad.spec.dtype)
+
+
+def _shrinkage(norm: Tensor, limit: float) -> Tensor:
+    return ops.where(norm <= limit, 1, limit / norm)
+
+
+@public("paddle.nn")
+class ClipGradByValue(ClipGradBase):
+    """Keep each element between `min`, by default -max, and `max`."""
+
+    def __init__(self, max: float, min: float | None = None) -> None:
+        self.max = checks.real(max, "max")
+        if min is None and not self.max > 0:
+            raise AssertionError(blame(f"`max` must be positive without `min`, but got {max}"))
+        self.min = -self.max if min is None else checks.real(min, "min")
+
+    def _clipped(self, grad: Tensor) -> Tensor:
+        return ops.clip(grad, self.min, self.max)
+
+    def __str__(self) -> str:
+        return f"Clip Gradient By Value, min = {self.min:f}, max={self.max:f}"
+
+
+@public("paddle.nn")
+class ClipGradByNorm(ClipGradBase):
+    """Shrink each gradient whose Euclidean norm exceeds `clip_norm`."""
+
+    def __init__(self, clip_norm: float) -> None:
+        self.clip_norm = checks.real(clip_norm, "clip_norm")
+
+    def _clipped(self, grad: Tensor) -> Tensor:
+        return _scaled(grad, _shrinkage(_norm(grad), self.clip_norm))
+
+    def __str__(self) -> str:
+        return f"Gradient Clip By Norm, clip_norm={self.clip_norm:f}"
+
+
+@public("paddle.nn")
+class ClipGradByGlobalNorm(ClipGradBase):
+    """Shrink all gradients alike, in place, if their joint Euclidean norm exceeds `clip_norm`.
+
+    `group_name` and `auto_skip_clip` change no result.
+    """
+
+    def __init__(
+        self, clip_norm: float, group_name: str = "default_group", auto_skip_clip: bool = False
+    ) -> None:
+        self.clip_norm = checks.real(clip_norm, "clip_norm")
+        self.group_name = group_name
+        self.auto_skip_clip = auto_skip_clip
+
+    def _dygraph_clip(self, params_grads: Pairs) -> Pairs:
+        grads = [grad for parameter, grad in params_grads if _needs_clip(parameter)]
+        if grads:
+            squares = [ops.square(ops.cast(_norm(grad), float64)) for grad in grads]
+            factor = _shrinkage(ops.sqrt(functools.reduce(ops.add, squares)), self.clip_norm)
+            narrow = ops.cast(factor, float32)
+            for grad in grads:
+                ops.rebind(grad, _scaled(grad, factor if grad.spec.dtype is float64 else narrow))
+        return params_grads
+
+    def __str__(self) -> str:
+        return f"Gradient Clip By GlobalNorm, global_norm={self.clip_norm:f}"

@@ -1,0 +1,12 @@
+"""What the layers compute, as functions: one file for each family."""
+
+from oarlock.paddle._missing import module_getattr
+from oarlock.paddle.nn.functional.activation import *
+from oarlock.paddle.nn.functional.common import *
+from oarlock.paddle.nn.functional.conv import *
+from oarlock.paddle.nn.functional.input import *
+from oarlock.paddle.nn.functional.loss import *
+from oarlock.paddle.nn.functional.norm import *
+from oarlock.paddle.nn.functional.pooling import *
+
+__getattr__ = module_getattr(__name__)

@@ -1,0 +1,8 @@
+"""Optimizers: one file for each family."""
+
+from oarlock.paddle._missing import module_getattr
+from oarlock.paddle.optimizer.adam import *
+from oarlock.paddle.optimizer.optimizer import *
+from oarlock.paddle.optimizer.sgd import *
+
+__getattr__ = module_getattr(__name__)

@@ -1,0 +1,219 @@
+"""`x[index]` and `x[index] = value`.
+
+Integers, slices and new axes come first and give a view. Index tensors and masks then pick from
+that view; so, unlike in NumPy, an integer never separates or joins them.
+"""
+
+from collections.abc import Iterator
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from oarlock import ops
+from oarlock.core.dim import Shape
+from oarlock.core.dtype import INTEGERS, bool_, int64
+from oarlock.core.errors import blame
+from oarlock.core.tensor import Tensor, number
+from oarlock.ops.rules import broadcast_shapes, require_broadcast_to, require_indices
+from oarlock.paddle import _args as args
+from oarlock.paddle._public import member
+from oarlock.paddle.tensor.conversion import to_tensor
+
+__all__: list[str] = []
+
+Picks: TypeAlias = dict[int, Tensor]
+"""Positions along some axes, by rising axis. They broadcast together."""
+
+
+@member
+def __getitem__(self: Tensor, index: Any) -> Tensor:
+    cuts = _plain_cuts(self.spec.shape, index)
+    if cuts is not None:
+        return ops.select(self, cuts)
+    view, picks = _split(self, index)
+    return gathered(view, picks) if picks else view
+
+
+@member
+def __setitem__(self: Tensor, index: Any, value: Any) -> None:
+    ops.require_writable(self)
+    value = _as_value(value, self)
+    if _is_whole_mask(self, index) and value.spec.rank == 0:
+        ops.write(self, ops.where(index, ops.copy(value, self.spec.dtype), self))
+        return
+    cuts = _plain_cuts(self.spec.shape, index)
+    view, picks = _split(self, index) if cuts is None else (ops.select(self, cuts), {})
+    if picks:
+        _scatter(view, picks, ops.copy(value, self.spec.dtype))
+    else:
+        ops.write(view, _fitted(value, view.spec.shape))
+
+
+@member
+def __iter__(self: Tensor) -> Iterator[Tensor]:
+    return map(self.__getitem__, range(self.__len__()))
+
+
+def _plain_cuts(shape: Any, index: Any) -> tuple[ops.Cut, ...] | None:
+    """The cuts of an index made of valid integers and slices alone. Most indices are."""
+    entries = index if type(index) is tuple else (index,)
+    if len(entries) > len(shape):
+        return None
+    cuts: list[ops.Cut] = [None] * len(shape)
+    for axis, entry in enumerate(entries):
+        size = shape[axis]
+        if type(entry) is int and -size <= entry < size:
+            cuts[axis] = entry % size
+        elif type(entry) is slice:
+            cuts[axis] = _span(entry, size)
+        else:
+            return None
+    return tuple(cuts)
+
+
+def _span(entry: slice, size: int) -> ops.Cut:
+    if entry.start is None and entry.stop is None and entry.step is None:
+        return None
+    try:
+        start, stop, step = entry.indices(size)
+    except (TypeError, ValueError, AssertionError):
+        wanted = "have integer bounds and a step other than 0"
+        raise ValueError(blame(f"a slice must {wanted}, but got {entry}")) from None
+    count = len(range(start, stop, step))
+    # A step that is never taken could be large enough to overflow a stride.
+    return (start, count, step) if count > 1 else (start * count, count, 1)
+
+
+def _split(x: Tensor, index: Any) -> tuple[Tensor, Picks]:
+    """The view that the basic entries of `index` give, and what the others pick from it."""
+    sizes = args.sizes_of(x)
+    cuts: list[ops.Cut] = []
+    shape: list[int] = []  # of the view, with its new axes
+    picks: Picks = {}
+    for entry in _entries(index, len(sizes)):
+        axis = len(cuts)
+        if entry is None or isinstance(entry, bool):
+            if entry is not None:
+                picks[len(shape)] = ops.full((int(entry),), 0, int64)
+            shape.append(1)
+        elif isinstance(entry, int):
+            if not -sizes[axis] <= entry < sizes[axis]:
+                wanted = f"lie in [{-sizes[axis]}, {sizes[axis]}) on axis {axis}"
+                raise IndexError(blame(f"an index must {wanted}, but got {entry}"))
+            cuts.append(entry % sizes[axis])
+        elif isinstance(entry, slice):
+            cuts.append(cut := _span(entry, sizes[axis]))
+            shape.append(cut[1] if isinstance(cut, tuple) else sizes[axis])
+        else:
+            for positions in _positions(entry, sizes[axis:]):
+                picks[len(shape)] = positions
+                shape.append(sizes[len(cuts)])
+                cuts.append(None)
+    view = ops.select(x, tuple(cuts))
+    return view if view.spec.rank == len(shape) else ops.reshape(view, tuple(shape)), picks
+
+
+def _entries(index: Any, rank: int) -> list[Any]:
+    """The entries of an index, with whole slices for the axes that it passes over."""
+    entries = [_parsed(entry) for entry in (index if isinstance(index, tuple) else (index,))]
+    gaps = [position for position, entry in enumerate(entries) if entry is ...]
+    if len(gaps) > 1:
+        raise ValueError(blame(f"an index may have one ellipsis, but got {len(gaps)}"))
+    used = sum(map(_axes_used, entries))
+    if used > rank:
+        raise IndexError(blame(f"an index may address {rank} axes, but got one for {used}"))
+    gap = gaps[0] if gaps else len(entries)
+    entries[gap : gap + 1] = [slice(None)] * (rank - used)
+    return entries
+
+
+def _parsed(entry: Any) -> Any:
+    """An int, a bool, a slice, None, an ellipsis, or an integer or bool tensor with axes."""
+    if entry is None or entry is ... or isinstance(entry, bool | slice):
+        return entry
+    if isinstance(entry, int):
+        return int(entry)
+    if isinstance(entry, list | tuple | range):
+        values = np.array(entry)
+        entry = values if values.size else values.astype(np.int64)
+    if isinstance(entry, np.ndarray | np.generic):
+        entry = to_tensor(entry, int64 if entry.dtype.kind in "iu" else None)
+    if not isinstance(entry, Tensor) or entry.spec.dtype not in (bool_, *INTEGERS):
+        wanted = "an integer, a slice, None, an ellipsis, or integers or bools in a list or tensor"
+        got = entry.spec if isinstance(entry, Tensor) else type(entry).__name__
+        raise ValueError(blame(f"an index must be {wanted}, but got {got}"))
+    return entry if entry.spec.rank else entry.item()
+
+
+def _axes_used(entry: Any) -> int:
+    if isinstance(entry, Tensor) and entry.spec.dtype is bool_:
+        return entry.spec.rank
+    return 0 if entry is None or entry is ... or isinstance(entry, bool) else 1
+
+
+def _positions(entry: Tensor, sizes: tuple[int, ...]) -> list[Tensor]:
+    if entry.spec.dtype is not bool_:
+        require_indices(entry.spec, "index")
+        return [entry]
+    covered = sizes[: entry.spec.rank]
+    if entry.spec.shape != covered:
+        got = list(entry.spec.shape)
+        raise IndexError(blame(f"a mask must have shape {list(covered)}, but got {got}"))
+    return columns(ops.nonzero(entry))
+
+
+def columns(rows: Tensor) -> list[Tensor]:
+    return [ops.select(rows, (None, axis)) for axis in range(args.sizes_of(rows)[1])]
+
+
+def _is_whole_mask(x: Tensor, index: Any) -> bool:
+    is_mask = isinstance(index, Tensor) and index.spec.dtype is bool_
+    return is_mask and index.spec.shape == x.spec.shape
+
+
+def _as_rows(x: Tensor, picks: Picks) -> tuple[Tensor, Tensor, tuple[int, ...]]:
+    """`x` with the picked axes first, an index for `gather_nd`, and the order of the result.
+
+    The picked axes give way, in place if they are neighbours, to the shape of the positions.
+    """
+    axes = list(picks)
+    others = [axis for axis in range(x.spec.rank) if axis not in picks]
+    shape = broadcast_shapes(*[positions.spec.shape for positions in picks.values()])
+    parts = [ops.reshape(ops.broadcast_to(each, shape), (*shape, 1)) for each in picks.values()]
+    rows = ops.concat([ops.cast(part, int64) for part in parts], len(shape))
+    ahead = axes[0] if axes[-1] - axes[0] == len(axes) - 1 else 0
+    picked, rest = range(len(shape)), range(len(shape), len(shape) + len(others))
+    return ops.transpose(x, (*axes, *others)), rows, (*rest[:ahead], *picked, *rest[ahead:])
+
+
+def gathered(x: Tensor, picks: Picks) -> Tensor:
+    """A copy of the elements of `x` at `picks`."""
+    leading, rows, order = _as_rows(x, picks)
+    result = ops.gather_nd(leading, rows)
+    return result if list(order) == sorted(order) else ops.copy(ops.transpose(result, order))
+
+
+def _scatter(x: Tensor, picks: Picks, value: Tensor) -> None:
+    leading, rows, order = _as_rows(x, picks)
+    picked = rows.spec.shape[:-1] + leading.spec.shape[len(picks) :]
+    shape = tuple(picked[axis] for axis in order)
+    updates = ops.broadcast_to(_fitted(value, shape), shape)
+    updates = ops.transpose(updates, tuple(map(order.index, range(len(order)))))
+    ops.write(leading, ops.scatter_nd(leading, rows, updates, adds=False))
+
+
+def _as_value(value: Any, x: Tensor) -> Tensor:
+    if isinstance(value, Tensor):
+        return value
+    if isinstance(value, np.ndarray | list | tuple):
+        return to_tensor(value, x.spec.dtype)
+    return number(args.number(value, "value", ValueError))
+
+
+def _fitted(value: Tensor, shape: Shape) -> Tensor:
+    """`value` without the leading axes of size 1 that would keep it from broadcasting."""
+    extra = value.spec.rank - len(shape)
+    if extra > 0 and value.spec.shape[:extra] == (1,) * extra:
+        value = ops.reshape(value, value.spec.shape[extra:])
+    require_broadcast_to(value.spec, shape, "value")
+    return value

@@ -1,0 +1,131 @@
+"""Sorting, and choosing elements by a condition."""
+
+# ruff: noqa: F822  (@public defines the twins)
+
+from typing import Any, NamedTuple
+
+from oarlock import ops
+from oarlock.core.dtype import bool_, int64
+from oarlock.core.errors import blame
+from oarlock.core.tensor import Number, Tensor
+from oarlock.ops.rules import require_dtype, require_shape
+from oarlock.paddle import _args as args
+from oarlock.paddle._public import INPUT, INPUT_DIM, INPUT_OTHER, public
+from oarlock.paddle.tensor.dtypes import default_dtype
+from oarlock.paddle.tensor.indexing import columns
+
+__all__ = ["argsort", "masked_fill", "masked_fill_", "nonzero", "sort", "topk", "where", "where_"]
+
+
+class TopKRetType(NamedTuple):
+    values: Tensor
+    indices: Tensor
+
+
+@public(method=True, aliases=INPUT_DIM)
+def argsort(
+    x: Tensor,
+    axis: int = -1,
+    descending: bool = False,
+    stable: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """The positions that would sort `x` along `axis`. The order is always stable."""
+    along = args.axis(axis, args.tensor(x, "x").spec.rank)
+    return ops.argsort(x, along, bool(descending)) if x.spec.rank else ops.full((), 0, int64)
+
+
+@public(method=True)
+def sort(
+    x: Tensor,
+    axis: int = -1,
+    descending: bool = False,
+    stable: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """`x` sorted along `axis`. NaN counts as the largest value."""
+    order = argsort(x, axis, descending, stable)
+    return ops.take_along(x, order, args.axis(axis, x.spec.rank)) if x.spec.rank else ops.copy(x)
+
+
+@public(method=True, out=True, aliases=INPUT_DIM)
+def topk(
+    x: Tensor,
+    k: int | Tensor,
+    axis: int | None = None,
+    largest: bool = True,
+    sorted: bool = True,
+    name: str | None = None,
+) -> TopKRetType:
+    """The `k` largest or smallest elements along `axis`, always sorted, and their positions."""
+    rank = args.tensor(x, "x").spec.rank
+    along, count = args.axis(-1 if axis is None else axis, rank), args.integer(k, "k")
+    size = x.spec.shape[along] if rank else 1
+    if not 1 <= count <= size:
+        raise ValueError(blame(f"`k` must lie in [1, {size}], but got {count}"))
+    order = argsort(x, along, largest)
+    if rank == 0:
+        return TopKRetType(ops.copy(x), order)
+    order = ops.narrow(order, along, 0, count)
+    return TopKRetType(ops.take_along(x, order, along), ops.copy(order))
+
+
+@public(method=True, out=True, aliases=INPUT)
+def nonzero(x: Tensor, as_tuple: bool = False) -> Any:
+    """The indices of the elements that are not zero: a row each, or a vector for each axis."""
+    rows = ops.nonzero(args.tensor(x, "x"))
+    return tuple(map(ops.copy, columns(rows))) if as_tuple else rows
+
+
+@public(method=True, out=True, aliases=INPUT_OTHER)
+def where(
+    condition: Tensor,
+    x: Tensor | Number | None = None,
+    y: Tensor | Number | None = None,
+    name: str | None = None,
+) -> Any:
+    """`x` where `condition` holds and `y` elsewhere; without them, where it holds."""
+    condition = args.tensor(condition, "condition")
+    if x is None and y is None:
+        return nonzero(condition, as_tuple=True)
+    if x is None or y is None:
+        raise ValueError(blame("give both `x` and `y`, or neither"))
+    if isinstance(x, Tensor) and isinstance(y, Tensor):
+        return ops.where(condition, x, y)
+    x = x if isinstance(x, Tensor) else args.number(x, "x")
+    y = y if isinstance(y, Tensor) else args.number(y, "y")
+    return ops.where(condition, _beside(x, y), _beside(y, x))
+
+
+def _beside(choice: Tensor | Number, other: Tensor | Number) -> Tensor | Number:
+    """In `where`, Paddle counts a Python float as a tensor of the default dtype."""
+    dtype = default_dtype()
+    if not isinstance(other, float) or isinstance(choice, complex):
+        return choice
+    if not isinstance(choice, Tensor):
+        return ops.full((), choice, dtype)
+    own = choice.spec.dtype
+    is_wide_enough = own.is_complex or (own.is_float and own.itemsize >= dtype.itemsize)
+    return choice if is_wide_enough else ops.cast(choice, dtype)
+
+
+@public(method=True)
+def where_(
+    condition: Tensor, x: Tensor | None = None, y: Tensor | None = None, name: str | None = None
+) -> Tensor:
+    """`where`, written into `x`."""
+    x, y = args.tensor(x, "x"), args.tensor(y, "y")
+    require_dtype(y.spec, x.spec.dtype, "y")
+    result = ops.where(args.tensor(condition, "condition"), x, y)
+    require_shape(x.spec, result.spec.shape, "x")
+    return ops.write(x, result)
+
+
+@public(method=True, twin=True)
+def masked_fill(x: Tensor, mask: Tensor, value: Tensor | Number, name: str | None = None) -> Tensor:
+    """`x` with `value` wherever `mask` is not zero."""
+    dtype = args.tensor(x, "x").spec.dtype
+    if not isinstance(value, Tensor):
+        value = ops.full((), args.number(value, "value"), dtype)
+    require_dtype(value.spec, dtype, "value")
+    return ops.where(ops.cast(args.tensor(mask, "mask"), bool_), value, x)

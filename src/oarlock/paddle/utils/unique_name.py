@@ -1,0 +1,8 @@
+"""The counters behind layers' and parameters' names."""
+
+from oarlock.paddle._missing import module_getattr
+from oarlock.paddle.framework.names import generate, guard
+
+__all__ = ["generate", "guard"]
+
+__getattr__ = module_getattr(__name__)
