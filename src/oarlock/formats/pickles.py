@@ -171,7 +171,10 @@ class _Reader:
         stored = np.frombuffer(self.charged(raw), dtype.value)
         if stored.dtype.kind == "b":
             return stored.view(np.uint8).astype(bool)  # kernels rely on 0 and 1
-        if stored.dtype.kind == "U" and stored.view(stored.dtype.str[0] + "u4").max(initial=0) >> 16 > 16:
+        if (
+            stored.dtype.kind == "U"
+            and stored.view(stored.dtype.str[0] + "u4").max(initial=0) >> 16 > 16
+        ):
             raise ValueError("an array's text is not Unicode")
         return stored.astype(stored.dtype.newbyteorder("="))
 
@@ -181,7 +184,9 @@ class _Reader:
         elif isinstance(target, Slot):
             _, shape, dtype, is_fortran, data = state
             values = self.elements(dtype, data)
-            if len(shape) > 64 or not all(type(size) is int and 0 <= size < 2**63 for size in shape):
+            if len(shape) > 64 or not all(
+                type(size) is int and 0 <= size < 2**63 for size in shape
+            ):
                 raise ValueError("an array's shape is not a list of sizes")
             if math.prod(shape) != values.size:
                 raise ValueError(f"an array of shape {list(shape)} has {values.size} elements")

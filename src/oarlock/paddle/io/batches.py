@@ -74,7 +74,9 @@ class Fetcher:
 
     def stream(self) -> Iterator[Any]:
         size = self.batch_size
-        for samples in self.dataset if size is None else in_batches(self.dataset, size, self.drop_last):
+        for samples in (
+            self.dataset if size is None else in_batches(self.dataset, size, self.drop_last)
+        ):
             yield self._joined(samples)
 
     def _joined(self, samples: Any) -> Any:

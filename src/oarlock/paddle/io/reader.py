@@ -48,7 +48,9 @@ class DataLoader:
             checks.require_cpu(place, "places")
         self.dataset, self.collate_fn, self.worker_init_fn = dataset, collate_fn, worker_init_fn
         self.num_workers = checks.at_least(num_workers, "num_workers", 0, AssertionError)
-        self.prefetch_factor = checks.at_least(prefetch_factor, "prefetch_factor", 1, AssertionError)
+        self.prefetch_factor = checks.at_least(
+            prefetch_factor, "prefetch_factor", 1, AssertionError
+        )
         self.timeout = checks.real(timeout, "timeout")
         if not self.timeout >= 0:
             raise AssertionError(blame(f"`timeout` must be 0 or more, but got {timeout}"))

@@ -46,7 +46,9 @@ class States(dict[int, State]):
         state = State(parameter, ops.copy(parameter, dtype) if has_master else None)
         owner = f"{owner}_fp32_master_0" if has_master else owner
         for slot, start in slots.items():
-            state.slots[slot] = ops.full(spec.shape, 0, dtype, spec.device) if start is None else start
+            state.slots[slot] = (
+                ops.full(spec.shape, 0, dtype, spec.device) if start is None else start
+            )
             state.keys[slot] = names.generate(f"{owner}_{prefix}{slot}")
         if self._is_resumed:
             self._restore(state)
@@ -109,7 +111,9 @@ def _stem(key: str) -> str:
 
 def _copied(value: Any, key: str) -> Tensor:
     if not isinstance(value, Tensor | np.ndarray):
-        raise TypeError(blame(f"`{key}` must be a Tensor or an array, but got {type(value).__name__}"))
+        raise TypeError(
+            blame(f"`{key}` must be a Tensor or an array, but got {type(value).__name__}")
+        )
     copy = ops.copy(detached(value)) if isinstance(value, Tensor) else to_tensor(value)
     copy.name = key  # type: ignore[attr-defined]
     return copy

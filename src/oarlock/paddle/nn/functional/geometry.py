@@ -91,7 +91,9 @@ def _frozen(value: Any) -> Any:
 
 def _frozen_entry(value: Any) -> Any:
     name = "a window's setting"
-    return args.integers(value, name) if isinstance(value, list | tuple) else args.integer(value, name)
+    return (
+        args.integers(value, name) if isinstance(value, list | tuple) else args.integer(value, name)
+    )
 
 
 @functools.lru_cache(maxsize=4096, typed=True)
@@ -113,7 +115,9 @@ def _windows_over(
         pairs = [_same_margins(*each) for each in zip(extents, sizes, strides, strict=True)]
         dilations = (1,) * count
     return tuple(
-        _at_least_one_step(Window(sizes[at], strides[at], before, after, dilations[at], ceil_mode), extents[at])
+        _at_least_one_step(
+            Window(sizes[at], strides[at], before, after, dilations[at], ceil_mode), extents[at]
+        )
         for at, (before, after) in enumerate(pairs)
     )
 

@@ -60,7 +60,9 @@ def embedding(
     if table.rank != 2:
         raise ValueError(blame(f"`weight` must have 2 axes, but got shape {list(table.shape)}"))
     if max_norm and table.size:
-        _limit_norms(weight, ids, checks.real(max_norm, "max_norm"), checks.real(norm_type, "norm_type"))
+        _limit_norms(
+            weight, ids, checks.real(max_norm, "max_norm"), checks.real(norm_type, "norm_type")
+        )
     rows = ops.gather_nd(weight, ids, wraps=False)
     if scale_grad_by_freq and rows.spec.needs_grad:
         zeros, one = (ops.full(*each, int64) for each in [((table.shape[0], 1), 0), ((), 1)])

@@ -78,7 +78,9 @@ def cross_entropy(
         else:
             counted = ops.not_equal(label, ignore_index)
             label = ops.where(counted, label, 0)
-            losses, weights = _hard_losses(input, label, counted, weight, axis, use_softmax, smoothing)
+            losses, weights = _hard_losses(
+                input, label, counted, weight, axis, use_softmax, smoothing
+            )
 
     if weights is not None:
         losses = ops.cast(losses, weights.spec.dtype) * weights
@@ -122,10 +124,14 @@ def _hard_losses(
         if use_softmax:
             losses = ops.cross_entropy(scores, ops.where(counted, label, -1), axis, -1)
         else:
-            losses = ops.negative(ops.log(ops.where(counted, ops.take_along(scores, label, axis), 1)))
+            losses = ops.negative(
+                ops.log(ops.where(counted, ops.take_along(scores, label, axis), 1))
+            )
         rows = ops.reshape(label, (*label.spec.shape, 1))
         weights = None if weight is None else ops.gather_nd(weight, rows, wraps=False)
-    return ops.where(counted, losses, 0), None if weights is None else ops.where(counted, weights, 0)
+    return ops.where(counted, losses, 0), None if weights is None else ops.where(
+        counted, weights, 0
+    )
 
 
 def _soft_losses(

@@ -67,9 +67,16 @@ def layer_norm(
     name: str | None = None,
 ) -> Tensor:
     """Normalise over the last axes, of `normalized_shape`. `weight` and `bias` are flat."""
-    shape, sizes = args.tensor(x, "x").spec.shape, args.integers(normalized_shape, "normalized_shape")
+    shape, sizes = (
+        args.tensor(x, "x").spec.shape,
+        args.integers(normalized_shape, "normalized_shape"),
+    )
     first = len(shape) - len(sizes)
-    if not sizes or first < 0 or (shape[first:] != sizes and not shapes_may_equal(shape[first:], sizes)):
+    if (
+        not sizes
+        or first < 0
+        or (shape[first:] != sizes and not shapes_may_equal(shape[first:], sizes))
+    ):
         got = f"{list(sizes)} for shape {list(shape)}"
         raise ValueError(blame(f"`normalized_shape` must end the shape of `x`, but got {got}"))
     axes = tuple(range(first, len(shape)))

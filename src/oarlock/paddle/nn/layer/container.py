@@ -6,7 +6,8 @@ from typing import Any, Self
 
 from oarlock.core.errors import blame
 from oarlock.paddle import _args as args
-from oarlock.paddle._public import public, with_aliases
+from oarlock.paddle._public import public
+from oarlock.paddle.framework.aliases import with_aliases
 from oarlock.paddle.nn.layer.layers import Layer
 
 __all__ = ["LayerList", "Sequential"]

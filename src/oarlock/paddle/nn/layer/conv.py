@@ -10,8 +10,9 @@ from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor, from_array
 from oarlock.ops.rules import replaced
 from oarlock.paddle import _args as args
-from oarlock.paddle._public import public, with_aliases
+from oarlock.paddle._public import public
 from oarlock.paddle.framework import checks
+from oarlock.paddle.framework.aliases import with_aliases
 from oarlock.paddle.framework.initializers import Normal
 from oarlock.paddle.framework.parameter import AttrLike
 from oarlock.paddle.nn import functional as F
@@ -97,7 +98,13 @@ class Conv2D(Layer):
         return x
 
     def extra_repr(self) -> str:
-        usual = {"stride": [1, 1], "padding": 0, "padding_mode": "zeros", "dilation": [1, 1], "groups": 1}
+        usual = {
+            "stride": [1, 1],
+            "padding": 0,
+            "padding_mode": "zeros",
+            "dilation": [1, 1],
+            "groups": 1,
+        }
         chosen = {key: getattr(self, f"_{key}") for key in usual}
         unusual = {key: value for key, value in chosen.items() if value != usual[key]}
         shown = described(kernel_size=self._kernel_size, **unusual, data_format=self._data_format)

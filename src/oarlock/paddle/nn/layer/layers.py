@@ -14,8 +14,9 @@ from oarlock.core.errors import blame
 from oarlock.core.mode import mode, using
 from oarlock.core.tensor import Tensor, detached
 from oarlock.paddle import _args as args
-from oarlock.paddle._public import public, with_aliases
+from oarlock.paddle._public import public
 from oarlock.paddle.framework import checks, names
+from oarlock.paddle.framework.aliases import with_aliases
 from oarlock.paddle.framework.initializers import Initializer
 from oarlock.paddle.framework.parameter import AttrLike, Parameter, new_parameter
 from oarlock.paddle.nn.layer.hooks import Hook, Hooked, HookHandle, Hooks
@@ -48,7 +49,9 @@ class Layer(Hooked):
     def __init__(self, name_scope: str | None = None, dtype: args.DTypeLike = "float32") -> None:
         super().__init__()
         self.training = True
-        self._full_name = names.generate(name_scope or _WORD_START.sub("_", type(self).__name__).lower())
+        self._full_name = names.generate(
+            name_scope or _WORD_START.sub("_", type(self).__name__).lower()
+        )
         self._dtype = dtype
         self._non_persistable_buffer_names_set: set[str] = set()
         self._state_dict_hooks: Hooks = OrderedDict()
@@ -74,7 +77,9 @@ class Layer(Hooked):
             if value is not None and not (holder == "_buffers" and isinstance(value, Tensor)):
                 kind = {"_parameters": "Parameter", "_sub_layers": "Layer", "_buffers": "Tensor"}
                 got = type(value).__name__
-                raise TypeError(blame(f"`{name}` must stay a {kind[holder]} or None, but got {got}"))
+                raise TypeError(
+                    blame(f"`{name}` must stay a {kind[holder]} or None, but got {got}")
+                )
             vars(self)[holder][name] = value
         elif isinstance(value, Tensor):
             self._move_into("_buffers", name, value)
@@ -189,7 +194,9 @@ class Layer(Hooked):
             yield prefix, self
         for name, layer in self._sub_layers.items():
             if layer is not None and layer not in seen:
-                yield from layer.named_sublayers(_joined(prefix, name), True, seen, remove_duplicate)
+                yield from layer.named_sublayers(
+                    _joined(prefix, name), True, seen, remove_duplicate
+                )
 
     def sublayers(self, include_self: bool = False) -> list["Layer"]:
         """All sublayers, parents first."""
@@ -274,7 +281,11 @@ class Layer(Hooked):
         with using(mode().recording(False)):
             for tensor in [*self.parameters(), *self.buffers()]:
                 for each in (tensor, tensor.accumulated):
-                    if each is not None and each.spec.dtype.is_inexact and each.spec.dtype is not chosen:
+                    if (
+                        each is not None
+                        and each.spec.dtype.is_inexact
+                        and each.spec.dtype is not chosen
+                    ):
                         ops.rebind(each, ops.copy(each, chosen))
         for layer in self.sublayers(include_self=True):
             layer._dtype = chosen.label

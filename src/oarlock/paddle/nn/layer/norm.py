@@ -7,8 +7,9 @@ from typing import Any, ClassVar
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor
 from oarlock.paddle import _args as args
-from oarlock.paddle._public import public, with_aliases
+from oarlock.paddle._public import public
 from oarlock.paddle.framework import checks
+from oarlock.paddle.framework.aliases import with_aliases
 from oarlock.paddle.framework.initializers import Constant
 from oarlock.paddle.framework.parameter import AttrLike, ParamAttr
 from oarlock.paddle.nn import functional as F
@@ -95,7 +96,9 @@ class BatchNorm1D(_BatchNormBase):
         name: str | None = None,
     ) -> None:
         attrs = weight_attr, bias_attr
-        super().__init__(num_features, momentum, epsilon, *attrs, data_format, use_global_stats, name)
+        super().__init__(
+            num_features, momentum, epsilon, *attrs, data_format, use_global_stats, name
+        )
 
     def forward(self, input: Tensor) -> Tensor:
         return self._normalized(input)
