@@ -24,7 +24,12 @@ def _descendants(kind):
 
 def all_ops():
     """Each op class of `oarlock.ops`; bases are private, or in the file of pointwise bases."""
-    bases = {ops.pointwise.Pointwise, ops.pointwise.Binary, ops.pointwise.Unary, ops.pointwise.UnaryFromResult}
+    bases = {
+        ops.pointwise.Pointwise,
+        ops.pointwise.Binary,
+        ops.pointwise.Unary,
+        ops.pointwise.UnaryFromResult,
+    }
     kinds = {kind for kind in _descendants(Op) if kind.__module__.startswith("oarlock.ops.")}
     return sorted((k for k in kinds - bases if k.__name__[0] != "_"), key=lambda k: k.__name__)
 
@@ -52,18 +57,25 @@ class Case(NamedTuple):
                 values = values.astype(np.int64)
             return np.array(dtypes.convert(values, self.dtype))
 
-        return [converted(x) if is_data(x) else np.copy(x) if isinstance(x, np.ndarray) else x for x in self.operands]
+        return [
+            converted(x) if is_data(x) else np.copy(x) if isinstance(x, np.ndarray) else x
+            for x in self.operands
+        ]
 
     def tensors(self, layout=lambda array: array, needs_grad=False):
         tensors = []
         for position, (operand, array) in enumerate(zip(self.operands, self.arrays(), strict=True)):
-            tensors.append(from_array(layout(array)) if isinstance(array, np.ndarray) else number(array))
+            tensors.append(
+                from_array(layout(array)) if isinstance(array, np.ndarray) else number(array)
+            )
             if needs_grad and is_data(operand) and position not in self.op.constants:
                 set_needs_grad(tensors[-1], True)
         return tensors
 
     def mapped(self, change):
-        return self._replace(operands=tuple(change(x) if isinstance(x, np.ndarray) else x for x in self.operands))
+        return self._replace(
+            operands=tuple(change(x) if isinstance(x, np.ndarray) else x for x in self.operands)
+        )
 
     def is_valid(self):
         """Whether a derived call is one that the op's rules and its reference accept."""
@@ -85,13 +97,17 @@ def cases_of(kind, dtype=None):
 def emptied(case):
     """The case with each of its sizes set to 0 in turn, wherever that size occurs."""
     for size in sorted({size for x in case.operands for size in np.shape(x)}):
-        yield case.mapped(lambda x, size=size: x[(..., *[slice(0 if n == size else n) for n in x.shape])])
+        yield case.mapped(
+            lambda x, size=size: x[(..., *[slice(0 if n == size else n) for n in x.shape])]
+        )
 
 
 def shrunk(case):
     """The case with each of its sizes set to 1 in turn, and with 0-D operands."""
     for size in sorted({size for x in case.operands for size in np.shape(x)}):
-        yield case.mapped(lambda x, size=size: x[(..., *[slice(1 if n == size else n) for n in x.shape])])
+        yield case.mapped(
+            lambda x, size=size: x[(..., *[slice(1 if n == size else n) for n in x.shape])]
+        )
     yield case.mapped(lambda x: np.array(x.flat[0]) if x.size else x)
 
 
@@ -100,7 +116,9 @@ def _spaced(step):
         if not array.ndim:
             return array
         room = np.zeros([size * abs(step) + 1 for size in array.shape], array.dtype)
-        view = room[tuple(slice(None, None, step) for _ in array.shape)][tuple(map(slice, array.shape))]
+        view = room[tuple(slice(None, None, step) for _ in array.shape)][
+            tuple(map(slice, array.shape))
+        ]
         view[...] = array
         return view
 
@@ -143,7 +161,16 @@ def assert_close(got, want, precision, label):
     if not dtype.is_inexact:
         np.testing.assert_array_equal(got, want, err_msg=label)
         return
-    roundings = [(4 if each.itemsize < 4 else 16) * float(ml_dtypes.finfo(each.numpy).eps) for each in (dtype, precision) if each.is_inexact]
-    got, want = (dtypes.convert(x, dtypes.complex128 if dtype.is_complex else dtypes.float64) for x in (got, want))
+    roundings = [
+        (4 if each.itemsize < 4 else 16) * float(ml_dtypes.finfo(each.numpy).eps)
+        for each in (dtype, precision)
+        if each.is_inexact
+    ]
+    got, want = (
+        dtypes.convert(x, dtypes.complex128 if dtype.is_complex else dtypes.float64)
+        for x in (got, want)
+    )
     scale = np.abs(want[np.isfinite(want)]).max(initial=0)
-    np.testing.assert_allclose(got, want, rtol=max(roundings), atol=max(roundings) * min(scale, 10) / 4, err_msg=label)
+    np.testing.assert_allclose(
+        got, want, rtol=max(roundings), atol=max(roundings) * min(scale, 10) / 4, err_msg=label
+    )

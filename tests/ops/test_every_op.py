@@ -48,7 +48,9 @@ def check_against_reference(case, layout=lambda array: array):
         assert_close(result.buffer, reference, case.dtype, str(case))
     for position, (tensor, before) in enumerate(zip(tensors, case.arrays(), strict=True)):
         if position not in case.op.updates.values():
-            assert tensor.buffer.tobytes() == np.asarray(before).tobytes(), f"{case} changed an operand"
+            assert tensor.buffer.tobytes() == np.asarray(before).tobytes(), (
+                f"{case} changed an operand"
+            )
 
 
 def assert_describes(spec, array):
@@ -84,7 +86,14 @@ def test_special_values_match_the_reference(kind):
         return x
 
     for case in cases_of(kind, dtype):
-        check_against_reference(case._replace(operands=(planted(case.operands[0]) if is_data(case.operands[0]) else case.operands[0], *case.operands[1:])))
+        check_against_reference(
+            case._replace(
+                operands=(
+                    planted(case.operands[0]) if is_data(case.operands[0]) else case.operands[0],
+                    *case.operands[1:],
+                )
+            )
+        )
 
 
 @every_op
@@ -105,7 +114,9 @@ def test_symbolic_shapes_evaluate_to_the_real_ones(kind):
         # One size at a time, and then all of them.
         for symbols in [*({size: symbol()} for size in sizes), {size: symbol() for size in sizes}]:
             specs = [
-                x.spec if x.spec.is_number else Spec(tuple(symbols.get(n, n) for n in x.spec.shape), x.spec.dtype)
+                x.spec
+                if x.spec.is_number
+                else Spec(tuple(symbols.get(n, n) for n in x.spec.shape), x.spec.dtype)
                 for x in tensors
             ]
             try:
@@ -168,7 +179,9 @@ def check_gradients(case, function=differentiable_results, step=1e-6):
         if grad is not None:
             assert (grad.spec.shape, grad.spec.dtype) == (leaf.spec.shape, leaf.spec.dtype)
         claimed = 0 if grad is None else np.vdot(grad.buffer, direction).real
-        np.testing.assert_allclose(claimed, slope, rtol=1e-5, atol=1e-5, err_msg=f"{case}, operand {position}")
+        np.testing.assert_allclose(
+            claimed, slope, rtol=1e-5, atol=1e-5, err_msg=f"{case}, operand {position}"
+        )
 
 
 @every_differentiable_op
@@ -190,7 +203,9 @@ def test_second_gradients_match_finite_differences(kind):
         check_gradients(case, first_gradients)
 
 
-@pytest.mark.parametrize("kind", [k for k in all_ops() if has_gradient(k) and dtypes.complex128 in k.dtypes])
+@pytest.mark.parametrize(
+    "kind", [k for k in all_ops() if has_gradient(k) and dtypes.complex128 in k.dtypes]
+)
 def test_complex_gradients_match_finite_differences(kind):
     def gauge_free(op, tensors):
         results = differentiable_results(op, tensors)
@@ -205,22 +220,37 @@ def test_narrow_float_gradients_follow_float64(kind):
     for dtype in {dtypes.float32, dtypes.float16, dtypes.bfloat16} & {*kind.dtypes}:
         for case in cases_of(kind, dtype):
             narrow = case.tensors(needs_grad=True)
-            wide = [from_array(dtypes.convert(x.buffer, dtypes.float64)) if x.spec.dtype is dtype and is_data(raw) else x for x, raw in zip(narrow, case.operands, strict=True)]
+            wide = [
+                from_array(dtypes.convert(x.buffer, dtypes.float64))
+                if x.spec.dtype is dtype and is_data(raw)
+                else x
+                for x, raw in zip(narrow, case.operands, strict=True)
+            ]
             found = []
             for tensors in (narrow, wide):
-                leaves = [x for x, model in zip(tensors, narrow, strict=True) if model.spec.needs_grad]
+                leaves = [
+                    x for x, model in zip(tensors, narrow, strict=True) if model.spec.needs_grad
+                ]
                 for leaf in leaves:
                     set_needs_grad(leaf, True)
                 result = computed(case.op, tensors)[kind is ops.linalg.Svd]
                 weights = np.cos(np.arange(result.spec.size)).round(1).reshape(result.spec.shape)
-                seed = from_array(np.array(dtypes.convert(dtypes.convert(weights, dtypes.bfloat16), result.spec.dtype)))
+                seed = from_array(
+                    np.array(
+                        dtypes.convert(dtypes.convert(weights, dtypes.bfloat16), result.spec.dtype)
+                    )
+                )
                 found.append(gradients([result], [seed], leaves, False, False))
             for got, want in zip(*found, strict=True):
                 assert (got is None) == (want is None)
                 if got is not None:
                     assert got.spec.dtype is dtype
-                    error = np.abs(dtypes.convert(got.buffer, dtypes.float64) - want.buffer).max(initial=0)
-                    bound = {dtypes.float32: 1e-5, dtypes.float16: 1e-2, dtypes.bfloat16: 6e-2}[dtype]
+                    error = np.abs(dtypes.convert(got.buffer, dtypes.float64) - want.buffer).max(
+                        initial=0
+                    )
+                    bound = {dtypes.float32: 1e-5, dtypes.float16: 1e-2, dtypes.bfloat16: 6e-2}[
+                        dtype
+                    ]
                     assert error <= bound * np.abs(want.buffer).max(initial=1), str(case)
 
 

@@ -226,13 +226,19 @@ class _Lowering:
         # Across lanes, the masked vectors have one accumulator and the wide ones another.
         widths = sorted({self.lanes, self.wide}) if across_lanes else [0]
         totals = [
-            [evaluator.accumulator(fold, lanes or evaluator.lanes_of(fold, scope)) for lanes in widths]
+            [
+                evaluator.accumulator(fold, lanes or evaluator.lanes_of(fold, scope))
+                for lanes in widths
+            ]
             for fold in folds
         ]
         for inside in self._loops(loops, terms, self.wide, scope, first_range):
             mask = inside.mask if across_lanes else None
             for term, combine, accumulators in zip(terms, combiners, totals, strict=True):
-                value, total = evaluator.value(term, inside), accumulators[-1 if mask is None else 0]
+                value, total = (
+                    evaluator.value(term, inside),
+                    accumulators[-1 if mask is None else 0],
+                )
                 combined = combine(total.value, value.convert(total.dtype))
                 total.value = combined if mask is None else mask.select(combined, total.value)
                 if term in self.parked:

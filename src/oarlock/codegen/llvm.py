@@ -7,7 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from oarlock.codegen.lowered import Branch, Function, Instruction, Operand, Pointer, Statement, Value
+from oarlock.codegen.lowered import (
+    Branch,
+    Function,
+    Instruction,
+    Operand,
+    Pointer,
+    Statement,
+    Value,
+)
 from oarlock.codegen.target import Target
 from oarlock.core.dtype import DType, bool_, float16, float32, float64, uint8
 
@@ -45,7 +53,9 @@ def render(functions: Sequence[Function], target: Target) -> tuple[str, list[str
     printer = _Printer(target)
     for function in functions:
         printer.function(function)
-    declared = {n: d for n, d in printer.declarations.items() if n not in {f.name for f in functions}}
+    declared = {
+        n: d for n, d in printer.declarations.items() if n not in {f.name for f in functions}
+    }
     # Without these, LLVM splits 512-bit vectors in two on some processors.
     attributes = 'attributes #0 = { nounwind "min-legal-vector-width"="512" }'
     text = "\n".join([*printer.lines, *declared.values(), attributes, ""])
@@ -125,7 +135,10 @@ class _Printer:
             if not isinstance(statement, Branch):
                 self.lines += f"  br label %{test}", f"{test}:"
                 self.block(statement.test)
-            self.lines += f"  br {_typed(statement.condition)}, label %{body}, label %{end}", f"{body}:"
+            self.lines += (
+                f"  br {_typed(statement.condition)}, label %{body}, label %{end}",
+                f"{body}:",
+            )
             self.block(statement.body)
             self.lines += f"  br label %{end if isinstance(statement, Branch) else test}", f"{end}:"
 
@@ -154,7 +167,11 @@ class _Printer:
         if operation in _BINARY:
             return f"{_BINARY[operation][column]} {_typed(x)}, {_name(operands[1])}"
         if operation == "neg":
-            return f"fneg {_typed(x)}" if column == 0 else f"sub {_type(x)} zeroinitializer, {_name(x)}"
+            return (
+                f"fneg {_typed(x)}"
+                if column == 0
+                else f"sub {_type(x)} zeroinitializer, {_name(x)}"
+            )
         if operation == "not":
             return f"xor {_typed(x)}, {_name(result.like(-1).splat(x.lanes))}"
         intrinsic = f"llvm.{_INTRINSICS[operation][column]}.{_suffix(x)}"
@@ -170,7 +187,10 @@ class _Printer:
             return f"fpext {half} {self.temporary(f'bitcast {_typed(x)} to {half}')} to {_type(result)}"
         if goal is float16:
             return f"bitcast {half} {self.temporary(f'fptrunc {_typed(x)} to {half}')} to {_type(result)}"
-        unsigned, grows = source in (bool_, uint8), source is bool_ or goal.itemsize > source.itemsize
+        unsigned, grows = (
+            source in (bool_, uint8),
+            source is bool_ or goal.itemsize > source.itemsize,
+        )
         if source.is_float:
             how = "fptosi" if not goal.is_float else "fpext" if grows else "fptrunc"
         elif goal.is_float:
@@ -187,7 +207,9 @@ class _Printer:
     def print_splat(self, result: Value, _: None, x: Value) -> str:
         kind = _type(result)
         first = self.temporary(f"insertelement {kind} poison, {_typed(x)}, i32 0")
-        return f"shufflevector {kind} {first}, {kind} poison, <{result.lanes} x i32> zeroinitializer"
+        return (
+            f"shufflevector {kind} {first}, {kind} poison, <{result.lanes} x i32> zeroinitializer"
+        )
 
     def print_shuffle(self, result: Value, order: tuple[int, ...], x: Value, y: Value) -> str:
         if result.lanes == 1:
@@ -206,7 +228,9 @@ class _Printer:
         values = []
         for lane in range(result.lanes):
             parts = [self.temporary(f"extractelement {_typed(x)}, i32 {lane}") for x in operands]
-            values.append(self.temporary(self.call(name, element, *[f"{element} {p}" for p in parts])))
+            values.append(
+                self.temporary(self.call(name, element, *[f"{element} {p}" for p in parts]))
+            )
         return self.assembled(result, values)
 
     def print_vector(self, result: Value, _: None, *lanes: Value) -> str:
@@ -239,14 +263,23 @@ class _Printer:
         if mask is None and source.lanes == 1:
             return f"load {_type(result)}, {_typed(source)}, align {align}"
         name = f"llvm.masked.{'load' if source.lanes == 1 else 'gather'}"
-        arguments = _typed(source), f"i32 {align}", _mask(mask, result), f"{_type(result)} zeroinitializer"
+        arguments = (
+            _typed(source),
+            f"i32 {align}",
+            _mask(mask, result),
+            f"{_type(result)} zeroinitializer",
+        )
         return self.call(f"{name}.{_suffix(result)}.{_suffix(source)}", _type(result), *arguments)
 
-    def print_store(self, _: None, __: None, goal: Pointer, x: Value, mask: Value | None = None) -> str:
+    def print_store(
+        self, _: None, __: None, goal: Pointer, x: Value, mask: Value | None = None
+    ) -> str:
         align = x.dtype.itemsize
         if mask is None and goal.lanes == 1:
             return f"store {_typed(x)}, {_typed(goal)}, align {align}"
-        name = f"llvm.masked.{'store' if goal.lanes == 1 else 'scatter'}.{_suffix(x)}.{_suffix(goal)}"
+        name = (
+            f"llvm.masked.{'store' if goal.lanes == 1 else 'scatter'}.{_suffix(x)}.{_suffix(goal)}"
+        )
         return self.call(name, "void", _typed(x), _typed(goal), f"i32 {align}", _mask(mask, x))
 
     def print_prefetch(self, _: None, __: None, source: Pointer) -> str:
@@ -273,7 +306,11 @@ class _Printer:
         """Tells the processor that this is a spin loop."""
         if self.target.is_x86:
             return self.call("llvm.x86.sse2.pause", "void")
-        return self.call("llvm.aarch64.hint", "void", "i32 1") if self.target.is_arm else "fence seq_cst"
+        return (
+            self.call("llvm.aarch64.hint", "void", "i32 1")
+            if self.target.is_arm
+            else "fence seq_cst"
+        )
 
 
 def _mask(mask: Value | None, value: Value) -> str:

@@ -217,7 +217,9 @@ class Function:
         words = [a.address() if isinstance(a, Pointer) else self.integer(a) for a in arguments]
         if isinstance(callee, Value):
             return self.emit("call", [callee, *words], int64, 1)
-        return self.emit("call", words, int64, 1, callee if isinstance(callee, str) else callee.name)
+        return self.emit(
+            "call", words, int64, 1, callee if isinstance(callee, str) else callee.name
+        )
 
     def range(self, start: Integer, stop: Integer, step: Integer = 1) -> Iterator[Value]:
         counter = Variable(self.integer(start))
@@ -245,7 +247,12 @@ class Function:
         return [value.splat(lanes) for value in values]
 
     def emit(
-        self, operation: str, operands: Sequence[Operand], dtype: DType, lanes: int, detail: Any = None
+        self,
+        operation: str,
+        operands: Sequence[Operand],
+        dtype: DType,
+        lanes: int,
+        detail: Any = None,
     ) -> Value:
         result = Value(self, dtype, lanes)
         self._open.append(Instruction(result, operation, operands, detail))

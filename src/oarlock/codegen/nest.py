@@ -95,7 +95,8 @@ def analyse(kernel: Kernel) -> Analysis:
     independent = [
         axis
         for axis in extents
-        if axis not in folded and all(axis in s.axes and axis not in s.ordered for s in kernel.stores)
+        if axis not in folded
+        and all(axis in s.axes and axis not in s.ordered for s in kernel.stores)
     ]
     vector = _vector_axis(kernel, exprs, extents)
     if vector is None and independent and any(fold.operation == "scan" for fold in folds):
@@ -187,7 +188,11 @@ class _Builder:
     """Numbers a kernel's expressions, loops and buffers, and collects its sizes."""
 
     def __init__(
-        self, outer: Sequence[Axis | None], numbered: list[Axis], vector: Axis | None, sizes: list[int]
+        self,
+        outer: Sequence[Axis | None],
+        numbered: list[Axis],
+        vector: Axis | None,
+        sizes: list[int],
     ) -> None:
         self.outer, self.vector, self.sizes = outer, vector, sizes
         self.numbers = {axis: number for number, axis in enumerate(numbered)}
@@ -198,7 +203,9 @@ class _Builder:
     def write(self, store: Store) -> Write:
         address, value = self.node(store.address), self.node(store.value)
         guard = None if store.guard is None else self.node(store.guard)
-        return Write(self.buffer(store.buffer), address, value, guard, store.adds, self.loops(store.axes))
+        return Write(
+            self.buffer(store.buffer), address, value, guard, store.adds, self.loops(store.axes)
+        )
 
     def buffer(self, position: int) -> int:
         return self.buffers.setdefault(position, len(self.buffers))

@@ -107,7 +107,11 @@ _NUMBER_SPECS = {
 def number(value: Number) -> Tensor:
     """A Python number as an operand. Plans are keyed by its type, so its value is free to vary."""
     # Equal values may share one operand, but for the zeros, which are equal whatever their sign.
-    return _recent_number(value) if type(value) is int or (type(value) is float and value) else _number(value)
+    return (
+        _recent_number(value)
+        if type(value) is int or (type(value) is float and value)
+        else _number(value)
+    )
 
 
 def _number(value: Number) -> Tensor:

@@ -50,7 +50,9 @@ def thread_count() -> int:
     if not chosen:
         return system.usable_cores()
     if not (chosen.isdecimal() and 1 <= int(chosen) <= _MAX_THREADS):
-        raise ValueError(f"OARLOCK_NUM_THREADS must be from 1 to {_MAX_THREADS}, but got {chosen!r}")
+        raise ValueError(
+            f"OARLOCK_NUM_THREADS must be from 1 to {_MAX_THREADS}, but got {chosen!r}"
+        )
     return int(chosen)
 
 
@@ -59,7 +61,9 @@ def is_shared(work: float) -> bool:
     return work >= 2 * _WORK_PER_TASK
 
 
-def bind(kernel: int, buffers: Sequence[int], sizes: Sequence[int] | Array, items: int, work: float) -> Launch:
+def bind(
+    kernel: int, buffers: Sequence[int], sizes: Sequence[int] | Array, items: int, work: float
+) -> Launch:
     """A launch of the kernel at an address, over `items` independent items of `work` in all.
 
     `buffers` gives the position, among the launch's arguments, of each buffer of the kernel.
@@ -125,8 +129,12 @@ class _Runtime:
         self.state_address = self.state.ctypes.data
         self.forget_threads()
         system.after_fork(self.forget_threads)
-        self.definition = _MethodDef(b"launch", jit.load(*functions(self.has_pool)), _FASTCALL, None)
-        signature = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p)
+        self.definition = _MethodDef(
+            b"launch", jit.load(*functions(self.has_pool)), _FASTCALL, None
+        )
+        signature = ctypes.PYFUNCTYPE(
+            ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p
+        )
         self._new_function = signature(("PyCFunction_NewEx", ctypes.pythonapi))
         # Workers and launches use this memory until the process ends, so it is never freed.
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(self))
@@ -149,7 +157,9 @@ def functions(has_pool: bool) -> list[Function]:
     f = Function("launch", 3)
     buffers = f.stack(_MAX_BUFFERS)
     words, arguments = _data_of(f, f.parameters[0]), f.pointer(f.parameters[1], int64)
-    state, kernel, first, last, tasks, count = ((words + at).load() for at in range(_Word.POSITIONS))
+    state, kernel, first, last, tasks, count = (
+        (words + at).load() for at in range(_Word.POSITIONS)
+    )
     positions = words + _Word.POSITIONS
     sizes = positions + count
     for at in f.range(0, count):
@@ -174,7 +184,9 @@ def functions(has_pool: bool) -> list[Function]:
             status.value = f.call(kernel, buffers, sizes, first, last, scratch)
         if has_pool:
             with f.when(tasks > 1):
-                status.value = f.call(helpers[-1], state, kernel, buffers, sizes, last, tasks, scratch)
+                status.value = f.call(
+                    helpers[-1], state, kernel, buffers, sizes, last, tasks, scratch
+                )
         with f.when(tasks > 0):
             f.call("PyEval_RestoreThread", thread.value)
         f.pointer(scratch, int64).store(idle.load())

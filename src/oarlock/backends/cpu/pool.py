@@ -97,7 +97,9 @@ def _worker(work: Function) -> Function:
         seen = generation.atomic("load")
         f.call(work, state, me, scratch)
         spins = Variable(f.constant(0))
-        with f.repeat_while(lambda: generation.atomic("load").equals(seen) & (spins.value < _SPINS)):
+        with f.repeat_while(
+            lambda: generation.atomic("load").equals(seen) & (spins.value < _SPINS)
+        ):
             _relax(f)
             spins.value += 1
         with f.when(spins.value.equals(_SPINS)):
@@ -112,7 +114,11 @@ def _worker(work: Function) -> Function:
 
 def _run(work: Function, worker: Function) -> Function:
     f = Function("pool_run", 2 + len(Job._fields))
-    state, job, scratch = f.pointer(f.parameters[0], int64), Job(*f.parameters[1:-1]), f.parameters[-1]
+    state, job, scratch = (
+        f.pointer(f.parameters[0], int64),
+        Job(*f.parameters[1:-1]),
+        f.parameters[-1],
+    )
     threads, status = (state + State.THREADS).load(), Variable(f.constant(0))
     taken = (state + State.BUSY).atomic("xchg", 1).differs(0)
     with f.when(taken):  # by another Python thread: this one works alone

@@ -25,11 +25,17 @@ from oarlock.ops.windows import Phase, Windows, phases_of
 _FEWEST_FILTERS = 4  # in a group; with fewer, as in a depthwise layer, the plain loop is faster
 
 
-def convolution(op: Conv | ConvInputGrad | ConvWeightGrad, specs: Sequence[Spec], result: Spec) -> Launch | None:
+def convolution(
+    op: Conv | ConvInputGrad | ConvWeightGrad, specs: Sequence[Spec], result: Spec
+) -> Launch | None:
     weight = result if isinstance(op, ConvWeightGrad) else specs[1]
     if op.groups > 1 and weight.shape[0] < _FEWEST_FILTERS * op.groups:
         return None
-    templates: dict[type, Callable[..., Launch]] = {Conv: _forward, ConvInputGrad: _input_grad, ConvWeightGrad: _weight_grad}
+    templates: dict[type, Callable[..., Launch]] = {
+        Conv: _forward,
+        ConvInputGrad: _input_grad,
+        ConvWeightGrad: _weight_grad,
+    }
     wanted = specs if isinstance(op, ConvWeightGrad) else [specs[0], *map(Spec.dense, specs[1:])]
     return staged(templates[type(op)], op, specs, wanted, result)
 
@@ -66,7 +72,10 @@ def _weight_grad(op: ConvWeightGrad, specs: Sequence[Any], result: Any) -> Launc
     filters = every_filter // op.groups
     pad, padded = _padding(x, [(window.before, window.after) for window in op.windows])
     pixels, taps, starts = _windows_of(padded, op.windows, upstream.shape[2:], op.groups)
-    to_rows, total = copying(upstream, _channels_last(upstream)), offsets_over([op.groups], [filters])
+    to_rows, total = (
+        copying(upstream, _channels_last(upstream)),
+        offsets_over([op.groups], [filters]),
+    )
     multiply = gemm(
         result.dtype,
         (depth, filters, upstream.size // every_filter),
@@ -127,7 +136,9 @@ def _phase_product(
     """The index of a phase's taps in the weight, their copy to a matrix, and the product."""
     filters, channels = weight.shape[0] // op.groups, weight.shape[1]
     counts, places = [len(phase.taps) for phase in phases], [phase.places for phase in phases]
-    steps = [phase.taps.step * stride for phase, stride in zip(phases, weight.strides[2:], strict=True)]
+    steps = [
+        phase.taps.step * stride for phase, stride in zip(phases, weight.strides[2:], strict=True)
+    ]
     taps = weight.strided((*weight.shape[:2], *counts), (*weight.strides[:2], *steps))
     depth = filters * math.prod(counts)
 
@@ -135,8 +146,12 @@ def _phase_product(
         return sum(at * stride for at, stride in zip(positions, spec.strides[2:], strict=True))
 
     corner = dot([before for before, _ in margins], padded)
-    shifts = [dot(shift, padded) for shift in itertools.product(*[phase.shifts for phase in phases])]
-    spacing = [window.stride * stride for window, stride in zip(op.windows, rows.strides[2:], strict=True)]
+    shifts = [
+        dot(shift, padded) for shift in itertools.product(*[phase.shifts for phase in phases])
+    ]
+    spacing = [
+        window.stride * stride for window, stride in zip(op.windows, rows.strides[2:], strict=True)
+    ]
     goals = offsets_over(places, spacing, dot([phase.first for phase in phases], rows))
     groups = offsets_over([op.groups], [1])
     multiply = gemm(
@@ -161,13 +176,21 @@ def _channels_last(spec: Spec) -> Any:
     return spec.strided(spec.shape, (batch, channel, *spatial))
 
 
-def _windows_of(x: Any, windows: Windows, steps: Sequence[int], groups: int) -> tuple[Walk, Walk, Array]:
+def _windows_of(
+    x: Any, windows: Windows, steps: Sequence[int], groups: int
+) -> tuple[Walk, Walk, Array]:
     """Where the windows start, where the channels and taps lie in one, and where groups start."""
     batch, channel, *spatial = x.strides
     pairs = list(zip(windows, spatial, strict=True))
     pixels = offsets_over(steps, [window.stride * stride for window, stride in pairs])
-    taps = offsets_over([window.size for window in windows], [window.dilation * stride for window, stride in pairs])
-    return Walk(pixels, batch), Walk(taps, channel), offsets_over([groups], [x.shape[1] // groups * channel])
+    taps = offsets_over(
+        [window.size for window in windows], [window.dilation * stride for window, stride in pairs]
+    )
+    return (
+        Walk(pixels, batch),
+        Walk(taps, channel),
+        offsets_over([groups], [x.shape[1] // groups * channel]),
+    )
 
 
 def _padding(x: Spec, margins: Sequence[tuple[int, int]]) -> tuple[Stage, Spec]:
@@ -175,7 +198,9 @@ def _padding(x: Spec, margins: Sequence[tuple[int, int]]) -> tuple[Stage, Spec]:
     if not any(itertools.chain(*margins)):
         return lambda array: array, x
     pairs = list(zip(margins, x.shape[2:], strict=True))
-    padded = x.dense((*x.shape[:2], *[extent + before + after for (before, after), extent in pairs]))
+    padded = x.dense(
+        (*x.shape[:2], *[extent + before + after for (before, after), extent in pairs])
+    )
     at = loops.axes(padded.shape)
     places = [axis - before for axis, (before, _) in zip(at[2:], margins, strict=True)]
     inside = loops.all_of([loops.within(*pair) for pair in zip(places, x.shape[2:], strict=True)])

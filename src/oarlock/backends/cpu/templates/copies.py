@@ -69,7 +69,9 @@ def _compiled(dtype: DType) -> int:
 def transpose_kernel(dtype: DType, target: Target) -> KernelFunction:
     f, lanes = KernelFunction(), target.lanes(dtype)
     _, outer_source, outer_goal, inner, inner_source, inner_goal = map(f.size, range(6))
-    rows, row_stride, _, columns, _, column_stride, row_panels, column_panels = map(f.size, range(6, 14))
+    rows, row_stride, _, columns, _, column_stride, row_panels, column_panels = map(
+        f.size, range(6, 14)
+    )
     for item in f.range(f.first, f.last):
         matrix, panel = item // (row_panels * column_panels), item % (row_panels * column_panels)
         high, low = matrix // inner, matrix % inner
@@ -78,6 +80,11 @@ def transpose_kernel(dtype: DType, target: Target) -> KernelFunction:
         top, left = panel % row_panels * _PANEL, panel // row_panels * _PANEL
         for column in f.range(left, (left + _PANEL).minimum(columns), lanes):
             for row in f.range(top, (top + _PANEL).minimum(rows), lanes):
-                block, place = source + (row * row_stride + column), goal + (column * column_stride + row)
-                transpose_block(f, lanes, block, row_stride, place, column_stride, rows - row, columns - column)
+                block, place = (
+                    source + (row * row_stride + column),
+                    goal + (column * column_stride + row),
+                )
+                transpose_block(
+                    f, lanes, block, row_stride, place, column_stride, rows - row, columns - column
+                )
     return f

@@ -82,7 +82,9 @@ def gemm(
     """
     stretches = 1
     if dense_size is not None:
-        stretches = min(shape[2] // _LEAST_STRETCH, _MOST_PARTIAL_ELEMENTS // dense_size, _MOST_STRETCHES)
+        stretches = min(
+            shape[2] // _LEAST_STRETCH, _MOST_PARTIAL_ELEMENTS // dense_size, _MOST_STRETCHES
+        )
     if dense_size is None or stretches < 2:
         return _launch(dtype, shape, a, b, c, bias, shape[2], 0)
     stretch = -(-shape[2] // (1 << stretches.bit_length() - 1))
@@ -110,16 +112,24 @@ def _launch(
     stretch_stride: int,
 ) -> Launch:
     rows, columns, depth = shape
-    width, entries, stretches = panel_columns(dtype, host_target()), len(c.starts), -(-depth // stretch)
+    width, entries, stretches = (
+        panel_columns(dtype, host_target()),
+        len(c.starts),
+        -(-depth // stretch),
+    )
     slab = _even_share(stretch, SLAB_DEPTH, 16)
     work = entries * rows * (columns + width // 4) * (depth + 16) / _PRODUCTS_PER_WORK
-    widest = PACKED_BYTES * host_target().vector_bytes // 96 // (slab * dtype.itemsize) // width * width
+    widest = (
+        PACKED_BYTES * host_target().vector_bytes // 96 // (slab * dtype.itemsize) // width * width
+    )
     block_rows, block_columns = _blocks(rows, columns, entries * stretches, width, widest, work)
     row_blocks, column_blocks = -(-rows // block_rows), -(-columns // block_columns)
     operands = a, b, c, bias or b
     tables = [np.stack([matrix.starts for matrix in operands], axis=1).ravel()]
     tables += [
-        np.concatenate([[len(walk.offsets), walk.stride], walk.offsets]) if walk else np.zeros(0, int)
+        np.concatenate([[len(walk.offsets), walk.stride], walk.offsets])
+        if walk
+        else np.zeros(0, int)
         for walk in (a.rows, a.depth, c.rows)
     ]
     places = np.cumsum([len(Sizes._fields), *map(len, tables[:-1])]).tolist()
@@ -138,12 +148,17 @@ def _launch(
     )
 
 
-def _blocks(rows: int, columns: int, products: int, width: int, widest: int, work: float) -> tuple[int, int]:
+def _blocks(
+    rows: int, columns: int, products: int, width: int, widest: int, work: float
+) -> tuple[int, int]:
     """The rows and columns of one item. They change no bit of the result."""
     threads = thread_count() if is_shared(work) else 1
     row_cuts, column_cuts = 1, -(-columns // widest)
     while True:
-        block_rows, block_columns = _share(rows, row_cuts, TILE_ROWS), _share(columns, column_cuts, width)
+        block_rows, block_columns = (
+            _share(rows, row_cuts, TILE_ROWS),
+            _share(columns, column_cuts, width),
+        )
         items = products * -(-rows // block_rows) * -(-columns // block_columns)
         balanced = items % threads == 0 and max(block_rows, block_columns) < 2 * _LEAST_BLOCK
         if threads == 1 or balanced or items >= threads * _ITEMS_PER_THREAD:

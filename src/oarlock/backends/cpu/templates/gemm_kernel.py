@@ -93,14 +93,21 @@ class _Gemm:
                 f.buffer(at, self.dtype) + f.size(sizes.batch_table + entry * 4 + at)
                 for at in range(4)
             )
-            top, left, front = row_block * sizes.block_rows, column_block * sizes.block_columns, stretch * sizes.stretch
+            top, left, front = (
+                row_block * sizes.block_rows,
+                column_block * sizes.block_columns,
+                stretch * sizes.stretch,
+            )
             bottom = (top + sizes.block_rows).minimum(sizes.rows)
             back = (front + sizes.stretch).minimum(sizes.depth)
             self.columns = (sizes.columns - left).minimum(sizes.block_columns)
             self.bias, self.adds_bias = bias + left, sizes.has_bias.differs(0) & stretch.equals(0)
             c = c + (stretch * sizes.c_stretch_stride + left)
             for start in f.range(front, back, sizes.slab):
-                self.depth, self.is_first_slab = (back - start).minimum(sizes.slab), start.equals(front)
+                self.depth, self.is_first_slab = (
+                    (back - start).minimum(sizes.slab),
+                    start.equals(front),
+                )
                 self._pack_b(b, start, left)
                 if self.a_layout is Layout.WALKED:
                     self._walk(sizes.a_depth_walk, start, self.depth, self.depth_offsets)
@@ -113,7 +120,9 @@ class _Gemm:
         f, lanes, width, stride = self.f, self.lanes, self.width, self.sizes.b_stride
 
         def place(k: Value, column: Value) -> Pointer:
-            return self.packed_b + ((column & -width) * self.depth + k * width + (column & (width - 1)))
+            return self.packed_b + (
+                (column & -width) * self.depth + k * width + (column & (width - 1))
+            )
 
         if self.b_layout is Layout.COLUMNS:
             self.unpacked = f.constant(0)
@@ -121,19 +130,33 @@ class _Gemm:
             for column in f.range(0, self.columns, lanes):
                 for k in f.range(0, self.depth, lanes):
                     source, goal = self.b + (column * stride + k), place(k, column)
-                    transpose_block(f, lanes, source, stride, goal, width, self.columns - column, self.depth - k, True)
+                    transpose_block(
+                        f,
+                        lanes,
+                        source,
+                        stride,
+                        goal,
+                        width,
+                        self.columns - column,
+                        self.depth - k,
+                        True,
+                    )
             return
         self.b = b + (start * stride + left)
         whole = self.columns & -width
         # A ragged panel is always packed, since a whole vector of it may not be there to read.
-        self.unpacked = self.sizes.b_in_place.differs(0).select((self.columns & (lanes - 1)).equals(0).select(self.columns, whole), 0)
+        self.unpacked = self.sizes.b_in_place.differs(0).select(
+            (self.columns & (lanes - 1)).equals(0).select(self.columns, whole), 0
+        )
         with f.when(self.unpacked < self.columns):
             for k in f.range(0, self.depth):
                 row = self.b + k * stride
                 for column in f.range(self.unpacked, whole, width):
                     place(k, column).store((row + column).load(width))
                 for column in f.range(whole, self.columns, lanes):
-                    place(k, column).store((row + column).load(lanes, f.first_lanes(self.columns - column, lanes)))
+                    place(k, column).store(
+                        (row + column).load(lanes, f.first_lanes(self.columns - column, lanes))
+                    )
 
     def _walk(self, walk: Value, first: Value, count: Value, offsets: Pointer) -> None:
         """Write out `count` offsets of a Walk, from step `first` on."""
@@ -159,14 +182,19 @@ class _Gemm:
         else:
             self._walk(sizes.a_rows_walk, band, rows, self.a_offsets)
             self._walk(sizes.c_rows_walk, band, rows, self.c_offsets)
-            a_row, a_step = lambda row: a + (self.a_offsets + row).load(), lambda k: (self.depth_offsets + k).load()
+            a_row, a_step = (
+                lambda row: a + (self.a_offsets + row).load(),
+                lambda k: (self.depth_offsets + k).load(),
+            )
             c_row = lambda row: c + (self.c_offsets + row).load()  # noqa: E731
         for top in f.range(0, rows, TILE_ROWS):
             # Rows past the end repeat the last one, and are not stored.
             tile_rows = [(top + row).minimum(rows - 1) for row in range(TILE_ROWS)]
             a_rows, c_rows = [a_row(row) for row in tile_rows], [c_row(row) for row in tile_rows]
             for left in f.range(0, self.columns, self.width):
-                needed = ((self.columns - left).minimum(self.width) + (self.lanes - 1)) // self.lanes
+                needed = (
+                    (self.columns - left).minimum(self.width) + (self.lanes - 1)
+                ) // self.lanes
                 for vectors in range(1, self.width // self.lanes + 1):
                     with f.when(needed.equals(vectors)):
                         totals = self._multiply(a_rows, a_step, c_rows, left, vectors)
@@ -182,16 +210,28 @@ class _Gemm:
                 (self.packed_a + (k * BAND_ROWS + row)).store(vector)
 
     def _multiply(
-        self, a_rows: list[Pointer], a_step: Callable[[Value], Value], c_rows: list[Pointer], left: Value, vectors: int
+        self,
+        a_rows: list[Pointer],
+        a_step: Callable[[Value], Value],
+        c_rows: list[Pointer],
+        left: Value,
+        vectors: int,
     ) -> list[list[Variable]]:
         f, lanes = self.f, self.lanes
         in_place = left < self.unpacked
-        panel = f.pointer(in_place.select((self.b + left).address(), (self.packed_b + left * self.depth).address()), self.dtype)
+        panel = f.pointer(
+            in_place.select(
+                (self.b + left).address(), (self.packed_b + left * self.depth).address()
+            ),
+            self.dtype,
+        )
         stride = in_place.select(self.sizes.b_stride, self.width)
         for c_row in c_rows:
             for line in range(0, vectors * lanes, 64 // self.dtype.itemsize):
                 (c_row + (left + line)).prefetch()
-        totals = [[Variable(f.constant(0, self.dtype, lanes)) for _ in range(vectors)] for _ in a_rows]
+        totals = [
+            [Variable(f.constant(0, self.dtype, lanes)) for _ in range(vectors)] for _ in a_rows
+        ]
         for k in f.range(0, self.depth):
             b_row = [(panel + k * stride + vector * lanes).load(lanes) for vector in range(vectors)]
             step = a_step(k)
@@ -201,7 +241,9 @@ class _Gemm:
                     total.value = element.multiply_add(b_vector, total.value)
         return totals
 
-    def _add_to_c(self, totals: list[list[Variable]], c_rows: list[Pointer], rows: Value, left: Value) -> None:
+    def _add_to_c(
+        self, totals: list[list[Variable]], c_rows: list[Pointer], rows: Value, left: Value
+    ) -> None:
         f, lanes = self.f, self.lanes
         last = len(totals[0]) - 1
         ragged = f.first_lanes(self.columns - left - last * lanes, lanes)
