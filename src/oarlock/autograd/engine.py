@@ -24,7 +24,7 @@ def backward(roots: Sequence[Tensor], seeds: Sequence[Tensor], retain_graph: boo
                 ops.write(leaf.accumulated, ops.add(leaf.accumulated, grad))
             else:
                 leaf.accumulated = _owned(grad, taken)
-                set_needs_grad(leaf.grad, True)  # Paddle's `grad` has stop_gradient=False
+                set_needs_grad(leaf.accumulated, True)  # Paddle's `grad` has stop_gradient=False
 
 
 def gradients(

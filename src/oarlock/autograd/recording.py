@@ -20,23 +20,25 @@ def needs_of(op: Op, specs: Sequence[Spec]) -> tuple[bool, ...]:
 
 def recorded(compute: Plan, op: Op, specs: tuple[Spec, ...], results: Sequence[Spec]) -> Plan:
     call = Call(specs, needs_of(op, specs))
-    saves = _saved_positions(type(op), len(specs))
+    saves = _saved_positions(type(op).infer, type(op).vjp, op.outputs, len(specs))
     is_complex = any(spec.dtype.is_complex for spec in (*specs, *results))
     factory = _recorder(call.needs, saves, len(results), op.differentiable)
     return factory(compute, _rule(op, call, saves, is_complex))
 
 
 @functools.cache
-def _saved_positions(kind: type[Op], arity: int) -> tuple[int, ...]:
+def _saved_positions(
+    infer: Callable[..., Any], vjp: Callable[..., Any], outputs: tuple[str, ...], arity: int
+) -> tuple[int, ...]:
     """Where the values that `vjp` names are, counting the operands and then the results."""
 
     def parameters(rule: Callable[..., Any]) -> tuple[str, ...]:
         return rule.__code__.co_varnames[1 : rule.__code__.co_argcount]
 
-    operands = parameters(kind.infer)
+    operands = parameters(infer)
     return tuple(
-        operands.index(name) if name in operands else arity + kind.outputs.index(name)
-        for name in parameters(kind.vjp)[2:]
+        operands.index(name) if name in operands else arity + outputs.index(name)
+        for name in parameters(vjp)[2:]
     )
 
 

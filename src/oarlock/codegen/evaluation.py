@@ -115,7 +115,7 @@ class Evaluator:
     def _lane_step(self, form: Form) -> Value:
         if form.vector_step != STRIDED:
             return self.f.constant(form.vector_step)
-        return self._factors(form)[form.loops.index(self.nest.vector)]  # type: ignore[arg-type]
+        return self._factors(form)[form.loops.index(self.nest.vector)]
 
     def _index(self, at: int, scope: Scope, every_lane: bool) -> Value:
         """An index in every lane, or in the first."""

@@ -184,9 +184,11 @@ class _Printer:
         source, goal = x.dtype, result.dtype
         half = _vector("half", x.lanes)
         if source is float16:
-            return f"fpext {half} {self.temporary(f'bitcast {_typed(x)} to {half}')} to {_type(result)}"
+            typed = self.temporary(f"bitcast {_typed(x)} to {half}")
+            return f"fpext {half} {typed} to {_type(result)}"
         if goal is float16:
-            return f"bitcast {half} {self.temporary(f'fptrunc {_typed(x)} to {half}')} to {_type(result)}"
+            rounded = self.temporary(f"fptrunc {_typed(x)} to {half}")
+            return f"bitcast {half} {rounded} to {_type(result)}"
         unsigned, grows = (
             source in (bool_, uint8),
             source is bool_ or goal.itemsize > source.itemsize,

@@ -47,7 +47,7 @@ class Value(Arithmetic):
         return self.function.emit("select", values, model.dtype, values[0].lanes)
 
     def convert(self, dtype: DType) -> "Value":
-        """The machine's conversion. `conversions.cast` also covers what it leaves undefined."""
+        """The machine's conversion. `scalars.cast` also covers what it leaves undefined."""
         if dtype is self.dtype:
             return self
         return self.function.emit("convert", [self], dtype, self.lanes)
@@ -106,7 +106,7 @@ class Pointer:
     def load(self, lanes: int = 1, mask: Value | None = None) -> Value:
         """Consecutive elements, or one for each lane's address. Masked lanes are unread, and 0."""
         lanes = max(lanes, self.lanes)
-        operands = [self] if mask is None else [self, mask.splat(lanes)]
+        operands: list[Operand] = [self] if mask is None else [self, mask.splat(lanes)]
         if self.dtype is bool_:  # a byte in memory, and a bit in registers
             return self.function.emit("load", operands, uint8, lanes).differs(0)
         return self.function.emit("load", operands, self.dtype, lanes)
@@ -116,8 +116,8 @@ class Pointer:
             value = self.function.constant(value, self.dtype)
         assert value.dtype is self.dtype, f"{value.dtype} is stored as {self.dtype}"
         value = value.convert(uint8) if self.dtype is bool_ else value
-        operands = [self, value] if mask is None else [self, value, mask.splat(value.lanes)]
-        self.function.effect("store", operands)
+        masks = [] if mask is None else [mask.splat(value.lanes)]
+        self.function.effect("store", [self, value, *masks])
 
     def load_pointer(self, dtype: DType) -> "Pointer":
         """The address that is stored here."""
@@ -128,8 +128,9 @@ class Pointer:
 
     def atomic(self, operation: str, value: Integer = 0) -> Value:
         """Sequentially consistent "load", "xchg", "add" or "or". Gives the earlier value."""
-        operands = [self, self.function.integer(value)]
-        return self.function.emit("atomic", operands, int64, 1, operation)
+        return self.function.emit(
+            "atomic", [self, self.function.integer(value)], int64, 1, operation
+        )
 
 
 Operand: TypeAlias = Value | Pointer

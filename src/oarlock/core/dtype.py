@@ -65,14 +65,16 @@ bfloat16 = DType(ml_dtypes.bfloat16, Kind.FLOAT, 16)
 float8_e4m3fn = DType(ml_dtypes.float8_e4m3fn, Kind.FLOAT, 17)
 float8_e5m2 = DType(ml_dtypes.float8_e5m2, Kind.FLOAT, 18)
 
-INTEGERS = (uint8, int8, int16, int32, int64)
-FLOAT8S = (float8_e4m3fn, float8_e5m2)
-FLOATS = (*FLOAT8S, float16, bfloat16, float32, float64)
-COMPLEXES = (complex64, complex128)
-INEXACT = (*FLOATS, *COMPLEXES)
-REALS = (bool_, *INTEGERS, *FLOATS)
-NUMBERS = (*INTEGERS, *INEXACT)
-ALL = (bool_, *NUMBERS)
+INTEGERS: tuple[DType, ...] = (uint8, int8, int16, int32, int64)
+FLOAT8S: tuple[DType, ...] = (float8_e4m3fn, float8_e5m2)
+FLOATS: tuple[DType, ...] = (*FLOAT8S, float16, bfloat16, float32, float64)
+COMPLEXES: tuple[DType, ...] = (complex64, complex128)
+INEXACT: tuple[DType, ...] = (*FLOATS, *COMPLEXES)
+REALS: tuple[DType, ...] = (bool_, *INTEGERS, *FLOATS)
+NUMBERS: tuple[DType, ...] = (*INTEGERS, *INEXACT)
+ALL: tuple[DType, ...] = (bool_, *NUMBERS)
+
+_LARGEST = {float8_e4m3fn: 448.0, float8_e5m2: 57344.0}
 
 BY_LABEL = {dtype.label: dtype for dtype in ALL}
 BY_NUMPY = {dtype.numpy: dtype for dtype in ALL}
@@ -93,7 +95,7 @@ def convert(array: Any, dtype: DType) -> np.ndarray[Any, Any]:
     if source is not None and source.widened is not source:
         values = values.astype(np.float32)  # the narrow floats have no casts among themselves
     if dtype in FLOAT8S:
-        largest = float(ml_dtypes.finfo(dtype.numpy).max)
+        largest = _LARGEST[dtype]
         values = np.asarray(np.clip(values.astype(np.float64), -largest, largest))
     with np.errstate(all="ignore"):
         return values.astype(dtype.numpy)

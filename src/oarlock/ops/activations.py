@@ -88,7 +88,7 @@ class Elu(_Activation):
 
 class Sigmoid(UnaryFromResult):
     def reference(self, x: Array) -> Array:
-        return 1 / (1 + np.exp(-x))
+        return np.asarray(1 / (1 + np.exp(-x)))
 
     def formula(self, x: Expr) -> Expr:
         return 1 / (1 + loops.call("exp", -x))
@@ -135,7 +135,7 @@ class Gelu(_Activation):
     def reference(self, x: Array) -> Array:
         if self.approximate:
             return np.asarray(0.5 * x * (1 + np.tanh(_ROOT_TWO_OVER_PI * (x + _CUBIC * x**3))))
-        return 0.5 * x * (1 + Erf().reference(x * _ROOT_HALF))
+        return np.asarray(0.5 * x * (1 + Erf().reference(x * _ROOT_HALF)))
 
     def formula(self, x: Expr) -> Expr:
         if self.approximate:  # (1 + tanh(u)) / 2 is sigmoid(2u), which is cheaper

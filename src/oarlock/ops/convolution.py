@@ -31,6 +31,7 @@ from oarlock.ops.windows import (
     steps_over,
     tap_axes,
     tap_views,
+    trailing,
     under_taps,
     unpadded,
 )
@@ -84,7 +85,9 @@ class Conv(_Convolution):
         result = np.zeros((len(x), len(weight), *steps))
         source, filters = self.by_group(padded(x, self.windows, 0)), self.by_group(weight, 0)
         for tap, under in tap_views(precise(source), self.windows, steps):
-            self.by_group(result)[:] += np.einsum("ngc...,goc->ngo...", under, filters[..., *tap])
+            self.by_group(result)[:] += np.einsum(
+                "ngc...,goc->ngo...", under, filters[trailing(tap)]
+            )
         return result if bias is None else result + bias.reshape(-1, *[1] * len(steps))
 
     def loop(self, at: Axes, x: Operand, weight: Operand, bias: Operand | None = None) -> Put:
@@ -134,7 +137,7 @@ class ConvInputGrad(_Convolution):
         result = padded(empty, self.windows, 0)
         grouped, filters = self.by_group(precise(upstream)), self.by_group(weight, 0)
         for tap, under in tap_views(self.by_group(result), self.windows, upstream.shape[2:]):
-            under += np.einsum("ngo...,goc->ngc...", grouped, filters[..., *tap])
+            under += np.einsum("ngo...,goc->ngc...", grouped, filters[trailing(tap)])
         return unpadded(result, self.windows, extents)
 
     def loop(self, at: Axes, upstream: Operand, weight: Operand) -> list[Put]:
@@ -190,7 +193,7 @@ class ConvWeightGrad(_Convolution):
         spatial = "uvw"[: len(sizes)]
         for tap, under in tap_views(precise(source), self.windows, upstream.shape[2:]):
             total = np.einsum(f"ngo{spatial},ngc{spatial}->goc", grouped, under)
-            self.by_group(result, 0)[..., *tap] = total
+            self.by_group(result, 0)[trailing(tap)] = total
         return result
 
     def loop(self, at: Axes, x: Operand, upstream: Operand) -> Put:

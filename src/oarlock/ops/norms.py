@@ -5,7 +5,7 @@ mean keeps its digits. `weight` and `bias` span `parameter_axes`, or are numbers
 """
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -95,7 +95,7 @@ class _OwnStatistics(_Parameterised):
 class Normalize(_OwnStatistics):
     """Mean 0 and variance 1 over `axes`, then scaled and shifted."""
 
-    outputs = ("out", "mean", "variance")
+    outputs: ClassVar[tuple[str, ...]] = ("out", "mean", "variance")
 
     def infer(self, x: Spec, weight: Spec, bias: Spec) -> tuple[Spec, ...]:
         require_axes(self.axes, x)
@@ -118,9 +118,8 @@ class Normalize(_OwnStatistics):
         centered = _centered(value, mean)
         variance = self.average(centered * centered, at)
         scale = (1 / loops.call("sqrt", variance + given(self.epsilon, float64))).cast(dtype)
-        out = centered * (scale * self.parameter(at, weight, dtype)) + self.parameter(
-            at, bias, dtype
-        )
+        gain, shift = self.parameter(at, weight, dtype), self.parameter(at, bias, dtype)
+        out = centered * (scale * gain) + shift
         place = _picked(at, _others(self.axes, x.rank))
         return out, Put(place, mean), Put(place, variance)
 
@@ -156,7 +155,7 @@ class BatchNorm(Normalize):
         self.require_parameters(x, running_mean=old_mean, running_var=old_variance)
         return *super().infer(x, weight, bias), old_mean, old_variance
 
-    def reference(self, x: Array, *others: Array) -> tuple[Array, ...]:  # type: ignore[override]
+    def reference(self, x: Array, *others: Array) -> tuple[Array, ...]:
         weight, bias, *running, momentum = others
         out, *fresh = super().reference(x, weight, bias)
         if x.size:
@@ -165,7 +164,7 @@ class BatchNorm(Normalize):
             ]
         return out, *fresh, *running
 
-    def loop(self, at: Axes, x: Operand, *others: Operand) -> tuple[Any, ...]:  # type: ignore[override]
+    def loop(self, at: Axes, x: Operand, *others: Operand) -> tuple[Any, ...]:
         weight, bias, *running, momentum = others
         out, *fresh = super().loop(at, x, weight, bias)
         kept = momentum[()]

@@ -145,9 +145,8 @@ def as_operand(value: object) -> Tensor:
         return number(value.item())
     if isinstance(value, np.ndarray) and value.dtype in BY_NUMPY:
         return from_array(np.array(value, order="C"))
-    for kind in (int, float, complex):  # subclasses, such as IntEnum
-        if isinstance(value, kind):
-            return number(kind(value))  # type: ignore[call-overload]
+    if isinstance(value, int | float | complex):  # a subclass, such as an IntEnum
+        return number(value * 1)
     got = type(value).__name__
     raise TypeError(blame(f"an operand must be a Tensor or a number, but got {got}"))
 

@@ -143,7 +143,8 @@ class SumPoolGrad(_Pool):
         return unpadded(result, self.windows, extents)
 
     def loop(self, at: Axes, upstream: Operand) -> Expr:
-        steps, guards, overlaps = [], [], []
+        steps, overlaps = [], []
+        guards: list[Expr] = []
         for window, place, count in zip(self.windows, at[2:], upstream.shape[2:], strict=True):
             # The last window that starts by this place, and the few before it that may reach it.
             back = Axis(-(-window.size // window.stride), short=True)

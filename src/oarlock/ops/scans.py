@@ -71,7 +71,7 @@ class Cumprod(_Scan):
         return loops.scan("mul", values[0], along)
 
     def vjp(self, grad: Tensor, call: Call, x: Tensor, out: Tensor) -> Grads:
-        # d/dx[i] = x[0]...x[i-1] * (g[i] + x[i+1] * (g[i+1] + ...)): no division, so zeros are safe.
+        # d/dx[i] = x[0]...x[i-1] * (g[i] + x[i+1] * (g[i+1] + ...)), which never divides by 0.
         axis, back = self.axis, not self.reverse
         later = _recurrence(grad, shifted(x, axis, back, 0), axis, back)
         return (shifted(out, axis, self.reverse, 1) * later,)

@@ -118,7 +118,7 @@ class CrossEntropy(_Labelled):
         if wrong.size:
             wanted = f"lie in [0, {classes}) or equal ignore_index"
             raise IndexOutOfRange(blame(f"`label` must {wanted}, but got {wrong[0]}"))
-        chosen = label == np.indices(logits.shape, sparse=True)[self.axis]
+        chosen: Array = label == np.indices(logits.shape, sparse=True)[self.axis]
         losses = np.where(chosen & counted, -_log_softmax(logits, self.axis), 0)
         return np.asarray(losses.sum(self.axis, keepdims=True))
 

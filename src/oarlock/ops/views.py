@@ -106,7 +106,7 @@ class Slice(View):
         shape, strides = [], []
         for axis, (cut, size, stride) in enumerate(zip(self.cuts, x.shape, x.strides, strict=True)):
             start, count, step = span_of(cut, size)
-            ends = () if count == 0 else (start, start + (count - 1) * step)
+            ends = [] if count == 0 else [start, start + (count - 1) * step]
             if cut is not None and any(known_less(e, 0) or known_less(size - 1, e) for e in ends):
                 wanted = f"stay inside axis {axis}, of size {size}"
                 raise IndexError(blame(f"an index must {wanted}, but got {ends[-1]}"))

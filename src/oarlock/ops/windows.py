@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -76,6 +76,11 @@ def under_taps(
     return places, loops.all_of(guards)
 
 
+def trailing(indices: Sequence[int | slice]) -> Any:
+    """The NumPy index that applies `indices` to the last axes."""
+    return ..., *indices
+
+
 def padded(x: Array, windows: Windows, fill: float) -> Array:
     """`x` with its padding, and enough more after it for a partial step."""
     margins = [(window.before, window.after + window.stride + window.span) for window in windows]
@@ -84,7 +89,7 @@ def padded(x: Array, windows: Windows, fill: float) -> Array:
 
 def unpadded(x: Array, windows: Windows, extents: Sequence[int]) -> Array:
     pairs = zip(windows, extents, strict=True)
-    return x[..., *[slice(window.before, window.before + extent) for window, extent in pairs]]
+    return x[trailing([slice(window.before, window.before + extent) for window, extent in pairs])]
 
 
 def tap_views(
@@ -96,7 +101,7 @@ def tap_views(
             slice(at * window.dilation, at * window.dilation + count * window.stride, window.stride)
             for at, window, count in zip(tap, windows, steps, strict=True)
         ]
-        yield tap, x[..., *slices]
+        yield tap, x[trailing(slices)]
 
 
 def steps_over(windows: Windows, extents: Sequence[Dim]) -> Shape:

@@ -20,7 +20,11 @@ _SPARE_BYTES = 64 << 20
 class _Block(np.ndarray[Any, Any]):
     """Raw memory. NumPy points a view at the owner of its memory, but stops at a change of
     type: so views of a lent array keep that array alive, and it dies only with the last one.
+    That holds only while the block itself is the owner.
     """
+
+    start: int
+    """The first aligned byte."""
 
 
 class _Loan(ref[Array]):
@@ -57,7 +61,7 @@ class BufferCache:
                 block = idle.pop().block  # the last one back is the warmest
             except IndexError:
                 block = self._new_block(capacity, shape)
-            array: Array = np.ndarray(shape, dtype, block)
+            array: Array = np.ndarray(shape, dtype, block, block.start)
             loan = loans[id(block)] = _Loan(array, give_back)
             loan.block = block
             return array
@@ -84,15 +88,15 @@ class BufferCache:
         if self._held_bytes + capacity > peak + peak // 2 + _SPARE_BYTES:
             self.release()
         try:
-            raw = np.empty(capacity + ALIGNMENT, np.uint8)
+            block = _Block(capacity + ALIGNMENT, np.uint8)
         except MemoryError:
             self.release()
             problem = f"cannot allocate {capacity} bytes for shape {list(shape)}"
             raise MemoryError(blame(problem)) from None
         self._peak_bytes = peak
         self._held_bytes += capacity
-        start = -raw.__array_interface__["data"][0] % ALIGNMENT
-        return raw[start : start + capacity].view(_Block)
+        block.start = -block.__array_interface__["data"][0] % ALIGNMENT
+        return block
 
 
 buffers = BufferCache()

@@ -1,0 +1,63 @@
+"""Code for processors other than this one, checked by reading its instructions."""
+
+import pytest
+
+from oarlock.backends.cpu import launcher
+from oarlock.backends.cpu.templates.copies import transpose_kernel
+from oarlock.backends.cpu.templates.gemm_kernel import Layout, gemm_kernel
+from oarlock.codegen import jit
+from oarlock.codegen.cpu_schedule import lower
+from oarlock.codegen.nest import analyse
+from oarlock.codegen.target import Target, host_target
+from oarlock.core.dtype import bfloat16, float16, float32
+from oarlock.core.spec import Spec
+from oarlock.loops import kernels_of
+from oarlock.ops.activations import Gelu
+from oarlock.ops.softmaxes import Softmax
+
+AVX2 = "+avx,+avx2,+fma,+f16c"
+# Each with its multiply-add, its widest register and its spin-loop hint.
+TARGETS = {
+    "AVX-512": (
+        Target("x86_64-unknown-linux-gnu", "skylake-avx512", AVX2 + ",+avx512f"),
+        "vfmadd",
+        "%zmm",
+        "pause",
+    ),
+    "AVX2": (Target("x86_64-pc-windows-msvc", "haswell", AVX2), "vfmadd", "%ymm", "pause"),
+    "NEON": (Target("aarch64-unknown-linux-gnu", "neoverse-n1", "+neon"), "fmla", ".4s", "yield"),
+    "Apple": (Target("arm64-apple-darwin", "apple-m1", "+neon"), "fmla", ".4s", "yield"),
+}
+every_target = pytest.mark.parametrize(
+    ("target", "multiply_add", "register", "hint"), TARGETS.values(), ids=TARGETS
+)
+
+
+@every_target
+def test_kernels_use_the_vector_unit_and_call_no_library(target, multiply_add, register, hint):
+    functions = [gemm_kernel(float32, Layout.WALKED, Layout.COLUMNS, target)]
+    for op, dtype in [(Gelu(False), float32), (Softmax(1), bfloat16), (Softmax(0), float16)]:
+        x = Spec((40, 50), dtype)
+        (kernel,) = kernels_of(op, [x], [x])
+        functions.append(lower(analyse(kernel).nest, target))
+    for function in functions:
+        lines = jit.assembly([function], target).splitlines()
+        assert any(multiply_add in line and register in line for line in lines)
+        assert not [line for line in lines if line.split()[:1] in (["callq"], ["bl"], ["blr"])]
+
+
+@every_target
+def test_the_run_time_support_compiles(target, multiply_add, register, hint):
+    assert hint in jit.assembly(launcher.functions(has_pool=True), target)
+    assert "pthread" not in jit.assembly(launcher.functions(has_pool=False), target)
+    assert register in jit.assembly([transpose_kernel(float32, target)], target)
+
+
+@pytest.mark.parametrize(
+    ("variable", "read"),
+    [("OARLOCK_VECTOR_UNIT", host_target), ("OARLOCK_NUM_THREADS", launcher.thread_count)],
+)
+def test_a_wrong_setting_is_refused(variable, read, monkeypatch):
+    monkeypatch.setenv(variable, "many")
+    with pytest.raises(ValueError, match=f"{variable} must be .* but got 'many'"):
+        read.__wrapped__()
