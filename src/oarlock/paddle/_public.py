@@ -88,6 +88,28 @@ def member(function: _Target) -> _Target:
     return function
 
 
+def with_aliases(**aliases: str) -> Callable[[_Target], _Target]:
+    """Let a method take other keywords for its parameters: `@with_aliases(input="x")`."""
+
+    def wrap(method: _Target) -> _Target:
+        @functools.wraps(method)
+        def call(*args: Any, **keywords: Any) -> Any:
+            return method(*args, **_unaliased(keywords, aliases)) if keywords else method(*args)
+
+        call.__code__ = call.__code__.replace(co_name=method.__name__)  # see `_renamed`
+        return cast(_Target, call)
+
+    return wrap
+
+
+def _unaliased(keywords: dict[str, Any], aliases: Mapping[str, str]) -> dict[str, Any]:
+    for alias in aliases.keys() & keywords.keys():
+        if aliases[alias] in keywords:
+            raise _GivenTwice(blame(f"give `{aliases[alias]}` or `{alias}`, not both"))
+        keywords[aliases[alias]] = keywords.pop(alias)
+    return keywords
+
+
 def attach(**members: object) -> None:
     """Give Tensor methods or properties under the names given."""
     for name, value in members.items():
@@ -179,12 +201,8 @@ def _with_spellings(
             return function(*args)
         if special.isdisjoint(keywords):
             return function(*args, **keywords)
-        for alias in aliases.keys() & keywords.keys():
-            if aliases[alias] in keywords:
-                raise _GivenTwice(blame(f"give `{aliases[alias]}` or `{alias}`, not both"))
-            keywords[aliases[alias]] = keywords.pop(alias)
         destination = keywords.pop("out", None) if takes_out else None
-        return _all_stored(destination, function(*args, **keywords))
+        return _all_stored(destination, function(*args, **_unaliased(keywords, aliases)))
 
     vars(call)["keywords"] = special
     return _renamed(call, package, function.__name__)
