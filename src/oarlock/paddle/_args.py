@@ -17,6 +17,7 @@ IntsLike: TypeAlias = int | list[Any] | tuple[Any, ...] | Tensor
 REQUIRED: Any = object()
 """The default of a parameter that must be given, but may come under an alias."""
 
+_NUMBER_TYPES: tuple[type[Any], ...] = (bool, int, float, complex)
 _EVERY_AXIS = [tuple(range(rank)) for rank in range(MAX_RANK + 1)]
 
 
@@ -52,7 +53,7 @@ def sizes_of(x: Tensor) -> tuple[int, ...]:
 
 def number(value: Any, name: str, error: type[Exception] = TypeError) -> Number:
     """A Python number, from one, a NumPy scalar or a tensor of one element."""
-    if type(value) in (int, float, bool, complex):
+    if type(value) in _NUMBER_TYPES:
         return cast(Number, value)
     if isinstance(value, Tensor):
         if value.spec.size != 1:
@@ -60,7 +61,7 @@ def number(value: Any, name: str, error: type[Exception] = TypeError) -> Number:
         value = values_of(value)
     if isinstance(value, np.generic | np.ndarray) and value.size == 1:
         value = value.item()
-    for kind in (bool, int, float, complex):
+    for kind in _NUMBER_TYPES:
         if isinstance(value, kind):
             return cast(Number, kind(value))
     raise error(blame(f"`{name}` must be a number, but got {type(value).__name__}"))

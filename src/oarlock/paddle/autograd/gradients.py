@@ -26,7 +26,7 @@ def _distinct(value: Any, name: str, error: type[Exception]) -> list[Tensor]:
 
 def _seeds(roots: list[Tensor], given: Seeds, name: str, records: bool = False) -> list[Tensor]:
     """A gradient for each root, in its dtype. A missing one is all ones."""
-    listed = [None] * len(roots) if given is None else given
+    listed: Any = [None] * len(roots) if given is None else given
     listed = listed if isinstance(listed, list | tuple) else [listed]
     if len(listed) != len(roots):
         raise AssertionError(blame(f"`{name}` must have {len(roots)} items, but got {len(listed)}"))

@@ -1,7 +1,5 @@
 """Arithmetic between tensors."""
 
-# ruff: noqa: F822  (@public defines the twins and synonyms)
-
 import math
 from collections.abc import Callable
 from typing import Any

@@ -1,7 +1,5 @@
 """Comparisons, logic and tests of values."""
 
-# ruff: noqa: F822  (@public defines the twins and synonyms)
-
 import math
 
 from oarlock import ops

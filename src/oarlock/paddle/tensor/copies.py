@@ -1,7 +1,5 @@
 """Copying, casting, detaching and overwriting whole tensors."""
 
-# ruff: noqa: F822  (@public defines the twins)
-
 import copy as copying
 import itertools
 from typing import Any

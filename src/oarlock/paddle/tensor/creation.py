@@ -1,7 +1,5 @@
 """Tensors made from a shape and a rule."""
 
-# ruff: noqa: F822  (@public defines the twins)
-
 import math
 from typing import Any
 

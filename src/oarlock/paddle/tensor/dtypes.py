@@ -93,7 +93,7 @@ def finfo(dtype: DTypeLike) -> Limits:
     real = args.dtype(dtype).real
     if not real.is_float:
         raise ValueError(blame(f"`dtype` must be float or complex, but got {real.label}"))
-    known = ml_dtypes.finfo(real.numpy)
+    known = ml_dtypes.finfo(real.numpy)  # type: ignore[no-untyped-call]
     tiny = builtins.float(known.smallest_normal)
     return Limits(
         "finfo",

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from oarlock import ops
-from oarlock.core.dim import Shape
+from oarlock.core.dim import Dim, Shape
 from oarlock.core.dtype import INTEGERS, bool_, int64
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor, number
@@ -88,7 +88,7 @@ def _split(x: Tensor, index: Any) -> tuple[Tensor, Picks]:
     """The view that the basic entries of `index` give, and what the others pick from it."""
     sizes = args.sizes_of(x)
     cuts: list[ops.Cut] = []
-    shape: list[int] = []  # of the view, with its new axes
+    shape: list[Dim] = []  # of the view, with its new axes
     picks: Picks = {}
     for entry in _entries(index, len(sizes)):
         axis = len(cuts)

@@ -1,7 +1,5 @@
 """Joining, splitting and repeating tensors."""
 
-# ruff: noqa: F822  (@public defines the synonyms)
-
 import itertools
 from collections.abc import Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """Mathematical functions of one tensor."""
 
-# ruff: noqa: F822  (@public defines the twins and synonyms)
-
 from oarlock import ops
 from oarlock.core.tensor import Tensor
 from oarlock.paddle import _args as args

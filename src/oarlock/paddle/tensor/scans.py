@@ -1,7 +1,5 @@
 """Running sums and products."""
 
-# ruff: noqa: F822  (@public defines the twins)
-
 from collections.abc import Callable
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Sorting, and choosing elements by a condition."""
 
-# ruff: noqa: F822  (@public defines the twins)
-
 from typing import Any, NamedTuple
 
 from oarlock import ops

@@ -1,7 +1,5 @@
 """Views: the same memory under another shape."""
 
-# ruff: noqa: F822  (@public defines the twins)
-
 import functools
 import math
 from typing import Any
