@@ -21,6 +21,10 @@ MODULES = """
     paddle.nn.quant paddle.nn.utils paddle.signal paddle.sparse paddle.sparse.nn.functional
     paddle.special paddle.vision.ops
 """.split()  # noqa: SIM905
+# Helpers that Paddle's modules import for their own use.
+INTERNAL = re.compile(
+    r"check_|convert_to_|fftn?_[cr]2[cr]|in_\w+_mode|monkey_|overload|param_|\w+_init$"
+)
 BINARY = "add sub mul div truediv floordiv mod pow matmul and or xor lshift rshift"
 UNARY = "neg pos abs invert len bool nonzero int float complex index dir"
 # Methods written in C++, which have no signature to inspect.
@@ -107,7 +111,7 @@ def rows() -> dict[str, list[str]]:
         for name in dir(owner):
             function = getattr(owner, name)
             public = not name.startswith("_") and inspect.isroutine(function)
-            if public and (fields := fields_of(function)) is not None:
+            if public and not INTERNAL.match(name) and (fields := fields_of(function)) is not None:
                 found[f"{prefix}.{name}"] = fields
     return found | {f"paddle.Tensor.{name}": text.split() for name, text in NATIVE_METHODS.items()}
 

@@ -112,15 +112,14 @@ def bind_arguments(
     if (found := signature(api)) is None:
         raise BindError(f"{api} is not a known function of Paddle")
     given = _bind_positional(api, found, args)
-    extra = {}
     for keyword, value in kwargs.items():
         name = found.canonical(keyword)
         if name in given:
             raise BindError(f"{api} got `{name}` twice")
         if name is not None:
             given[name] = value
-        elif found.collector("kwargs"):
-            extra[keyword] = value
+        elif rest := found.collector("kwargs"):
+            given.setdefault(rest, {})[keyword] = value
         else:
             raise BindError(f"{api} has no parameter `{keyword}`")
     bound = {}
@@ -133,7 +132,7 @@ def bind_arguments(
             bound[name] = ()
         elif defaults and not isinstance(default, _Default):
             bound[name] = default
-    return bound | extra
+    return bound
 
 
 def _bind_positional(api: str, found: Signature, args: Sequence[Any]) -> dict[str, Any]:
