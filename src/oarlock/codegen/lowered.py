@@ -100,6 +100,10 @@ class Pointer:
         """The same address, of another kind of element."""
         return self.function.emit_pointer("advance", [self, self.function.constant(0)], dtype)
 
+    def where(self, condition: Value, otherwise: "Pointer") -> "Pointer":
+        chosen = condition.select(self.address(), otherwise.address())
+        return self.function.pointer(chosen, self.dtype)
+
     def address(self) -> Value:
         return self.function.emit("address", [self], int64, 1)
 

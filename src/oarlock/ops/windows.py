@@ -89,7 +89,8 @@ def padded(x: Array, windows: Windows, fill: float) -> Array:
 
 def unpadded(x: Array, windows: Windows, extents: Sequence[int]) -> Array:
     pairs = zip(windows, extents, strict=True)
-    return x[trailing([slice(window.before, window.before + extent) for window, extent in pairs])]
+    kept = [slice(window.before, window.before + extent) for window, extent in pairs]
+    return np.asarray(x[trailing(kept)])
 
 
 def tap_views(

@@ -6,6 +6,7 @@ works too, and waits for tasks, never for workers, so a late or absent worker do
 """
 
 import enum
+import functools
 from typing import NamedTuple
 
 from oarlock.codegen.lowered import Function, Pointer, Value, Variable
@@ -68,7 +69,7 @@ def _work() -> Function:
     for turn in f.range(0, threads):
         owner = (me + turn) % threads
         remaining = state + (owner * _LINE + State.REMAINING)
-        with f.repeat_while(lambda remaining=remaining: remaining.atomic("load") > 0):  # type: ignore[misc]
+        with f.repeat_while(functools.partial(_is_positive, remaining)):
             left = remaining.atomic("add", -1)
             with f.when(left > 0):
                 # Only a claim keeps the job from being replaced, so it is read after one.
@@ -80,6 +81,10 @@ def _work() -> Function:
                     (state + State.FAILED).atomic("or", 1)
                 (state + State.DONE).atomic("add", 1)
     return f
+
+
+def _is_positive(counter: Pointer) -> Value:
+    return counter.atomic("load") > 0
 
 
 def _relax(f: Function) -> None:

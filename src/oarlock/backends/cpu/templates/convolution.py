@@ -72,10 +72,8 @@ def _weight_grad(op: ConvWeightGrad, specs: Sequence[Any], result: Any) -> Launc
     filters = every_filter // op.groups
     pad, padded = _padding(x, [(window.before, window.after) for window in op.windows])
     pixels, taps, starts = _windows_of(padded, op.windows, upstream.shape[2:], op.groups)
-    to_rows, total = (
-        copying(upstream, _channels_last(upstream)),
-        offsets_over([op.groups], [filters]),
-    )
+    to_rows = copying(upstream, _channels_last(upstream))
+    total = offsets_over([op.groups], [filters])
     multiply = gemm(
         result.dtype,
         (depth, filters, upstream.size // every_filter),

@@ -8,7 +8,7 @@ from typing import NamedTuple, cast
 from oarlock.backends.api import Launch
 from oarlock.backends.cpu.kernels import compile_kernel
 from oarlock.backends.cpu.launcher import bind
-from oarlock.backends.cpu.templates.shuffles import transpose_block
+from oarlock.backends.cpu.templates.shuffles import Rows, transpose_block
 from oarlock.codegen import jit
 from oarlock.codegen.lowered import KernelFunction
 from oarlock.codegen.target import Target, host_target
@@ -38,7 +38,9 @@ def transposer(source: Spec, goal: Spec) -> Launch | None:
     """Like `copier`, if the two are contiguous along different axes."""
     if source.dtype is not goal.dtype or source.dtype not in (float32, float64):
         return None
-    axes = _merged(cast(list[_Axis], list(map(_Axis, source.shape, source.strides, goal.strides))))  # type: ignore[arg-type]
+    axes = _merged(
+        list(map(_Axis._make, zip(source.shape, source.strides, goal.strides, strict=True)))
+    )
     rows = next((axis for axis in axes if axis.goal == 1), None)
     columns = next((axis for axis in axes if axis.source == 1), None)
     batch = [axis for axis in axes if axis is not rows and axis is not columns]
@@ -69,9 +71,8 @@ def _compiled(dtype: DType) -> int:
 def transpose_kernel(dtype: DType, target: Target) -> KernelFunction:
     f, lanes = KernelFunction(), target.lanes(dtype)
     _, outer_source, outer_goal, inner, inner_source, inner_goal = map(f.size, range(6))
-    rows, row_stride, _, columns, _, column_stride, row_panels, column_panels = map(
-        f.size, range(6, 14)
-    )
+    rows, row_stride, _, columns, _, column_stride = map(f.size, range(6, 12))
+    row_panels, column_panels = map(f.size, range(12, 14))
     for item in f.range(f.first, f.last):
         matrix, panel = item // (row_panels * column_panels), item % (row_panels * column_panels)
         high, low = matrix // inner, matrix % inner
@@ -80,11 +81,7 @@ def transpose_kernel(dtype: DType, target: Target) -> KernelFunction:
         top, left = panel % row_panels * _PANEL, panel // row_panels * _PANEL
         for column in f.range(left, (left + _PANEL).minimum(columns), lanes):
             for row in f.range(top, (top + _PANEL).minimum(rows), lanes):
-                block, place = (
-                    source + (row * row_stride + column),
-                    goal + (column * column_stride + row),
-                )
-                transpose_block(
-                    f, lanes, block, row_stride, place, column_stride, rows - row, columns - column
-                )
+                block = Rows(source + (row * row_stride + column), row_stride)
+                place = Rows(goal + (column * column_stride + row), column_stride)
+                transpose_block(block, place, rows - row, columns - column, lanes)
     return f

@@ -112,16 +112,13 @@ def _launch(
     stretch_stride: int,
 ) -> Launch:
     rows, columns, depth = shape
-    width, entries, stretches = (
-        panel_columns(dtype, host_target()),
-        len(c.starts),
-        -(-depth // stretch),
-    )
+    width = panel_columns(dtype, host_target())
+    entries, stretches = len(c.starts), -(-depth // stretch)
     slab = _even_share(stretch, SLAB_DEPTH, 16)
     work = entries * rows * (columns + width // 4) * (depth + 16) / _PRODUCTS_PER_WORK
-    widest = (
-        PACKED_BYTES * host_target().vector_bytes // 96 // (slab * dtype.itemsize) // width * width
-    )
+    # Processors with narrower vectors also have smaller second-level caches.
+    room = PACKED_BYTES * host_target().vector_bytes // 96
+    widest = room // (slab * dtype.itemsize * width) * width
     block_rows, block_columns = _blocks(rows, columns, entries * stretches, width, widest, work)
     row_blocks, column_blocks = -(-rows // block_rows), -(-columns // block_columns)
     operands = a, b, c, bias or b
@@ -155,10 +152,8 @@ def _blocks(
     threads = thread_count() if is_shared(work) else 1
     row_cuts, column_cuts = 1, -(-columns // widest)
     while True:
-        block_rows, block_columns = (
-            _share(rows, row_cuts, TILE_ROWS),
-            _share(columns, column_cuts, width),
-        )
+        block_rows = _share(rows, row_cuts, TILE_ROWS)
+        block_columns = _share(columns, column_cuts, width)
         items = products * -(-rows // block_rows) * -(-columns // block_columns)
         balanced = items % threads == 0 and max(block_rows, block_columns) < 2 * _LEAST_BLOCK
         if threads == 1 or balanced or items >= threads * _ITEMS_PER_THREAD:

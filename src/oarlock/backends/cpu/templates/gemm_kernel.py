@@ -11,10 +11,9 @@ The rows of A and C, and A's depth, are `Walk`s, so convolution reads its window
 """
 
 import enum
-from collections.abc import Callable
 from typing import Generic, NamedTuple, TypeVar
 
-from oarlock.backends.cpu.templates.shuffles import transpose_block
+from oarlock.backends.cpu.templates.shuffles import Rows, transpose_block
 from oarlock.codegen.lowered import KernelFunction, Pointer, Value, Variable
 from oarlock.codegen.target import Target
 from oarlock.core.dtype import DType, int64
@@ -69,6 +68,20 @@ def gemm_kernel(dtype: DType, a_layout: Layout, b_layout: Layout, target: Target
     return _Gemm(dtype, a_layout, b_layout, target).function()
 
 
+class _Slab(NamedTuple):
+    """The part of B that one pass over the rows meets."""
+
+    b: Pointer
+    depth: Value
+    columns: Value
+    unpacked: Value
+    """How many of the leading columns are read in place."""
+    is_first: Value
+    initial: Pointer
+    """The bias, which the first slab adds instead of C."""
+    has_initial: Value
+
+
 class _Gemm:
     def __init__(self, dtype: DType, a_layout: Layout, b_layout: Layout, target: Target) -> None:
         self.f = f = KernelFunction()
@@ -89,74 +102,72 @@ class _Gemm:
             column_block, rest = item % sizes.column_blocks, item // sizes.column_blocks
             row_block, rest = rest % sizes.row_blocks, rest // sizes.row_blocks
             stretch, entry = rest % sizes.stretches, rest // sizes.stretches
-            a, b, c, bias = (
-                f.buffer(at, self.dtype) + f.size(sizes.batch_table + entry * 4 + at)
-                for at in range(4)
-            )
-            top, left, front = (
-                row_block * sizes.block_rows,
-                column_block * sizes.block_columns,
-                stretch * sizes.stretch,
-            )
+            starts = sizes.batch_table + entry * 4
+            a, b, c, bias = (f.buffer(at, self.dtype) + f.size(starts + at) for at in range(4))
+
+            top, left = row_block * sizes.block_rows, column_block * sizes.block_columns
+            front = stretch * sizes.stretch
             bottom = (top + sizes.block_rows).minimum(sizes.rows)
             back = (front + sizes.stretch).minimum(sizes.depth)
-            self.columns = (sizes.columns - left).minimum(sizes.block_columns)
-            self.bias, self.adds_bias = bias + left, sizes.has_bias.differs(0) & stretch.equals(0)
-            c = c + (stretch * sizes.c_stretch_stride + left)
+            columns = (sizes.columns - left).minimum(sizes.block_columns)
+            adds_bias = sizes.has_bias.differs(0) & stretch.equals(0)
+            c += stretch * sizes.c_stretch_stride + left
+
             for start in f.range(front, back, sizes.slab):
-                self.depth, self.is_first_slab = (
-                    (back - start).minimum(sizes.slab),
-                    start.equals(front),
-                )
-                self._pack_b(b, start, left)
+                depth = (back - start).minimum(sizes.slab)
+                if self.b_layout is Layout.COLUMNS:
+                    corner = b + (left * sizes.b_stride + start)
+                    unpacked = self._pack_columns_of_b(corner, depth, columns)
+                else:
+                    corner = b + (start * sizes.b_stride + left)
+                    unpacked = self._pack_rows_of_b(corner, depth, columns)
                 if self.a_layout is Layout.WALKED:
-                    self._walk(sizes.a_depth_walk, start, self.depth, self.depth_offsets)
+                    self._walk(sizes.a_depth_walk, start, depth, self.depth_offsets)
+                is_first = start.equals(front)
+                slab = _Slab(corner, depth, columns, unpacked, is_first, bias + left, adds_bias)
                 for band in f.range(top, bottom, BAND_ROWS):
-                    self._band(a, c, start, band, (bottom - band).minimum(BAND_ROWS))
+                    self._band(a, slab, c, start, band, (bottom - band).minimum(BAND_ROWS))
         return f
 
-    def _pack_b(self, b: Pointer, start: Value, left: Value) -> None:
-        """Lay the slab out as [panel][depth][width]. Lanes past the last column are never stored."""
-        f, lanes, width, stride = self.f, self.lanes, self.width, self.sizes.b_stride
+    def _packed(self, depth: Value, k: Value, column: Value) -> Pointer:
+        """A slab is packed as [panel][depth][width]."""
+        panel, within = column & -self.width, column & (self.width - 1)
+        return self.packed_b + (panel * depth + k * self.width + within)
 
-        def place(k: Value, column: Value) -> Pointer:
-            return self.packed_b + (
-                (column & -width) * self.depth + k * width + (column & (width - 1))
-            )
+    def _pack_columns_of_b(self, b: Pointer, depth: Value, columns: Value) -> Value:
+        f, lanes, stride = self.f, self.lanes, self.sizes.b_stride
+        for column in f.range(0, columns, lanes):
+            for k in f.range(0, depth, lanes):
+                source = Rows(b + (column * stride + k), stride)
+                goal = Rows(self._packed(depth, k, column), self.width)
+                transpose_block(source, goal, columns - column, depth - k, lanes, fills_lanes=True)
+        return f.constant(0)
 
-        if self.b_layout is Layout.COLUMNS:
-            self.unpacked = f.constant(0)
-            self.b = b + (left * stride + start)
-            for column in f.range(0, self.columns, lanes):
-                for k in f.range(0, self.depth, lanes):
-                    source, goal = self.b + (column * stride + k), place(k, column)
-                    transpose_block(
-                        f,
-                        lanes,
-                        source,
-                        stride,
-                        goal,
-                        width,
-                        self.columns - column,
-                        self.depth - k,
-                        True,
-                    )
-            return
-        self.b = b + (start * stride + left)
-        whole = self.columns & -width
+    def _pack_rows_of_b(self, b: Pointer, depth: Value, columns: Value) -> Value:
+        """Gives the count of columns that it leaves in place."""
+        f, lanes, width = self.f, self.lanes, self.width
+        whole = columns & -width
         # A ragged panel is always packed, since a whole vector of it may not be there to read.
-        self.unpacked = self.sizes.b_in_place.differs(0).select(
-            (self.columns & (lanes - 1)).equals(0).select(self.columns, whole), 0
-        )
-        with f.when(self.unpacked < self.columns):
-            for k in f.range(0, self.depth):
-                row = self.b + k * stride
-                for column in f.range(self.unpacked, whole, width):
-                    place(k, column).store((row + column).load(width))
-                for column in f.range(whole, self.columns, lanes):
-                    place(k, column).store(
-                        (row + column).load(lanes, f.first_lanes(self.columns - column, lanes))
-                    )
+        readable = (columns & (lanes - 1)).equals(0).select(columns, whole)
+        unpacked = self.sizes.b_in_place.differs(0).select(readable, 0)
+        with f.when(unpacked < columns):
+            for k in f.range(0, depth):
+                row = b + k * self.sizes.b_stride
+                for column in f.range(unpacked, whole, width):
+                    self._packed(depth, k, column).store((row + column).load(width))
+                for column in f.range(whole, columns, lanes):
+                    present = f.first_lanes(columns - column, lanes)
+                    self._packed(depth, k, column).store((row + column).load(lanes, present))
+        return unpacked
+
+    def _pack_a(self, a: Pointer, depth: Value, rows: Value) -> None:
+        """Strides of a power of 2 would make a column's cache lines evict each other."""
+        f, lanes = self.f, self.lanes
+        masks = {row: f.first_lanes(rows - row, lanes) for row in range(0, BAND_ROWS, lanes)}
+        for k in f.range(0, depth):
+            for row, mask in masks.items():
+                vector = (a + (k * self.sizes.a_stride + row)).load(lanes, mask)
+                (self.packed_a + (k * BAND_ROWS + row)).store(vector)
 
     def _walk(self, walk: Value, first: Value, count: Value, offsets: Pointer) -> None:
         """Write out `count` offsets of a Walk, from step `first` on."""
@@ -169,72 +180,62 @@ class _Gemm:
             base.value += wraps.select(stride, 0)
             step.value = wraps.select(0, step.value + 1)
 
-    def _band(self, a: Pointer, c: Pointer, start: Value, band: Value, rows: Value) -> None:
-        f, sizes = self.f, self.sizes
-        a_row: Callable[[Value], Pointer]
-        a_step: Callable[[Value], Value]
-        c_row: Callable[[Value], Pointer] = lambda row: c + (band + row) * sizes.c_stride  # noqa: E731
-        if self.a_layout is Layout.ROWS:
-            a_row, a_step = lambda row: a + ((band + row) * sizes.a_stride + start), lambda k: k
-        elif self.a_layout is Layout.COLUMNS:
-            self._pack_a(a + (start * sizes.a_stride + band), rows)
-            a_row, a_step = lambda row: self.packed_a + row, lambda k: k * BAND_ROWS
-        else:
+    def _band(
+        self, a: Pointer, slab: _Slab, c: Pointer, start: Value, band: Value, rows: Value
+    ) -> None:
+        f, sizes, lanes = self.f, self.sizes, self.lanes
+        if self.a_layout is Layout.COLUMNS:
+            self._pack_a(a + (start * sizes.a_stride + band), slab.depth, rows)
+        elif self.a_layout is Layout.WALKED:
             self._walk(sizes.a_rows_walk, band, rows, self.a_offsets)
             self._walk(sizes.c_rows_walk, band, rows, self.c_offsets)
-            a_row, a_step = (
-                lambda row: a + (self.a_offsets + row).load(),
-                lambda k: (self.depth_offsets + k).load(),
-            )
-            c_row = lambda row: c + (self.c_offsets + row).load()  # noqa: E731
         for top in f.range(0, rows, TILE_ROWS):
             # Rows past the end repeat the last one, and are not stored.
-            tile_rows = [(top + row).minimum(rows - 1) for row in range(TILE_ROWS)]
-            a_rows, c_rows = [a_row(row) for row in tile_rows], [c_row(row) for row in tile_rows]
-            for left in f.range(0, self.columns, self.width):
-                needed = (
-                    (self.columns - left).minimum(self.width) + (self.lanes - 1)
-                ) // self.lanes
-                for vectors in range(1, self.width // self.lanes + 1):
+            tile = [(top + row).minimum(rows - 1) for row in range(TILE_ROWS)]
+            a_rows = [self._row_of_a(a, start, band, row) for row in tile]
+            c_rows = [self._row_of_c(c, band, row) for row in tile]
+            for left in f.range(0, slab.columns, self.width):
+                needed = ((slab.columns - left).minimum(self.width) + (lanes - 1)) // lanes
+                for vectors in range(1, self.width // lanes + 1):
                     with f.when(needed.equals(vectors)):
-                        totals = self._multiply(a_rows, a_step, c_rows, left, vectors)
-                        self._add_to_c(totals, c_rows, rows - top, left)
+                        self._prefetch(c_rows, left, vectors)
+                        totals = self._multiply(a_rows, slab, left, vectors)
+                        self._add_to_c(totals, slab, c_rows, rows - top, left)
 
-    def _pack_a(self, a: Pointer, rows: Value) -> None:
-        """Strides of a power of 2 would make a column's cache lines evict each other."""
-        f, lanes = self.f, self.lanes
-        masks = {row: f.first_lanes(rows - row, lanes) for row in range(0, BAND_ROWS, lanes)}
-        for k in f.range(0, self.depth):
-            for row, mask in masks.items():
-                vector = (a + (k * self.sizes.a_stride + row)).load(lanes, mask)
-                (self.packed_a + (k * BAND_ROWS + row)).store(vector)
+    def _row_of_a(self, a: Pointer, start: Value, band: Value, row: Value) -> Pointer:
+        if self.a_layout is Layout.ROWS:
+            return a + ((band + row) * self.sizes.a_stride + start)
+        if self.a_layout is Layout.COLUMNS:
+            return self.packed_a + row
+        return a + (self.a_offsets + row).load()
+
+    def _along_row_of_a(self, k: Value) -> Value:
+        if self.a_layout is Layout.WALKED:
+            return (self.depth_offsets + k).load()
+        return k if self.a_layout is Layout.ROWS else k * BAND_ROWS
+
+    def _row_of_c(self, c: Pointer, band: Value, row: Value) -> Pointer:
+        if self.a_layout is Layout.WALKED:
+            return c + (self.c_offsets + row).load()
+        return c + (band + row) * self.sizes.c_stride
+
+    def _prefetch(self, c_rows: list[Pointer], left: Value, vectors: int) -> None:
+        for c_row in c_rows:
+            for line in range(0, vectors * self.lanes, 64 // self.dtype.itemsize):
+                (c_row + (left + line)).prefetch()
 
     def _multiply(
-        self,
-        a_rows: list[Pointer],
-        a_step: Callable[[Value], Value],
-        c_rows: list[Pointer],
-        left: Value,
-        vectors: int,
+        self, a_rows: list[Pointer], slab: _Slab, left: Value, vectors: int
     ) -> list[list[Variable]]:
         f, lanes = self.f, self.lanes
-        in_place = left < self.unpacked
-        panel = f.pointer(
-            in_place.select(
-                (self.b + left).address(), (self.packed_b + left * self.depth).address()
-            ),
-            self.dtype,
-        )
+        in_place = left < slab.unpacked
+        panel = (slab.b + left).where(in_place, self.packed_b + left * slab.depth)
         stride = in_place.select(self.sizes.b_stride, self.width)
-        for c_row in c_rows:
-            for line in range(0, vectors * lanes, 64 // self.dtype.itemsize):
-                (c_row + (left + line)).prefetch()
-        totals = [
-            [Variable(f.constant(0, self.dtype, lanes)) for _ in range(vectors)] for _ in a_rows
-        ]
-        for k in f.range(0, self.depth):
+        zeros = f.constant(0, self.dtype, lanes)
+        totals = [[Variable(zeros) for _ in range(vectors)] for _ in a_rows]
+        for k in f.range(0, slab.depth):
             b_row = [(panel + k * stride + vector * lanes).load(lanes) for vector in range(vectors)]
-            step = a_step(k)
+            step = self._along_row_of_a(k)
             for a_row, row_totals in zip(a_rows, totals, strict=True):
                 element = (a_row + step).load().splat(lanes)
                 for b_vector, total in zip(b_row, row_totals, strict=True):
@@ -242,16 +243,21 @@ class _Gemm:
         return totals
 
     def _add_to_c(
-        self, totals: list[list[Variable]], c_rows: list[Pointer], rows: Value, left: Value
+        self,
+        totals: list[list[Variable]],
+        slab: _Slab,
+        c_rows: list[Pointer],
+        rows: Value,
+        left: Value,
     ) -> None:
         f, lanes = self.f, self.lanes
         last = len(totals[0]) - 1
-        ragged = f.first_lanes(self.columns - left - last * lanes, lanes)
-        initial = self.adds_bias.select((self.bias + left).address(), self.zeros.address())
+        ragged = f.first_lanes(slab.columns - left - last * lanes, lanes)
+        initial = (slab.initial + left).where(slab.has_initial, self.zeros)
         for row, (c_row, row_totals) in enumerate(zip(c_rows, totals, strict=True)):
             with f.when(rows > row):
                 goal = c_row + left
-                earlier = f.pointer(self.is_first_slab.select(initial, goal.address()), self.dtype)
+                earlier = initial.where(slab.is_first, goal)
                 for vector, total in enumerate(row_totals):
                     mask = ragged if vector == last else None
                     value = total.value + (earlier + vector * lanes).load(lanes, mask)

@@ -1,8 +1,17 @@
 """Transposition of a square block in registers."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
-from oarlock.codegen.lowered import Function, Integer, Pointer, Value
+from oarlock.codegen.lowered import Integer, Pointer, Value
+
+
+class Rows(NamedTuple):
+    first: Pointer
+    stride: Integer
+
+    def row(self, number: Integer) -> Pointer:
+        return self.first + self.stride * number
 
 
 def transposed(rows: Sequence[Value]) -> list[Value]:
@@ -18,32 +27,22 @@ def transposed(rows: Sequence[Value]) -> list[Value]:
 
 
 def transpose_block(
-    f: Function,
-    lanes: int,
-    source: Pointer,
-    source_stride: Integer,
-    goal: Pointer,
-    goal_stride: Integer,
-    rows: Value,
-    columns: Value,
-    fills_lanes: bool = False,
+    source: Rows, goal: Rows, rows: Value, columns: Value, lanes: int, fills_lanes: bool = False
 ) -> None:
     """Transpose the first `rows` x `columns` of the source, or as much as a block holds.
 
     With `fills_lanes`, the goal has room for whole vectors.
     """
+    f = rows.function
     whole = (rows >= lanes) & (columns >= lanes)
     with f.when(whole):
-        block = [(source + source_stride * row).load(lanes) for row in range(lanes)]
+        block = [source.row(row).load(lanes) for row in range(lanes)]
         for column, vector in enumerate(transposed(block)):
-            (goal + goal_stride * column).store(vector)
+            goal.row(column).store(vector)
     with f.when(~whole):
         present = f.first_lanes(columns, lanes)
-        block = [
-            (source + (rows - 1).minimum(row) * source_stride).load(lanes, present)
-            for row in range(lanes)
-        ]
+        block = [source.row((rows - 1).minimum(row)).load(lanes, present) for row in range(lanes)]
         mask = None if fills_lanes else f.first_lanes(rows, lanes)
         for column, vector in enumerate(transposed(block)):
             with f.when(columns > column):
-                (goal + goal_stride * column).store(vector, mask)
+                goal.row(column).store(vector, mask)

@@ -15,10 +15,8 @@ Stage = Callable[[Array], Array]
 
 def copying(source: Spec, goal: Spec) -> Stage:
     """A function from an array of `source` to a new one of `goal`, a permutation of dense."""
-    allocate, copy = (
-        buffers.allocator_for(goal),
-        copier(BroadcastTo(goal.shape).infer(source), goal),
-    )
+    allocate = buffers.allocator_for(goal)
+    copy = copier(BroadcastTo(goal.shape).infer(source), goal)
 
     def stage(array: Array) -> Array:
         copied = allocate()
