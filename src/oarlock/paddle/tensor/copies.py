@@ -19,7 +19,7 @@ from oarlock.paddle.tensor.conversion import to_tensor
 
 __all__ = ["assign", "cast", "cast_", "clone"]
 
-_TAPE_STATE = ("grad", "hooks", "origin")
+_TAPE_STATE = ("accumulated", "cleared", "hooks", "origin")
 _copy_numbers = itertools.count()
 
 
