@@ -97,6 +97,21 @@ def c_function_address(name: str) -> int:
 
 
 @contextlib.contextmanager
+def exclusive(file: BinaryIO) -> Iterator[None]:
+    """Make other processes wait for `file`, on systems whose locks end with their holder."""
+    if not is_posix():
+        yield
+        return
+    import fcntl
+
+    fcntl.lockf(file, fcntl.LOCK_EX)
+    try:
+        yield
+    finally:
+        fcntl.lockf(file, fcntl.LOCK_UN)
+
+
+@contextlib.contextmanager
 def atomic_file(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """Open a file that takes the place of `path` only once it is completely written."""
     target = os.path.realpath(path)
