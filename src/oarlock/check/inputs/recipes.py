@@ -40,6 +40,22 @@ def whole(slot: Slot, low: int, high: int) -> Array:
     return slot.rng.integers(low, high, slot.count, endpoint=True)
 
 
+def below(slot: Slot, count: int) -> Array:
+    return whole(slot, 0, count - 1)
+
+
+def distinct_below(slot: Slot, count: int, shape: tuple[int, ...], axis: int = -1) -> Array:
+    """Integers below `count` that repeat along `axis` only if it is longer than that."""
+    if count < 1:
+        raise Unsatisfiable("there is nothing to index")
+    length = (shape or (1,))[axis]
+    order = np.resize(slot.rng.choice(count, min(count, length), replace=False), length)
+    # Each lane is that order, shifted by an amount of its own.
+    lanes = np.moveaxis(np.empty(shape or 1, int), axis, -1)
+    lanes[...] = (order + slot.rng.integers(count, size=(*lanes.shape[:-1], 1))) % count
+    return np.moveaxis(lanes, -1, axis)
+
+
 def integers(low: int, high: int) -> Recipe:
     """Whole numbers in any dtype."""
     return lambda slot: whole(slot, low, high)

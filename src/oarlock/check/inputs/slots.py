@@ -57,6 +57,12 @@ class Slot:
     def values(self) -> Array:
         return self._fill(self)
 
+    def twin(self) -> "Slot":
+        """The slot with its generator rewound, so that several tensors can share one draw."""
+        twin = Slot(self.spec, self._seed, self._fill)
+        twin.parameter, twin.arguments = self.parameter, self.arguments
+        return twin
+
     @property
     def subject(self) -> "Slot":
         """The first tensor of the call, which axes and indices refer to."""
