@@ -1,0 +1,142 @@
+"""Functions of one element at a time: arithmetic, comparisons, bits and special functions."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .entries import Family, Formula, lookup, unary
+from .values import affine, inexact, like, number
+
+paddle = Family()
+rounded_once = Family(in_float32=True)
+
+
+def binary(function: Formula) -> Formula:
+    """Either operand may be a Python number, which many of torch's functions refuse."""
+
+    def formula(x: Any, y: Any) -> Tensor:
+        if isinstance(x, Tensor) and isinstance(y, Tensor):
+            return function(x, y)
+        dtype = torch.result_type(x, y)
+        return function(torch.as_tensor(x, dtype=dtype), torch.as_tensor(y, dtype=dtype))
+
+    return formula
+
+
+paddle.same(
+    torch,
+    unary,
+    "abs acos acosh angle asin asinh atan atanh bitwise_not ceil cos cosh deg2rad digamma erf"
+    " erfinv exp expm1 floor frac isfinite isinf isnan isneginf isposinf isreal lgamma log log10"
+    " log1p log2 logical_not neg negative positive rad2deg real reciprocal rsqrt sgn sigmoid sign"
+    " signbit sin sinh sqrt square tan tanh trunc",
+)
+rounded_once.same(torch.special, unary, "gammaln i0 i0e i1 i1e sinc")
+paddle.same(
+    torch,
+    binary,
+    "atan2 bitwise_and bitwise_or bitwise_xor copysign floor_divide fmax fmin gcd greater_equal"
+    " hypot lcm less_equal logaddexp logical_and logical_or logical_xor maximum minimum"
+    " nextafter not_equal remainder",
+)
+rounded_once.same(torch.special, binary, "gammainc gammaincc")
+
+paddle.define(
+    add=lambda x, y, alpha=1: torch.add(x, y, alpha=alpha),
+    subtract=lambda x, y, alpha=1: torch.add(x, -y * alpha) if alpha != 1 else x - y,
+    multiply=lambda x, y: x * y,
+    divide=lambda x, y, rounding_mode=None: torch.div(x, y, rounding_mode=rounding_mode),
+    true_divide=lambda x, other: x / other,
+    pow=lambda x, y: torch.pow(x, y),
+    equal=binary(torch.eq),
+    greater_than=binary(torch.gt),
+    less_than=binary(torch.lt),
+    # torch.heaviside has no gradient.
+    heaviside=lambda x, y: torch.where(x == 0, y, torch.sign(x).clamp(min=0)),
+    ldexp=lambda x, y: inexact(x) * 2 ** y.to(torch.result_type(inexact(x), y)),
+    conj=lambda x: torch.conj_physical(x),
+    imag=lambda x: x.imag if x.is_complex() else torch.zeros_like(x),
+    complex=lambda real, imag: torch.complex(real, imag),
+    polar=lambda abs, angle: torch.complex(abs * angle.cos(), abs * angle.sin()),
+    nan_to_num=lambda x, nan, posinf, neginf: torch.nan_to_num(x, nan, posinf, neginf),
+    increment=lambda x, value: x + like(value, x),
+    isclose=lambda x, y, rtol, atol, equal_nan: torch.isclose(
+        x, y, number(rtol), number(atol), equal_nan
+    ),
+    allclose=lambda x, y, rtol, atol, equal_nan: torch.tensor(
+        torch.allclose(x, y, number(rtol), number(atol), equal_nan)
+    ),
+    equal_all=lambda x, y: torch.tensor(torch.equal(x, y)),
+    isin=lambda x, test_x, assume_unique, invert: torch.isin(
+        x, test_x, assume_unique=assume_unique, invert=invert
+    ),
+)
+rounded_once.define(
+    add_n=lambda inputs: inputs if isinstance(inputs, Tensor) else sum(inputs[1:], inputs[0]),
+    lerp=lambda x, y, weight: x + weight * (y - x),
+    logit=lambda x, eps: torch.logit(x, eps or None),
+    multigammaln=lambda x, p: torch.special.multigammaln(x, p),
+    polygamma=lambda x, n: torch.polygamma(n, x),
+    stanh=lambda x, scale_a, scale_b: scale_b * torch.tanh(scale_a * x),
+    frexp=lambda x: [part.to(x.dtype) for part in torch.frexp(x)],
+)
+
+
+def _round(x: Tensor, decimals: int = 0) -> Tensor:
+    if x.is_complex():
+        return torch.complex(_round(x.real, decimals), _round(x.imag, decimals))
+    if x.is_floating_point():
+        return torch.round(x, decimals=decimals)
+    return x if decimals >= 0 else torch.round(x.double(), decimals=decimals).to(x.dtype)
+
+
+@paddle
+def clip(x: Tensor, min: Any, max: Any) -> Tensor:
+    bounds = [number(b) if isinstance(b, Tensor) and b.numel() == 1 else b for b in (min, max)]
+    if any(isinstance(bound, Tensor) for bound in bounds):
+        bounds = [None if bound is None else like(bound, x) for bound in bounds]
+    return x if min is None and max is None else torch.clamp(x, *bounds)
+
+
+@rounded_once
+def scale(x: Tensor, scale: Any, bias: float, bias_after_scale: bool, act: str | None) -> Tensor:
+    factor = number(scale)
+    scaled = (affine(x, factor, bias) if bias_after_scale else (x + bias) * factor).to(x.dtype)
+    return scaled if act is None else lookup(f"nn.functional.{act}")({"x": scaled})
+
+
+@paddle
+def bitwise_left_shift(x: Any, y: Any, is_arithmetic: bool = True) -> Tensor:
+    """Both kinds of left shift fill with zeros."""
+    return binary(torch.bitwise_left_shift)(x, y)
+
+
+@paddle
+def bitwise_right_shift(x: Any, y: Any, is_arithmetic: bool = True) -> Tensor:
+    def logical(bits: Tensor, count: Tensor) -> Tensor:
+        # After one step with the sign bit cleared, an arithmetic shift fills with zeros too.
+        largest = torch.iinfo(bits.dtype).max
+        return torch.where(count == 0, bits, ((bits >> 1) & largest) >> (count - 1))
+
+    return binary(torch.bitwise_right_shift if is_arithmetic else logical)(x, y)
+
+
+rounded_once.define(round=_round)
+paddle.alias(
+    bitwise_invert="bitwise_not",
+    clamp="clip",
+    div="divide",
+    eq="equal",
+    floor_mod="remainder",
+    ge="greater_equal",
+    greater="greater_than",
+    gt="greater_than",
+    le="less_equal",
+    less="less_than",
+    lt="less_than",
+    mod="remainder",
+    mul="multiply",
+    ne="not_equal",
+    sub="subtract",
+)

@@ -1,0 +1,139 @@
+"""Reductions, scans, differences and histograms."""
+
+import math
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .entries import Family, Formula
+from .values import Axes, axes_of, inexact, listed, number, single, with_gradient_of
+
+paddle = Family(in_float32=True)
+
+
+def over_axes(reduce_last: Formula, x: Tensor, axis: Axes, keepdim: bool) -> Tensor:
+    """Reduce several axes with a function that reduces only the last, and may add a first."""
+    axes = axes_of(x, axis) if x.ndim else []
+    kept = x.ndim - len(axes)
+    moved = x.movedim(axes, list(range(kept, x.ndim)))
+    result = reduce_last(moved.reshape(*moved.shape[:kept], math.prod(moved.shape[kept:])))
+    if not keepdim:
+        return result
+    sizes = list(x.shape)
+    for reduced in axes:
+        sizes[reduced] = 1
+    return result.reshape((*result.shape[: result.ndim - kept], *sizes))
+
+
+def _reduction(function: Formula) -> Formula:
+    return lambda x, axis, keepdim: function(x, axes_of(x, axis), keepdim)
+
+
+def _typed_reduction(function: Formula) -> Formula:
+    return lambda x, axis, keepdim, dtype=None: function(x, axes_of(x, axis), keepdim, dtype=dtype)
+
+
+def _extreme(function: Formula) -> Formula:
+    """Unlike `amax`, Paddle's `max` gives the whole gradient to each of several ties."""
+
+    def formula(x: Tensor, axis: Axes, keepdim: bool) -> Tensor:
+        axes = axes_of(x, axis)
+        best = function(x.detach(), axes, True)
+        ties = torch.where(x == best, x, 0).sum(axes, keepdim)
+        return with_gradient_of(ties, best.reshape(ties.shape))
+
+    return formula
+
+
+def _scan(function: Formula) -> Formula:
+    def formula(x: Tensor, axis: Axes, dtype: Any) -> Tensor:
+        x = x.to(dtype or x.dtype)
+        scanned = function(x.flatten(), 0) if axis is None else function(x, single(axis))
+        return scanned.to(dtype or scanned.dtype)
+
+    return formula
+
+
+def _running_extreme(function: Formula) -> Formula:
+    def formula(x: Tensor, axis: int | None, dtype: Any) -> tuple[Tensor, Tensor]:
+        values, indices = function(x.flatten(), 0) if axis is None else function(x, axis)
+        return values, indices.to(dtype)
+
+    return formula
+
+
+def _integral(function: Formula) -> Formula:
+    def formula(y: Tensor, x: Tensor | None, dx: Any, axis: int) -> Tensor:
+        if x is None:
+            return function(y, dim=axis) * (1 if dx is None else dx)
+        return function(y, x, dim=axis)
+
+    return formula
+
+
+@paddle
+def var(x: Tensor, axis: Axes, unbiased: bool | None, keepdim: bool, correction: float = 1) -> Any:
+    lost = correction if unbiased is None else int(unbiased)
+    return torch.var(x, axes_of(x, axis), correction=lost, keepdim=keepdim)
+
+
+@paddle
+def diff(x: Tensor, n: int, axis: int, prepend: Tensor | None, append: Tensor | None) -> Tensor:
+    return torch.diff(x, n, axis, prepend, append)
+
+
+@paddle
+def histogram_bin_edges(x: Tensor, bins: int, min: float, max: float) -> Tensor:
+    low, high = (x.min().item(), x.max().item()) if min == max == 0 else (min, max)
+    return torch.linspace(*((low - 0.5, high + 0.5) if low == high else (low, high)), bins + 1)
+
+
+@paddle
+def histogram(
+    x: Tensor, bins: int, min: float, max: float, weight: Tensor | None, density: bool
+) -> Tensor:
+    span = None if min == max == 0 else (min, max)
+    weights = None if weight is None else weight.detach().double()
+    counts, _ = torch.histogram(
+        x.detach().double(), bins, range=span, weight=weights, density=density
+    )
+    return counts.long() if weight is None and not density else counts.to(torch.get_default_dtype())
+
+
+@paddle
+def histogramdd(x: Tensor, bins: Any, ranges: Any, density: bool, weights: Tensor | None) -> Any:
+    options = {"weight": None if weights is None else weights.detach(), "density": density}
+    if isinstance(listed(bins)[0], Tensor):
+        return torch.histogramdd(x.detach(), [edges.detach() for edges in bins], **options)
+    return torch.histogramdd(x.detach(), bins, range=ranges, **options)
+
+
+@paddle
+def bincount(x: Tensor, weights: Tensor | None, minlength: Any) -> Tensor:
+    counts = torch.bincount(x, None if weights is None else weights.detach(), single(minlength))
+    return counts if weights is None or weights.is_floating_point() else counts.long()
+
+
+paddle.same(torch, _reduction, "amax amin logsumexp")
+paddle.same(torch, _typed_reduction, "sum nansum nanmean")
+paddle.same(torch, _scan, "cumsum logcumsumexp")
+paddle.same(torch, _running_extreme, "cummax cummin")
+paddle.same(torch, _integral, "trapezoid cumulative_trapezoid")
+paddle.define(
+    max=_extreme(torch.amax),
+    min=_extreme(torch.amin),
+    all=lambda x, axis, keepdim: torch.all(x.bool(), axes_of(x, axis), keepdim),
+    any=lambda x, axis, keepdim: torch.any(x.bool(), axes_of(x, axis), keepdim),
+    mean=lambda x, axis, keepdim, dtype=None: torch.mean(
+        inexact(x), axes_of(x, axis), keepdim, dtype=dtype
+    ),
+    prod=lambda x, axis, keepdim, dtype: over_axes(
+        lambda rows: rows.prod(-1, dtype=dtype), x, axis, keepdim
+    ),
+    std=lambda x, axis, unbiased, keepdim: torch.std(x, axes_of(x, axis), unbiased, keepdim),
+    count_nonzero=lambda x, axis, keepdim: (x != 0).sum(axes_of(x, axis), keepdim),
+    reduce_as=lambda x, target: x.sum_to_size(target.shape),
+    trace=lambda x, offset, axis1, axis2: x.diagonal(offset, axis1, axis2).sum(-1),
+    cumprod=lambda x, dim, dtype=None: _scan(torch.cumprod)(x, number(dim), dtype),
+)
