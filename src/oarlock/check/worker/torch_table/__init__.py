@@ -5,13 +5,29 @@ the standard library, NumPy and torch. Importing a family's module registers its
 """
 
 from . import (  # noqa: F401
+    activations,
+    attention,
+    boxes,
+    classification,
+    convolution,
     creation,
+    decompositions,
     elementwise,
+    fused,
+    graphs,
     indexing,
+    losses,
     methods,
+    normalisation,
     ordering,
+    pooling,
+    products,
     reductions,
+    regions,
+    resampling,
+    sequences,
     shapes,
+    spectral,
 )
 from .entries import NotExpressible, Random, lookup
 from .values import widened

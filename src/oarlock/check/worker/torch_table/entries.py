@@ -105,6 +105,7 @@ class Entry:
 
 
 TABLE: dict[str, Entry] = {}
+ALIASES: dict[str, str] = {}
 
 
 @dataclass(frozen=True)
@@ -130,7 +131,7 @@ class Family:
 
     def alias(self, **targets: str) -> None:
         """Declare other names for entries, each given in full but for `paddle.`."""
-        TABLE.update({self.prefix + name: TABLE[target] for name, target in targets.items()})
+        ALIASES.update({self.prefix + name: target for name, target in targets.items()})
 
 
 def unary(function: Formula) -> Formula:
@@ -153,6 +154,6 @@ def lookup(api: str) -> Entry:
     if not name.endswith("__"):
         names += [name.removesuffix("_") for name in names]
     for candidate in names:
-        if candidate in TABLE:
-            return TABLE[candidate]
+        if entry := TABLE.get(ALIASES.get(candidate, candidate)):
+            return entry
     raise NotExpressible(f"the torch table has no entry for {api}")

@@ -1,0 +1,101 @@
+"""Factorisations of matrices, and the solvers and statistics built on them."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .entries import Family, Random, unary
+from .values import like
+
+linalg = Family("linalg.", in_float32=True)
+
+
+@linalg
+def qr(x: Tensor, mode: str) -> Any:
+    # torch differentiates R only when it has computed Q too.
+    return torch.linalg.qr(x).R if mode == "r" else torch.linalg.qr(x, mode)
+
+
+@linalg
+def lu(x: Tensor, pivot: bool, get_infos: bool) -> Any:
+    factors = torch.linalg.lu_factor_ex(x, pivot=pivot)
+    return factors if get_infos else factors[:2]
+
+
+@linalg
+def lu_unpack(x: Tensor, y: Tensor, unpack_ludata: bool, unpack_pivots: bool) -> Any:
+    return torch.lu_unpack(x, y, unpack_ludata, unpack_pivots)
+
+
+@linalg
+def lu_solve(b: Tensor, lu: Tensor, pivots: Tensor, trans: str) -> Tensor:
+    if trans == "T":
+        return torch.linalg.lu_solve(lu, pivots, b.conj(), adjoint=True).conj()
+    return torch.linalg.lu_solve(lu, pivots, b, adjoint=trans == "C")
+
+
+@linalg
+def triangular_solve(
+    x: Tensor, y: Tensor, upper: bool, transpose: bool, unitriangular: bool
+) -> Tensor:
+    matrix = x.mT if transpose else x
+    return torch.linalg.solve_triangular(
+        matrix, y, upper=upper != transpose, unitriangular=unitriangular
+    )
+
+
+@linalg
+def matrix_rank(x: Tensor, tol: Any, hermitian: bool, atol: Any, rtol: Any) -> Tensor:
+    bounds = {"atol": atol if tol is None else tol, "rtol": rtol}
+    given = {name: like(bound, x.real) for name, bound in bounds.items() if bound is not None}
+    return torch.linalg.matrix_rank(x, hermitian=hermitian, **given)
+
+
+@linalg
+def cov(x: Tensor, rowvar: bool, ddof: bool, fweights: Any, aweights: Any) -> Tensor:
+    return torch.cov(
+        x if rowvar else x.t(),
+        correction=int(ddof),
+        fweights=None if fweights is None else fweights.long(),
+        aweights=None if aweights is None else aweights.to(x.dtype),
+    )
+
+
+@linalg
+def svd_lowrank(x: Tensor, q: int | None, niter: int, M: Tensor | None) -> Any:
+    """A random sketch finds the true factors only if it is as wide as the matrix."""
+    full_rank = min(x.shape[-2:])
+    rank = min(6, full_rank) if q is None else q
+    u, s, vh = torch.linalg.svd(x if M is None else x - M, full_matrices=False)
+    factors = u[..., :rank], s[..., :rank], vh.mH[..., :rank]
+    if rank < full_rank:
+        raise Random(factors)
+    return factors
+
+
+linalg.same(torch.linalg, unary, "det eig eigvals inv matrix_exp svdvals")
+linalg.define(
+    slogdet=lambda x: torch.stack([part.to(x.dtype) for part in torch.linalg.slogdet(x)]),
+    cholesky=lambda x, upper: torch.linalg.cholesky(x, upper=upper),
+    cholesky_inverse=lambda x, upper: torch.cholesky_inverse(x, upper),
+    cholesky_solve=lambda x, y, upper: torch.cholesky_solve(
+        x, y.triu() if upper else y.tril(), upper
+    ),
+    cond=lambda x, p: torch.linalg.cond(x, p),
+    corrcoef=lambda x, rowvar: torch.corrcoef(x if rowvar else x.t()),
+    eigh=lambda x, UPLO: torch.linalg.eigh(x, UPLO),
+    eigvalsh=lambda x, UPLO: torch.linalg.eigvalsh(x, UPLO),
+    householder_product=lambda x, tau: torch.linalg.householder_product(x, tau),
+    lstsq=lambda x, y, rcond, driver: torch.linalg.lstsq(x, y, rcond, driver=driver),
+    matrix_power=lambda x, n: torch.linalg.matrix_power(x, n),
+    ormqr=lambda x, tau, y, left, transpose: torch.ormqr(x, tau, y, left, transpose),
+    pca_lowrank=lambda x, q, center, niter: svd_lowrank(
+        x, q, niter, x.mean(-2, keepdim=True) if center else None
+    ),
+    pinv=lambda x, rcond, hermitian: torch.linalg.pinv(x, rcond, hermitian),
+    solve=lambda x, y, left: torch.linalg.solve(x, y, left=left),
+    svd=lambda x, full_matrices: torch.linalg.svd(x, full_matrices),
+)
+linalg.alias(diagonal="diagonal", matrix_transpose="matrix_transpose")
+Family().alias(cholesky="linalg.cholesky", inverse="linalg.inv", eigvalsh="linalg.eigvalsh")

@@ -1,0 +1,186 @@
+"""The fused operators of `paddle.incubate`, each as the steps that it fuses."""
+
+import math
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from .activations import dropped, swiglu
+from .entries import Family, Formula, require
+from .normalisation import inverse_rms, layer_norm
+from .products import linear, matmul
+from .values import affine
+
+fused = Family("incubate.nn.functional.", in_float32=True)
+
+_ACTIVATIONS: dict[str | None, Formula] = {
+    None: torch.clone,
+    "none": torch.clone,
+    "relu": F.relu,
+    "gelu": F.gelu,
+    "swiglu": swiglu,
+    "geglu": lambda x: F.gelu(x.chunk(2, -1)[0]) * x.chunk(2, -1)[1],
+}
+
+
+def _quantised(x: Tensor, scale: float, round_type: int, high: float, low: float) -> Tensor:
+    """`x` as int8 if the scale is positive. Round type 0 rounds ties to even, and 1 outwards."""
+    if scale <= 0:
+        return x
+    levels = x * (high * scale)
+    whole = (levels + levels.sign() / 2).trunc() if round_type else levels.round()
+    return whole.clamp(low, high).to(torch.int8)
+
+
+@fused
+def fused_bias_act(
+    x: Tensor,
+    bias: Tensor | None,
+    shift: Tensor | None,
+    smooth: Tensor | None,
+    act_method: str,
+    compute_dtype: str,
+    quant_scale: float,
+    quant_round_type: int,
+    quant_max_bound: float,
+    quant_min_bound: float,
+) -> Tensor:
+    """`compute_dtype` is the dtype of the result for integer inputs only."""
+    require(x.is_floating_point(), "quantised inputs")
+    y = affine(affine(_ACTIVATIONS[act_method](affine(x, bias=bias)), bias=shift), smooth)
+    return _quantised(y, quant_scale, quant_round_type, quant_max_bound, quant_min_bound)
+
+
+def _residual_norm(centres: bool) -> Formula:
+    def formula(
+        x: Tensor,
+        norm_weight: Tensor | None,
+        norm_bias: Tensor | None,
+        epsilon: float,
+        begin_norm_axis: int,
+        bias: Tensor | None,
+        residual: Tensor | None,
+        quant_scale: float,
+        quant_round_type: int,
+        quant_max_bound: float,
+        quant_min_bound: float,
+        residual_alpha: float = 1.0,
+    ) -> Any:
+        """The normalised sum, and the sum itself if there is a residual."""
+        total = affine(x, bias=bias)
+        total = total if residual is None else total + residual_alpha * residual
+        rows = total.flatten(begin_norm_axis)
+        if norm_weight is not None or norm_bias is not None:
+            rows = rows - rows.mean(-1, keepdim=True) if centres else rows
+            rows = affine(rows * inverse_rms(rows, [-1], epsilon), norm_weight, norm_bias)
+        bounds = quant_max_bound, quant_min_bound
+        y = _quantised(rows.reshape(x.shape), quant_scale, quant_round_type, *bounds)
+        return y if residual is None else (y, total)
+
+    return formula
+
+
+def _normed(x: Tensor, scale: Tensor | None, bias: Tensor | None, epsilon: float) -> Tensor:
+    return layer_norm(x, x.shape[-1], scale, bias, epsilon)
+
+
+@fused
+def fused_bias_dropout_residual_layer_norm(
+    x: Tensor,
+    residual: Tensor,
+    bias: Tensor | None,
+    ln_scale: Tensor | None,
+    ln_bias: Tensor | None,
+    dropout_rate: float,
+    ln_epsilon: float,
+    training: bool,
+    mode: str,
+) -> Tensor:
+    kept = dropped(affine(x, bias=bias), dropout_rate, training, mode)
+    return _normed(residual + kept, ln_scale, ln_bias, ln_epsilon)
+
+
+@fused
+def fused_feedforward(
+    x: Tensor,
+    linear1_weight: Tensor,
+    linear2_weight: Tensor,
+    linear1_bias: Tensor | None,
+    linear2_bias: Tensor | None,
+    ln1_scale: Tensor | None,
+    ln1_bias: Tensor | None,
+    ln2_scale: Tensor | None,
+    ln2_bias: Tensor | None,
+    dropout1_rate: float,
+    dropout2_rate: float,
+    activation: str,
+    ln1_epsilon: float,
+    ln2_epsilon: float,
+    pre_layer_norm: bool,
+    training: bool,
+    mode: str,
+    ring_id: int,
+    add_residual: bool,
+) -> Tensor:
+    require(ring_id == -1, "a ring of processes")
+    y = _normed(x, ln1_scale, ln1_bias, ln1_epsilon) if pre_layer_norm else x
+    y = _ACTIVATIONS[activation](linear(y, linear1_weight, linear1_bias))
+    y = linear(dropped(y, dropout1_rate, training, mode, x), linear2_weight, linear2_bias)
+    y = affine(dropped(y, dropout2_rate, training, mode), bias=x if add_residual else None)
+    return y if pre_layer_norm else _normed(y, ln2_scale, ln2_bias, ln2_epsilon)
+
+
+@fused
+def fused_multi_head_attention(
+    x: Tensor,
+    qkv_weight: Tensor,
+    linear_weight: Tensor,
+    pre_layer_norm: bool,
+    pre_ln_scale: Tensor | None,
+    pre_ln_bias: Tensor | None,
+    ln_scale: Tensor | None,
+    ln_bias: Tensor | None,
+    pre_ln_epsilon: float,
+    qkv_bias: Tensor | None,
+    linear_bias: Tensor | None,
+    attn_mask: Tensor | None,
+    dropout_rate: float,
+    attn_dropout_rate: float,
+    ln_epsilon: float,
+    training: bool,
+    mode: str,
+    ring_id: int,
+    add_residual: bool,
+    num_heads: int,
+    transpose_qkv_wb: bool,
+) -> Tensor:
+    require(ring_id == -1, "a ring of processes")
+    y = _normed(x, pre_ln_scale, pre_ln_bias, pre_ln_epsilon) if pre_layer_norm else x
+    heads = num_heads if transpose_qkv_wb else qkv_weight.shape[1]
+    weight = qkv_weight if transpose_qkv_wb else qkv_weight.flatten(0, 2).T
+    y = linear(y, weight, None if qkv_bias is None else qkv_bias.flatten())
+    query, key, value = y.unflatten(-1, (3, heads, -1)).permute(2, 0, 3, 1, 4)
+    shares = affine(query @ key.mT / math.sqrt(query.shape[-1]), bias=attn_mask).softmax(-1)
+    y = (dropped(shares, attn_dropout_rate, training, mode, x) @ value).transpose(1, 2).flatten(2)
+    y = dropped(linear(y, linear_weight, linear_bias), dropout_rate, training, mode)
+    y = affine(y, bias=x if add_residual else None)
+    return y if pre_layer_norm else _normed(y, ln_scale, ln_bias, ln_epsilon)
+
+
+fused.define(
+    swiglu=swiglu,
+    fused_layer_norm=_residual_norm(centres=True),
+    fused_rms_norm=_residual_norm(centres=False),
+    fused_dropout_add=lambda x, y, p, training, mode: dropped(x, p, training, mode) + y,
+    fused_matmul_bias=lambda x, y, bias, transpose_x, transpose_y: affine(
+        matmul(x, y, transpose_x, transpose_y), bias=bias
+    ),
+    fused_linear=lambda x, weight, bias, transpose_weight: affine(
+        matmul(x, weight, False, transpose_weight), bias=bias
+    ),
+    fused_linear_activation=lambda x, y, bias, trans_x, trans_y, activation: _ACTIVATIONS[
+        activation
+    ](matmul(x, y, trans_x, trans_y) + bias),
+)

@@ -1,0 +1,103 @@
+"""Normalisation layers' functions."""
+
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from .entries import Family, require
+from .layouts import from_first, padded, per_channel, to_first
+from .values import affine, listed
+
+functional = Family("nn.functional.", in_float32=True)
+
+
+def standardised(x: Tensor, axes: Any, epsilon: float) -> Tensor:
+    centred = x - x.mean(list(axes), keepdim=True)
+    return centred * inverse_rms(centred, axes, epsilon)
+
+
+def inverse_rms(x: Tensor, axes: Any, epsilon: float) -> Tensor:
+    return torch.rsqrt(x.square().mean(list(axes), keepdim=True) + epsilon)
+
+
+def _by_channel(x: Tensor, weight: Any, bias: Any, data_format: str) -> Tensor:
+    return from_first(affine(x, per_channel(weight, x), per_channel(bias, x)), data_format)
+
+
+@functional
+def layer_norm(x: Tensor, normalized_shape: Any, weight: Any, bias: Any, epsilon: float) -> Tensor:
+    sizes = listed(normalized_shape)
+    terms = [None if term is None else term.reshape(sizes) for term in (weight, bias)]
+    return affine(F.layer_norm(x, sizes, eps=epsilon), *terms)
+
+
+@functional
+def batch_norm(
+    x: Tensor,
+    running_mean: Tensor,
+    running_var: Tensor,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    training: bool,
+    momentum: float,
+    epsilon: float,
+    data_format: str,
+    use_global_stats: bool | None,
+) -> Tensor:
+    """`momentum` moves only the running statistics, which are no part of the result."""
+    x = to_first(x, data_format)
+    if not training if use_global_stats is None else use_global_stats:
+        mean, variance = running_mean.detach().to(x.dtype), running_var.detach().to(x.dtype)
+        y = F.batch_norm(x, mean, variance, eps=epsilon)
+    else:
+        y = standardised(x, [0, *range(2, x.ndim)], epsilon)
+    return _by_channel(y, weight, bias, data_format)
+
+
+@functional
+def instance_norm(
+    x: Tensor,
+    running_mean: Tensor | None,
+    running_var: Tensor | None,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    use_input_stats: bool,
+    momentum: float,
+    eps: float,
+    data_format: str,
+) -> Tensor:
+    """Paddle documents the running statistics and their `momentum` as obsolete."""
+    require(use_input_stats, "`use_input_stats=False`")
+    x = to_first(x, data_format)
+    y = standardised(x[..., None], range(2, x.ndim + 1), eps)[..., 0]
+    return _by_channel(y, weight, bias, data_format)
+
+
+@functional
+def group_norm(
+    x: Tensor, num_groups: int, epsilon: float, weight: Any, bias: Any, data_format: str
+) -> Tensor:
+    x = to_first(x, data_format)
+    groups = x.unflatten(1, (num_groups, -1))
+    y = standardised(groups, range(2, groups.ndim), epsilon).flatten(1, 2)
+    return _by_channel(y, weight, bias, data_format)
+
+
+@functional
+def local_response_norm(
+    x: Tensor, size: int, alpha: float, beta: float, k: float, data_format: str
+) -> Tensor:
+    x = to_first(x, data_format)
+    squares = padded(x.square().movedim(1, -1), [(size // 2, (size - 1) // 2)])
+    energy = squares.unfold(-1, size, 1).mean(-1).movedim(-1, 1)
+    return from_first(x / (k + alpha * energy) ** beta, data_format)
+
+
+functional.define(
+    rms_norm=lambda x, normalized_shape, weight, eps: F.rms_norm(
+        x, listed(normalized_shape), weight, eps
+    ),
+)
+Family().alias(group_norm="nn.functional.group_norm", layer_norm="nn.functional.layer_norm")

@@ -1,0 +1,99 @@
+"""Products, norms and distances."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .entries import Family
+from .reductions import over_axes
+from .values import Axes, affine, axes_of, listed, per_axis
+
+paddle = Family(in_float32=True)
+linalg = Family("linalg.", in_float32=True)
+functional = Family("nn.functional.", in_float32=True)
+
+# The default `axis` of `cross`, which asks for the first axis of length 3.
+_FIRST_TRIPLE = 9
+
+
+@paddle
+def matmul(x: Tensor, y: Tensor, transpose_x: bool = False, transpose_y: bool = False) -> Tensor:
+    left = x.mT if transpose_x and x.ndim > 1 else x
+    right = y.mT if transpose_y and y.ndim > 1 else y
+    dtype = torch.result_type(x, y)
+    return left.to(dtype) @ right.to(dtype)
+
+
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    return affine(x @ weight, bias=bias)
+
+
+@paddle
+def tensordot(x: Tensor, y: Tensor, axes: Any) -> Tensor:
+    """One flat list serves both operands, and the longer of two lists completes the shorter."""
+    if isinstance(axes, int):
+        return torch.tensordot(x, y, axes)
+    nested = axes and isinstance(axes[0], list)
+    first, second = per_axis(axes[:2], 2) if nested else (axes, axes)
+    return torch.tensordot(x, y, (first + second[len(first) :], second + first[len(second) :]))
+
+
+@paddle
+def cross(x: Tensor, y: Tensor, axis: int | None) -> Tensor:
+    return torch.linalg.cross(x, y, dim=x.shape.index(3) if axis in (None, _FIRST_TRIPLE) else axis)
+
+
+@linalg
+def vector_norm(x: Tensor, p: float, axis: Axes, keepdim: bool, dtype: Any = None) -> Tensor:
+    return torch.linalg.vector_norm(x.to(dtype or x.dtype), p, axes_of(x, axis), keepdim)
+
+
+@linalg
+def norm(x: Tensor, p: Any, axis: Axes, keepdim: bool, dtype: Any) -> Tensor:
+    """Two axes make a matrix norm. Otherwise the elements are one vector."""
+    x = x.to(dtype or x.dtype)
+    if len(listed(axis)) == 2:
+        return torch.linalg.matrix_norm(x, "fro" if p is None else p, axis, keepdim)
+    return vector_norm(x, 2 if p in (None, "fro") else p, axis, keepdim)
+
+
+@paddle
+def renorm(x: Tensor, p: float, axis: int, max_norm: float) -> Tensor:
+    """Written out, since torch.renorm adds 1e-7 to each norm."""
+    others = [other for other in range(x.ndim) if other != axis % x.ndim]
+    norms = over_axes(lambda rows: vector_norm(rows, p, -1, False), x, others, True)
+    return x * (max_norm / norms.clamp(min=max_norm))
+
+
+paddle.define(
+    mm=lambda x, mat2: x @ mat2,
+    bmm=lambda x, y: torch.bmm(x, y),
+    mv=lambda x, vec: torch.mv(x, vec),
+    dot=lambda x, y: (x * y).sum(-1, dtype=x.dtype),
+    vecdot=lambda x, y, axis: (x.conj() * y).sum(axis),
+    inner=lambda x, y: torch.inner(x, y),
+    outer=lambda x, y: torch.outer(x.flatten(), y.flatten()),
+    kron=lambda x, y: torch.kron(x.contiguous(), y.contiguous()),
+    addmm=lambda input, x, y, beta, alpha: beta * input + alpha * (x @ y),
+    einsum=lambda equation, operands: torch.einsum(equation, *operands),
+    dist=lambda x, y, p: torch.dist(x, y, p),
+    pdist=lambda x, p: torch.pdist(x, p),
+    # `compute_mode` chooses between ways to one result, and this one is the accurate way.
+    cdist=lambda x, y, p, compute_mode: torch.cdist(x, y, p, "donot_use_mm_for_euclid_dist"),
+)
+paddle.alias(baddbmm="addmm", ger="outer", norm="linalg.norm")
+linalg.define(
+    multi_dot=lambda x: torch.linalg.multi_dot(x),
+    matrix_norm=lambda x, p, axis, keepdim: torch.linalg.matrix_norm(x, p, axis, keepdim),
+)
+linalg.alias(cross="cross", matmul="matmul", vecdot="vecdot")
+functional.define(
+    linear=linear,
+    bilinear=lambda x1, x2, weight, bias: affine(torch.bilinear(x1, x2, weight), bias=bias),
+    normalize=lambda x, p, axis, epsilon: x / vector_norm(x, p, axis, True).clamp(min=epsilon),
+    pairwise_distance=lambda x, y, p, epsilon, keepdim: vector_norm(
+        x - y + epsilon, p, -1, keepdim
+    ),
+    cosine_similarity=lambda x1, x2, axis, eps: torch.cosine_similarity(x1, x2, axis, eps),
+)

@@ -1,0 +1,113 @@
+"""Images and sequences moved onto another grid: padding, interpolation, sampling and shuffles."""
+
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from .entries import Family, Formula
+from .layouts import from_first, padded, pairs, to_first
+from .values import like, number, per_axis
+
+functional = Family("nn.functional.", in_float32=True)
+
+_LINEAR_MODES = ("linear", "bilinear", "trilinear")
+
+
+def _pad(
+    x: Tensor,
+    pad: list[int],
+    mode: str,
+    value: Any,
+    data_format: str | None,
+    pad_from_left_axis: bool,
+) -> Tensor:
+    """Two amounts for every axis run from the first axis, and fewer from the last spatial one."""
+    fill = like(number(value), x).item()
+    if mode == "constant" and len(pad) == 2 * x.ndim:
+        return padded(x, pairs(pad), fill) if pad_from_left_axis else F.pad(x, pad, value=fill)
+    y = F.pad(to_first(x, data_format), pad, mode, fill if mode == "constant" else None)
+    return from_first(y, data_format)
+
+
+def _resampled(x: Tensor, axis: int, count: int, step: float, nearest: bool) -> Tensor:
+    """`count` samples along one axis, `step` apart, with the first on the first element."""
+    last = x.shape[axis] - 1
+    places = (torch.arange(count, dtype=torch.float64) * step).clamp(max=last)
+    if nearest:
+        return x.index_select(axis, (places + 0.5).long())
+    low = places.long()
+    share = (places - low).to(x.dtype).reshape(-1, *[1] * (x.ndim - 1 - axis))
+    return x.index_select(axis, low).lerp(x.index_select(axis, (low + 1).clamp(max=last)), share)
+
+
+@functional
+def interpolate(
+    x: Tensor,
+    size: Any,
+    scale_factor: Any,
+    mode: str,
+    align_corners: bool,
+    align_mode: int,
+    data_format: str | None,
+    recompute_scale_factor: bool | None = None,
+    antialias: bool = False,
+) -> Tensor:
+    x, mode = to_first(x, data_format), mode.lower()
+    before, scales = x.shape[2:], None
+    if size is None:
+        scales = [float(scale) for scale in per_axis(scale_factor, len(before))]
+        size = [int(length * scale) for length, scale in zip(before, scales, strict=True)]
+    size = per_axis(size, len(before))
+    if recompute_scale_factor:
+        scales = None
+    # torch lacks both the grid that starts on the first element and corners for `nearest`.
+    if mode == "nearest" if align_corners else mode in _LINEAR_MODES and align_mode == 1:
+        for axis, (length, count) in enumerate(zip(before, size, strict=True)):
+            if align_corners:
+                step = (length - 1) / max(count - 1, 1)
+            else:
+                step = 1 / scales[axis] if scales else length / count
+            x = _resampled(x, 2 + axis, count, step, mode == "nearest")
+        return from_first(x, data_format)
+    corners = None if mode in ("nearest", "area") else align_corners
+    y = F.interpolate(x, None if scales else size, scales, mode, corners, antialias=antialias)
+    return from_first(y, data_format)
+
+
+@functional
+def temporal_shift(x: Tensor, seg_num: int, shift_ratio: float, data_format: str) -> Tensor:
+    """One share of the channels comes from the frame before, and one from the frame after."""
+    clips = to_first(x, data_format).unflatten(0, (-1, seg_num))
+    channels = clips.shape[2]
+    one, two = int(channels * shift_ratio), int(channels * 2 * shift_ratio)
+    longer = padded(clips, [(1, 1), (0, 0), (0, 0), (0, 0)])
+    parts = longer[:, :-2, :one], longer[:, 2:, one:two], clips[:, :, two:]
+    return from_first(torch.cat(parts, 2).flatten(0, 1), data_format)
+
+
+def _shuffled(shuffle: Formula, x: Tensor, count: int, data_format: str) -> Tensor:
+    return from_first(shuffle(to_first(x, data_format), count), data_format)
+
+
+functional.define(
+    pad=_pad,
+    upsample=interpolate,
+    zeropad2d=lambda x, padding, data_format: _pad(x, padding, "constant", 0, data_format, True),
+    affine_grid=lambda theta, out_shape, align_corners: F.affine_grid(
+        theta, out_shape, align_corners
+    ),
+    grid_sample=lambda x, grid, mode, padding_mode, align_corners: F.grid_sample(
+        x, grid, mode, padding_mode, align_corners
+    ),
+    pixel_shuffle=lambda x, upscale_factor, data_format: _shuffled(
+        F.pixel_shuffle, x, upscale_factor, data_format
+    ),
+    pixel_unshuffle=lambda x, downscale_factor, data_format: _shuffled(
+        F.pixel_unshuffle, x, downscale_factor, data_format
+    ),
+    channel_shuffle=lambda x, groups, data_format: _shuffled(
+        F.channel_shuffle, x, groups, data_format
+    ),
+)
