@@ -134,7 +134,8 @@ def _launch(
     in_place = block_rows <= 2 * TILE_ROWS or b.stride <= width
     sizes = Sizes(
         rows, columns, depth, block_rows, block_columns, stretch, slab, row_blocks, column_blocks,
-        stretches, a.stride, b.stride, c.stride, stretch_stride, bias is not None, in_place, *places,
+        stretches, a.stride, b.stride, c.stride, stretch_stride, bias is not None, in_place,
+        *places,
     )  # fmt: skip
     return bind(
         _compiled(dtype, a.layout, b.layout),
