@@ -39,10 +39,8 @@ every_differentiable_op = pytest.mark.parametrize(
 def check_against_reference(case, layout=lambda array: array):
     want = expected(case.op, case.tensors())
     tensors = case.tensors(layout)
-    if isinstance(case.op, ops.views.Reshape):
-        got = (ops.reshape(*tensors, case.op.shape),)  # copies where no view is possible
-    else:
-        got = computed(case.op, tensors)
+    is_view = isinstance(case.op, View)
+    got = [ops.viewed(case.op, *tensors)] if is_view else computed(case.op, tensors)
     for result, reference in zip(got, want, strict=True):
         assert_describes(result.spec, result.buffer)
         assert_close(result.buffer, reference, case.dtype, str(case))
@@ -86,14 +84,8 @@ def test_special_values_match_the_reference(kind):
         return x
 
     for case in cases_of(kind, dtype):
-        check_against_reference(
-            case._replace(
-                operands=(
-                    planted(case.operands[0]) if is_data(case.operands[0]) else case.operands[0],
-                    *case.operands[1:],
-                )
-            )
-        )
+        first = [planted(x) if is_data(x) else x for x in case.operands[:1]]
+        check_against_reference(case._replace(operands=(*first, *case.operands[1:])))
 
 
 @every_op

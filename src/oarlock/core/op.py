@@ -117,6 +117,10 @@ class Op:
 class View(Op):
     """An op whose result shares its operand's memory. Its `reference` must do so too."""
 
+    def can_view(self, x: Spec) -> bool:
+        """Whether the operand's strides allow the view. Row-major ones always do."""
+        return True
+
     def offset(self, x: Spec) -> Dim:
         """How many elements after the operand's first element the result starts."""
         return 0

@@ -75,6 +75,18 @@ class Spec:
         """A view of the same memory."""
         return Spec(shape, self.dtype, self.device, strides)
 
+    def may_overlap(self) -> bool:
+        """Whether two elements could share their memory, as in sliding windows."""
+        if self.is_dense:
+            return False
+        reach = 0
+        layout: Any = zip(self.strides, self.shape, strict=True)
+        for stride, size in sorted((abs(stride), size) for stride, size in layout if size != 1):
+            if stride <= reach:
+                return True
+            reach += stride * (size - 1)
+        return False
+
     def with_grad(self, needs_grad: bool) -> "Spec":
         if needs_grad == self.needs_grad:
             return self

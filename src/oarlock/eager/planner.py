@@ -48,7 +48,8 @@ def _launch(
     if all(result.size == 0 for result in results):
         return lambda *buffers: False
     buffers = [*specs, *results]
-    if op.has("loop") and all(spec.size != 0 for spec in buffers) and device.supports(buffers):
+    is_regular = all(spec.size != 0 for spec in buffers) and not any(map(Spec.may_overlap, results))
+    if op.has("loop") and is_regular and device.supports(buffers):
         if tuned := device.override(op, specs, results):
             return tuned
         if kernels := kernels_of(op, specs, results):

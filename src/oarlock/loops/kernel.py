@@ -126,7 +126,8 @@ def kernels_of(op: Op, specs: Sequence[Spec], results: Sequence[Spec]) -> list[K
     if described is None:
         return []
     stages = described if isinstance(described, list) else [described]
-    return [kernel_of(stage, at, goals) for stage in stages]
+    kernels = [kernel_of(stage, at, goals) for stage in stages]
+    return [kernel for kernel in kernels if kernel.stores]
 
 
 def kernel_of(stage: Any, at: Axes, results: list[Operand]) -> Kernel:
@@ -141,6 +142,8 @@ def _stores(stage: Any, at: Axes, results: list[Operand]) -> Iterator[Store]:
         put = part if isinstance(part, Put) else Put(at, part)
         places = [place for place in put.at if isinstance(place, Expr)]
         loops = put.over or _axes_in([*places, put.value])
+        if any(axis.extent == 0 for axis in loops):
+            continue
         direct = {place for place in places if isinstance(place, Axis)}
         ordered = frozenset(loops) - direct if put.scatter else frozenset()
         value = put.value.cast(result.dtype)

@@ -7,6 +7,7 @@ Paddle's spelling of them is the facade's business.
 from oarlock.ops.activations import *
 from oarlock.ops.arithmetic import *
 from oarlock.ops.comparisons import *
+from oarlock.ops.complexes import *
 from oarlock.ops.convolution import *
 from oarlock.ops.copies import *
 from oarlock.ops.gathers import *
@@ -22,7 +23,9 @@ from oarlock.ops.products import *
 from oarlock.ops.reductions import *
 from oarlock.ops.scans import *
 from oarlock.ops.searches import *
+from oarlock.ops.segments import *
 from oarlock.ops.softmaxes import *
+from oarlock.ops.strided import *
 from oarlock.ops.views import *
 from oarlock.ops.windows import *
 from oarlock.ops.writes import *

@@ -1,12 +1,14 @@
 """Ops that fill memory with values that already exist."""
 
+import math
 from collections.abc import Iterator
 from typing import cast as assume
 
 import numpy as np
 
+from oarlock import ops
 from oarlock.core.dim import Dim, Shape
-from oarlock.core.dtype import DType, bfloat16, bool_, float32, float64, int32
+from oarlock.core.dtype import DType, bfloat16, bool_, float32, float64, int32, int64
 from oarlock.core.mode import mode
 from oarlock.core.op import Call, Grads, Op
 from oarlock.core.samples import Draw, Sample
@@ -15,7 +17,7 @@ from oarlock.core.tensor import Array, Number, Tensor, number
 from oarlock.loops import Axes, Expr, Operand
 from oarlock.ops.rules import require_broadcast_to
 
-__all__ = ["cast", "contiguous", "copy", "full", "size_of", "zeros_like"]
+__all__ = ["cast", "contiguous", "copy", "full", "numbering", "size_of", "zeros", "zeros_like"]
 
 
 class Cast(Op):
@@ -64,6 +66,28 @@ class Full(Op):
         yield Sample(draw(), shape=(2, 0), dtype=int32, device=CPU)
 
 
+class Numbering(Op):
+    """Each element's position in row-major order."""
+
+    shape: Shape
+    device: str
+
+    def infer(self) -> Spec:
+        return Spec(self.shape, int64, self.device)
+
+    def reference(self) -> Array:
+        shape = assume(tuple[int, ...], self.shape)
+        return np.arange(math.prod(shape)).reshape(shape)
+
+    def loop(self, at: Axes) -> Expr:
+        return Operand(0, self.infer()).address(at)
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Iterator[Sample]:
+        for shape in [(3, 37), (2, 0), ()]:
+            yield Sample(shape=shape, device=CPU)
+
+
 class Assign(Op):
     """Overwrite `x` with `value`, broadcast and cast to fit. Only `write` calls it."""
 
@@ -102,6 +126,15 @@ def contiguous(x: Tensor) -> Tensor:
 def full(shape: Shape, value: Number, dtype: DType, device: str = CPU) -> Tensor:
     fill = number(value)
     return mode()[Full, fill.spec, shape, dtype, device](fill)
+
+
+def numbering(shape: Shape, device: str = CPU) -> Tensor:
+    return mode()[Numbering, shape, device]()
+
+
+def zeros(like: Spec) -> Tensor:
+    """Zeros that take no memory, for reading only."""
+    return ops.broadcast_to(full((), 0, like.dtype, like.device), like.shape)
 
 
 def zeros_like(x: Tensor) -> Tensor:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from oarlock import loops, ops
-from oarlock.core.dim import Shape, UndecidedError, product
+from oarlock.core.dim import Shape, UndecidedError
 from oarlock.core.dtype import int64
 from oarlock.core.errors import blame
 from oarlock.core.mode import mode
@@ -24,22 +24,18 @@ from oarlock.ops.rules import (
     require_shape,
 )
 
-__all__ = ["gather_nd", "put_along", "scatter_nd", "take_along"]
+__all__ = ["gather_nd", "put_along", "scatter_flat", "scatter_nd", "take_along"]
 
 
 class IndexOutOfRange(IndexError, ValueError):
     """Paddle raises either class for this, depending on the API."""
 
 
-def _require_in_range(index: Array, size: int, wraps: bool) -> None:
+def require_in_range(index: Array, size: int, wraps: bool) -> None:
     low = -size if wraps else 0
     wrong = index[(index < low) | (index >= size)]
     if wrong.size:
         raise IndexOutOfRange(blame(f"an index must lie in [{low}, {size}), but got {wrong[0]}"))
-
-
-def _zeros(spec: Spec) -> Tensor:
-    return ops.broadcast_to(ops.full((), 0, spec.dtype, spec.device), spec.shape)
 
 
 class _ByRows(Op):
@@ -62,7 +58,7 @@ class _ByRows(Op):
         """An index into `x[None]`: the extra axis gives rows without entries their shape."""
         columns = [index[..., axis] for axis in range(index.shape[-1])]
         for column, size in zip(columns, x.shape, strict=False):
-            _require_in_range(np.asarray(column), size, self.wraps)
+            require_in_range(np.asarray(column), size, self.wraps)
         return np.zeros(index.shape[:-1], np.intp), *columns
 
     def locate(self, at: Axes, x: Operand, index: Operand) -> tuple[Position, Expr | None]:
@@ -85,7 +81,7 @@ class GatherNd(_ByRows):
         return x.guarded(*self.locate(at, x, index))
 
     def vjp(self, grad: Tensor, call: Call, index: Tensor) -> Grads:
-        return scatter_nd(_zeros(call.specs[0]), index, grad, True, self.wraps), None
+        return scatter_nd(ops.zeros(call.specs[0]), index, grad, True, self.wraps), None
 
     @classmethod
     def samples(cls, draw: Draw) -> Iterator[Sample]:
@@ -131,8 +127,7 @@ class ScatterNd(_ByRows):
         """Which rows of `index` no later row overwrites, shaped to broadcast over their slices."""
         *rows, depth = index.spec.shape
         assert isinstance(depth, int)
-        ones = ops.full((product(rows),), 1, int64, x.device)
-        serial = ops.reshape(ops.cumsum(ones, 0), tuple(rows))
+        serial = ops.numbering(tuple(rows), x.device)
         empty = ops.full(x.shape[:depth], 0, int64, x.device)
         last = gather_nd(scatter_nd(empty, index, serial, False, self.wraps), index, self.wraps)
         return ops.reshape(ops.equal(last, serial), (*rows, *[1] * (x.rank - depth)))
@@ -165,7 +160,7 @@ class _AlongAxis(Op):
         """Where in `x` the usable positions point, and which they are."""
         size = x.shape[self.axis]
         if not self.lenient:
-            _require_in_range(index, size, wraps=False)
+            require_in_range(index, size, wraps=False)
         usable = (index >= 0) & (index < size)
         return replaced(np.nonzero(usable), self.axis, index[usable]), usable
 
@@ -190,7 +185,7 @@ class TakeAlong(_AlongAxis):
         return x.guarded(*self.locate(at, x, index))
 
     def vjp(self, grad: Tensor, call: Call, index: Tensor) -> Grads:
-        return put_along(_zeros(call.specs[0]), index, grad, self.axis, self.lenient), None
+        return put_along(ops.zeros(call.specs[0]), index, grad, self.axis, self.lenient), None
 
     @classmethod
     def samples(cls, draw: Draw) -> Iterator[Sample]:
@@ -240,6 +235,12 @@ def scatter_nd(x: Tensor, index: Tensor, updates: Tensor, adds: bool, wraps: boo
         x, updates = ops.cast(x, dtype.widened), ops.cast(updates, dtype.widened)
     plan = mode()[ScatterNd, x.spec, index.spec, updates.spec, wraps, adds]
     return ops.cast(plan(x, index, updates), dtype)
+
+
+def scatter_flat(x: Tensor, positions: Tensor, updates: Tensor, adds: bool) -> Tensor:
+    """`scatter_nd`, at positions that count the elements of `x` in row-major order."""
+    flat, rows = ops.reshape(x, (x.spec.size,)), ops.reshape(positions, (*positions.spec.shape, 1))
+    return ops.reshape(scatter_nd(flat, rows, updates, adds), x.spec.shape)
 
 
 def take_along(x: Tensor, index: Tensor, axis: int, lenient: bool = False) -> Tensor:

@@ -25,6 +25,8 @@ from oarlock.ops.views import Cut, Slice, span_of
 
 __all__ = ["concat", "set_slice", "tile"]
 
+_MOST_STAGES = 32  # each part is a launch that is handed every buffer
+
 
 class Concat(Op):
     axis: int
@@ -42,7 +44,9 @@ class Concat(Op):
     def reference(self, *parts: Array) -> Array:
         return np.concatenate(parts, self.axis)
 
-    def loop(self, at: Axes, *parts: Operand) -> list[Put]:
+    def loop(self, at: Axes, *parts: Operand) -> list[Put] | None:
+        if len(parts) > _MOST_STAGES:
+            return None
         stages = []
         start: Dim = 0
         for part in parts:

@@ -11,9 +11,9 @@ from oarlock.core.op import Op
 from oarlock.core.samples import Draw, Sample
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array, Tensor
-from oarlock.ops.rules import require_axes, require_rank
+from oarlock.ops.rules import require_axes, require_rank, require_shape
 
-__all__ = ["argsort", "nonzero"]
+__all__ = ["argsort", "nonzero", "order_of_rows", "searchsorted"]
 
 
 class Nonzero(Op):
@@ -53,6 +53,56 @@ class Argsort(Op):
     def samples(cls, draw: Draw) -> Iterator[Sample]:
         yield Sample(np.round(draw(3, 9)), axis=1, descending=True)
         yield Sample(draw(3, 9), axis=0, descending=False)
+
+
+class OrderOfRows(Op):
+    """The positions that sort a matrix's rows as words are sorted. Equal rows keep their order."""
+
+    dtypes = REALS
+
+    def infer(self, x: Spec) -> Spec:
+        require_rank(x, 2, "x")
+        return x.dense(x.shape[:1], int64)
+
+    def reference(self, x: Array) -> Array:
+        return np.asarray(np.lexsort([np.arange(len(x)), *x.T[::-1]]))
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Iterator[Sample]:
+        yield Sample(np.round(draw(9, 2, low=0, high=2)))
+
+
+class Searchsorted(Op):
+    """For each value, how many elements of its sorted row are less, or with `right` not greater."""
+
+    right: bool
+
+    dtypes = REALS
+
+    def infer(self, rows: Spec, values: Spec) -> Spec:
+        require_rank(rows, 1, "sorted_sequence")
+        if rows.rank > 1:
+            require_shape(values, rows.shape[:-1] + (values.shape or (1,))[-1:], "values")
+        return values.dense(dtype=int64)
+
+    def reference(self, rows: Array, values: Array) -> Array:
+        result = np.empty(values.shape, np.int64)
+        for at in np.ndindex(rows.shape[:-1]):
+            result[at] = np.searchsorted(rows[at], values[at], "right" if self.right else "left")
+        return result
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Iterator[Sample]:
+        yield Sample(np.sort(np.round(draw(2, 5))), np.round(draw(2, 3)), right=True)
+        yield Sample(np.sort(draw(5)), draw(2, 3), right=False)
+
+
+def order_of_rows(x: Tensor) -> Tensor:
+    return mode()[OrderOfRows, x.spec](x)
+
+
+def searchsorted(rows: Tensor, values: Tensor, right: bool) -> Tensor:
+    return mode()[Searchsorted, rows.spec, values.spec, right](rows, values)
 
 
 def nonzero(x: Tensor) -> Tensor:

@@ -8,14 +8,14 @@ import numpy as np
 from oarlock import ops
 from oarlock.core.dim import Dim, Shape, known_less, may_equal, product
 from oarlock.core.errors import blame
-from oarlock.core.mode import mode
+from oarlock.core.mode import mode, run
 from oarlock.core.op import Call, Grads, View
 from oarlock.core.samples import Draw, Sample
 from oarlock.core.spec import Spec, dense_strides
 from oarlock.core.tensor import Array, Tensor
 from oarlock.ops.rules import require_broadcast_to
 
-__all__ = ["Cut", "broadcast_to", "narrow", "reshape", "select", "swap_last", "transpose"]
+__all__ = ["Cut", "broadcast_to", "narrow", "reshape", "select", "swap_last", "transpose", "viewed"]
 
 Cut: TypeAlias = int | tuple[int, Dim, int] | None
 """For one axis: an index that removes it, (start, count, step), or None for all of it."""
@@ -23,6 +23,9 @@ Cut: TypeAlias = int | tuple[int, Dim, int] | None
 
 class Reshape(View):
     shape: Shape
+
+    def can_view(self, x: Spec) -> bool:
+        return reshaped_strides(x, self.shape) is not None
 
     def infer(self, x: Spec) -> Spec:
         if not may_equal(product(self.shape), x.size):
@@ -123,8 +126,7 @@ class Slice(View):
         return x[*map(_numpy_index, self.cuts), ...]  # the ellipsis keeps a 0-D result a view
 
     def vjp(self, grad: Tensor, call: Call) -> Grads:
-        x = call.specs[0]
-        return (self.put(broadcast_to(ops.full((), 0, x.dtype, x.device), x.shape), grad),)
+        return (self.put(ops.zeros(call.specs[0]), grad),)
 
     def put(self, x: Tensor, value: Tensor) -> Tensor:
         return ops.set_slice(x, value, self.cuts)
@@ -178,11 +180,16 @@ class BroadcastTo(View):
         yield Sample(draw(3, 1), shape=(2, 3, 4))
 
 
+def viewed(op: View, x: Tensor) -> Tensor:
+    """A view of `x` where its strides allow one, and otherwise of a copy."""
+    result: Tensor = run(op, x if op.can_view(x.spec) else ops.copy(x))
+    return result
+
+
 def reshape(x: Tensor, shape: Shape) -> Tensor:
-    """A view where the strides allow one, and otherwise a copy."""
-    if not x.spec.is_dense and reshaped_strides(x.spec, shape) is None:
-        x = ops.copy(x)
-    return mode()[Reshape, x.spec, shape](x)
+    if x.spec.is_dense:
+        return mode()[Reshape, x.spec, shape](x)
+    return viewed(Reshape(shape), x)
 
 
 def transpose(x: Tensor, perm: tuple[int, ...]) -> Tensor:
