@@ -23,12 +23,14 @@ def _descendants(kind):
 
 
 def all_ops():
-    """Each op class of `oarlock.ops`; bases are private, or in the file of pointwise bases."""
+    """Each op class of `oarlock.ops`; bases are private, or shared between files."""
     bases = {
         ops.pointwise.Pointwise,
         ops.pointwise.Binary,
         ops.pointwise.Unary,
         ops.pointwise.UnaryFromResult,
+        ops.pointwise.Named,
+        ops.reductions.Reduction,
     }
     kinds = {kind for kind in _descendants(Op) if kind.__module__.startswith("oarlock.ops.")}
     return sorted((k for k in kinds - bases if k.__name__[0] != "_"), key=lambda k: k.__name__)

@@ -1,6 +1,6 @@
 """The loop IR's operations on lowered values, defined for every input."""
 
-from oarlock.codegen import vector_maths
+from oarlock.codegen import vector_maths, vector_trigonometry
 from oarlock.codegen.lowered import Value
 from oarlock.core.dtype import (
     DType,
@@ -14,7 +14,7 @@ from oarlock.core.dtype import (
     uint8,
 )
 
-_LIBM = ("sin", "cos", "pow", "erf")
+_LIBM = ("erf", "hypot", "lgamma", "log10", "pow")
 
 
 def compute(operation: str, *operands: Value) -> Value:
@@ -22,11 +22,11 @@ def compute(operation: str, *operands: Value) -> Value:
     if operation == "where":
         return x.select(*operands[1:])
     if x.dtype.is_float:
-        if vector_form := vector_maths.FUNCTIONS[x.dtype].get(operation):
-            return vector_form(x)
+        for forms in (vector_maths.FUNCTIONS[x.dtype], vector_trigonometry.FUNCTIONS):
+            if operation in forms:
+                return forms[operation](*x.function.aligned(operands))
         if operation in _LIBM:
-            values = x.function.aligned(operands)
-            return x.function.emit("libm", values, x.dtype, values[0].lanes, operation)
+            return vector_maths.libm(operation, *operands)
         if operation in ("max", "min"):
             y = operands[1]
             # In this form a running `x` waits on one instruction, and keeps a NaN.

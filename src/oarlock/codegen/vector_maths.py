@@ -1,4 +1,4 @@
-"""exp, log, tanh and erf as polynomials, so that they stay in vector registers.
+"""Exponentials, logarithms and their kin as polynomials, so that they stay in vector registers.
 
 Each is within a few units in the last place, and gives C's results for NaN, infinities,
 signed zeros and subnormals.
@@ -37,7 +37,13 @@ _ERF_P = (1.12837915, 0.190406069, 0.0527486745, 3.76560056e-3, 2.84882463e-4, 2
 _ERF_Q = (1.0, 0.502075726, 0.114108951, 0.0149691843, 1.1625317e-3, 3.80917493e-5)
 
 
-def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:
+def libm(function: str, *operands: Value) -> Value:
+    """A function of C's maths library, which takes one lane at a time."""
+    values = operands[0].function.aligned(operands)
+    return values[0].function.emit("libm", values, values[0].dtype, values[0].lanes, function)
+
+
+def polynomial(x: Value, coefficients: Sequence[float]) -> Value:
     total = x.like(coefficients[-1])
     for coefficient in reversed(coefficients[:-1]):
         total = total.multiply_add(x, coefficient)
@@ -50,11 +56,11 @@ def _clamped(x: Value, low: float, high: float) -> Value:
     return (x > high).select(high, x)
 
 
-def _with_sign_of(magnitude: Value, x: Value) -> Value:
+def with_sign_of(magnitude: Value, x: Value) -> Value:
     return x.apply("copysign", magnitude, x)
 
 
-def _exp_parts(x: Value) -> tuple[Value, Value, Value]:
+def _exp_parts(x: Value, terms: int = 0) -> tuple[Value, Value, Value]:
     """(p, a, b) with exp(x) = (1 + p) a b. Two powers of 2 reach subnormals and infinity."""
     form = _FORMATS[x.dtype]
     # Adding 1.5 * 2**fraction_bits rounds to an integer, and leaves it in the lowest bits.
@@ -62,8 +68,8 @@ def _exp_parts(x: Value) -> tuple[Value, Value, Value]:
     shifted = x.multiply_add(1 / math.log(2), shift)
     n = shifted - shift
     r = n.multiply_add(-_LN2_LOW, n.multiply_add(-_LN2_HIGH, x))
-    taylor = [1 / math.factorial(power) for power in range(2, form.exp_terms + 1)]
-    p = (r * r).multiply_add(_polynomial(r, taylor), r)
+    taylor = [1 / math.factorial(power) for power in range(2, (terms or form.exp_terms) + 1)]
+    p = (r * r).multiply_add(polynomial(r, taylor), r)
     exponents = shifted.bits_as(form.integer)  # the shift below drops all but n + 2 bias
     half = exponents >> 1
     a, b = ((part << form.fraction_bits).bits_as(x.dtype) for part in (half, exponents - half))
@@ -81,21 +87,37 @@ def exp(x: Value) -> Value:
 def expm1(x: Value) -> Value:
     p, a, b = _exp_parts(_clamped(x, -40, _FORMATS[x.dtype].exp_range[1]))
     result = (x > 40).select(p.multiply_add(a, a) * b, p.multiply_add(a * b, a * b - 1))
-    return _with_sign_of(result, x)
+    return with_sign_of(result, x)
 
 
 def tanh(x: Value) -> Value:
     doubled = 2 * abs(x)
     p, a, b = _exp_parts((doubled > 40).select(40, doubled))
     grown = p.multiply_add(a * b, a * b - 1)
-    return _with_sign_of(grown / (grown + 2), x)
+    return with_sign_of(grown / (grown + 2), x)
 
 
-def log(x: Value) -> Value:
+def _half_exp_and_expm1(x: Value) -> tuple[Value, Value]:
+    """Of `|x|`. The half is still finite a little way after exp has overflowed."""
+    p, a, b = _exp_parts(_clamped(abs(x), 0, _FORMATS[x.dtype].exp_range[1] + 1))
+    return p.multiply_add(a, a) * (0.5 * b), p.multiply_add(a * b, a * b - 1)
+
+
+def sinh(x: Value) -> Value:
+    half, grown = _half_exp_and_expm1(x)
+    return with_sign_of((abs(x) > 40).select(half, 0.5 * (grown + grown / (grown + 1))), x)
+
+
+def cosh(x: Value) -> Value:
+    half, _ = _half_exp_and_expm1(x)
+    return half + 0.25 / half
+
+
+def _log_parts(x: Value, terms: int = 0) -> tuple[Value, Value]:
+    """(n, log m), where x = 2**n * m is positive and m lies between sqrt(1/2) and sqrt(2)."""
     form = _FORMATS[x.dtype]
     bits = form.fraction_bits
     subnormal = x < 2.0 ** (1 - form.bias)
-    # x = 2**n * m, with m between sqrt(1/2) and sqrt(2).
     lowest = x.like(math.sqrt(0.5)).bits_as(form.integer)
     above = subnormal.select(x * 2.0**bits, x).bits_as(form.integer) - lowest
     n = ((above + (form.bias << bits)) >> bits).convert(int32).convert(x.dtype)
@@ -103,10 +125,23 @@ def log(x: Value) -> Value:
     f = ((above & (1 << bits) - 1) + lowest).bits_as(x.dtype) - 1
     # log(1 + f) = 2 atanh(s) = f - s (f - 2 s²/3 - 2 s⁴/5 - ...), where s = f / (2 + f).
     s = f / (2 + f)
-    series = s * s * _polynomial(s * s, [2 / (2 * k + 3) for k in range(form.log_terms)])
-    result = n.multiply_add(_LN2_HIGH, n.multiply_add(_LN2_LOW, s.multiply_add(series - f, f)))
+    series = s * s * polynomial(s * s, [2 / (2 * k + 3) for k in range(terms or form.log_terms)])
+    return n, s.multiply_add(series - f, f)
+
+
+def _where_logarithm_exists(result: Value, x: Value) -> Value:
     result = (x < math.inf).select(result, x)
     return (x < 0).select(math.nan, x.equals(0).select(-math.inf, result))
+
+
+def log(x: Value) -> Value:
+    n, rest = _log_parts(x)
+    return _where_logarithm_exists(n.multiply_add(_LN2_HIGH, n.multiply_add(_LN2_LOW, rest)), x)
+
+
+def log2(x: Value) -> Value:
+    n, rest = _log_parts(x)
+    return _where_logarithm_exists(rest.multiply_add(1 / math.log(2), n), x)
 
 
 def log1p(x: Value) -> Value:
@@ -118,9 +153,69 @@ def log1p(x: Value) -> Value:
 def erf(x: Value) -> Value:
     near = _clamped(x, -_ERF_LIMIT, _ERF_LIMIT)
     square = near * near
-    result = _clamped(near * _polynomial(square, _ERF_P) / _polynomial(square, _ERF_Q), -1, 1)
-    return (abs(x) >= _ERF_LIMIT).select(_with_sign_of(x.like(1), x), result)
+    result = _clamped(near * polynomial(square, _ERF_P) / polynomial(square, _ERF_Q), -1, 1)
+    return (abs(x) >= _ERF_LIMIT).select(with_sign_of(x.like(1), x), result)
 
 
-_BOTH: dict[str, Callable[[Value], Value]] = {f.__name__: f for f in (exp, expm1, tanh, log, log1p)}
-FUNCTIONS = {float32: {**_BOTH, "erf": erf}, float64: _BOTH}
+# From here on, x * x + 1 and x * x - 1 round to x * x, so the inverse hyperbolics are log(2 x).
+_FAR = 2.0**28
+
+
+def _log1p_or_far(near: Value, x: Value) -> Value:
+    far = x > _FAR
+    return log1p(far.select(x - 1, near)) + far.select(x.like(math.log(2)), 0)
+
+
+def asinh(x: Value) -> Value:
+    near = abs(x) + x * x / (1 + x.apply("sqrt", x.multiply_add(x, 1)))
+    return with_sign_of(_log1p_or_far(near, abs(x)), x)
+
+
+def acosh(x: Value) -> Value:
+    near = x - 1 + x.apply("sqrt", (x - 1) * (x + 1))
+    return (x < 1).select(math.nan, _log1p_or_far(near, x))
+
+
+def atanh(x: Value) -> Value:
+    return with_sign_of(0.5 * log1p(2 * abs(x) / (1 - abs(x))), x)
+
+
+# The rest take float32 and work in float64, which makes a result exact where it can be.
+
+_GUARDED_EXP_TERMS = 8
+_GUARDED_LOG_TERMS = 6
+
+
+def _guarded_log(x: Value) -> Value:
+    wide = x.convert(float64)
+    n, rest = _log_parts(wide, _GUARDED_LOG_TERMS)
+    return _where_logarithm_exists(n.multiply_add(math.log(2), rest), wide)
+
+
+def log10(x: Value) -> Value:
+    return (_guarded_log(x) * (1 / math.log(10))).convert(float32)
+
+
+def hypot(x: Value, y: Value) -> Value:
+    a, b = x.convert(float64), y.convert(float64)
+    length = a.apply("sqrt", a.multiply_add(a, b * b)).convert(float32)
+    return (abs(x).equals(math.inf) | abs(y).equals(math.inf)).select(math.inf, length)
+
+
+def power(x: Value, y: Value) -> Value:
+    exponent = _clamped(_guarded_log(abs(x)) * y.convert(float64), -110, 110)
+    p, a, b = _exp_parts(exponent, _GUARDED_EXP_TERMS)
+    result = (p.multiply_add(a, a) * b).convert(float32)
+    whole = y.equals(y.apply("trunc", y))
+    result = (y.equals(0) | x.equals(1) | (x.equals(-1) & whole)).select(1, result)
+    odd = whole & (0.5 * y).differs(y.apply("trunc", 0.5 * y))
+    result = odd.select(with_sign_of(result, x), result)
+    return ((x < 0) & (x > -math.inf) & ~whole).select(math.nan, result)
+
+
+_BOTH = (exp, expm1, sinh, cosh, tanh, log, log2, log1p, asinh, acosh, atanh)
+_OF_BOTH: dict[str, Callable[..., Value]] = {function.__name__: function for function in _BOTH}
+FUNCTIONS: dict[DType, dict[str, Callable[..., Value]]] = {
+    float32: {**_OF_BOTH, "erf": erf, "hypot": hypot, "log10": log10, "pow": power},
+    float64: _OF_BOTH,
+}

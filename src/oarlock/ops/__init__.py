@@ -6,11 +6,14 @@ Paddle's spelling of them is the facade's business.
 
 from oarlock.ops.activations import *
 from oarlock.ops.arithmetic import *
+from oarlock.ops.bounds import *
 from oarlock.ops.comparisons import *
 from oarlock.ops.complexes import *
 from oarlock.ops.convolution import *
 from oarlock.ops.copies import *
+from oarlock.ops.floats import *
 from oarlock.ops.gathers import *
+from oarlock.ops.integers import *
 from oarlock.ops.joins import *
 from oarlock.ops.linalg import *
 from oarlock.ops.masking import *
@@ -25,7 +28,10 @@ from oarlock.ops.scans import *
 from oarlock.ops.searches import *
 from oarlock.ops.segments import *
 from oarlock.ops.softmaxes import *
+from oarlock.ops.special import *
+from oarlock.ops.statistics import *
 from oarlock.ops.strided import *
+from oarlock.ops.trigonometry import *
 from oarlock.ops.views import *
 from oarlock.ops.windows import *
 from oarlock.ops.writes import *

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from oarlock import loops, ops
-from oarlock.core.dtype import FLOATS, INEXACT, INTEGERS, NUMBERS, REALS, Kind
+from oarlock.core.dtype import FLOATS, INEXACT, INTEGERS, NUMBERS, Kind
 from oarlock.core.errors import blame
 from oarlock.core.mode import mode
 from oarlock.core.op import Call, Grads
@@ -14,10 +14,7 @@ from oarlock.core.tensor import Array, Number, Tensor
 from oarlock.loops import Expr
 from oarlock.ops.pointwise import Binary, Pointwise, as_operand, binary_entry, bind_operators
 
-__all__ = [
-    "add", "clip", "divide", "floor_divide", "maximum", "minimum", "multiply", "power",
-    "remainder", "subtract",
-]  # fmt: skip
+__all__ = ["add", "divide", "floor_divide", "lerp", "multiply", "power", "remainder", "subtract"]
 
 
 class Add(Binary):
@@ -112,7 +109,7 @@ class FloorDivide(_FlooredDivision):
         if not x.dtype.is_float:
             return x // y - overshoots.cast(x.dtype)
         quotient = loops.call("rint", (x - rest) / y) - overshoots.cast(x.dtype)
-        return loops.where(y.equals(0), x / y, quotient)
+        return loops.where(y.equals(0), x / y, loops.call("copysign", quotient, x / y))
 
 
 class Remainder(_FlooredDivision):
@@ -122,7 +119,8 @@ class Remainder(_FlooredDivision):
 
     def formula(self, x: Expr, y: Expr) -> Expr:
         rest, overshoots = self.truncated(x, y)
-        return loops.where(overshoots, rest + y, rest)
+        rest = loops.where(overshoots, rest + y, rest)
+        return loops.call("copysign", rest, y) if x.dtype.is_float else rest
 
     def vjp(self, grad: Tensor, call: Call, x: Tensor, y: Tensor) -> Grads:
         return grad, -grad * floor_divide(x, y) if call.needs[1] else None
@@ -148,7 +146,8 @@ class Power(Binary):
             flat = ops.logical_and(ops.equal(x, 0), ops.equal(y, 0))
             for_x = grad * y * _power(ops.where(flat, 1, x), y - 1)
         if call.needs[1]:
-            for_y = grad * _power(x, y) * ops.log(ops.where(ops.equal(x, 0), 1, x))
+            flat = ops.logical_and(ops.equal(x, 0), y >= 0)
+            for_y = grad * _power(x, y) * ops.log(ops.where(flat, 1, x))
         return for_x, for_y
 
     @classmethod
@@ -158,60 +157,26 @@ class Power(Binary):
         yield Sample(2.0, draw(5))
 
 
-class _Extreme(Binary):
-    """The larger or smaller operand. Equal operands share the gradient."""
+class Lerp(Pointwise):
+    """The point at `z` of the way from `x` to `y`. Both ends are exact."""
 
-    dtypes = REALS
-
-    def loses(self, x: Tensor, y: Tensor) -> Tensor:
-        raise NotImplementedError
-
-    def vjp(self, grad: Tensor, call: Call, x: Tensor, y: Tensor) -> Grads:
-        share = ops.where(ops.equal(x, y), grad * 0.5, grad)
-        return [
-            ops.where(self.loses(*pair), 0, share) if needed else None
-            for pair, needed in zip([(x, y), (y, x)], call.needs, strict=True)
-        ]
-
-
-class Maximum(_Extreme):
-    reference = staticmethod(np.maximum)
-
-    def formula(self, x: Expr, y: Expr) -> Expr:
-        return x.maximum(y)
-
-    def loses(self, x: Tensor, y: Tensor) -> Tensor:
-        return x < y
-
-
-class Minimum(_Extreme):
-    reference = staticmethod(np.minimum)
-
-    def formula(self, x: Expr, y: Expr) -> Expr:
-        return x.minimum(y)
-
-    def loses(self, x: Tensor, y: Tensor) -> Tensor:
-        return x > y
-
-
-class Clip(Pointwise):
-    """`x` kept between `y` and `z`. The gradient passes at the bounds themselves."""
-
-    dtypes = REALS
-    constants = (1, 2)
+    dtypes = INEXACT
+    floats_only = True
 
     def reference(self, x: Array, y: Array, z: Array) -> Array:
-        return np.minimum(np.maximum(x, y), z)
+        return np.where(abs(z) < 0.5, x + z * (y - x), y - (1 - z) * (y - x))
 
     def formula(self, x: Expr, y: Expr, z: Expr) -> Expr:
-        return x.maximum(y).minimum(z)
+        return loops.where(abs(z) < 0.5, x + z * (y - x), y - (1 - z) * (y - x))
 
     def vjp(self, grad: Tensor, call: Call, x: Tensor, y: Tensor, z: Tensor) -> Grads:
-        return ops.where(ops.logical_and(x >= y, x <= z), grad, 0), None, None
+        for_y = grad * z
+        return grad - for_y, for_y, grad * (y - x) if call.needs[2] else None
 
     @classmethod
     def samples(cls, draw: Draw) -> Iterator[Sample]:
-        yield Sample(draw(3, 37), 1, 2)
+        yield Sample(draw(3, 37), draw(37), draw(3, 1, low=0, high=1))
+        yield Sample(draw(5), draw(5), 0.25)
 
 
 add = binary_entry(Add)
@@ -220,14 +185,12 @@ multiply = binary_entry(Multiply, MultiplyByNumber)
 divide = binary_entry(Divide, DivideByNumber)
 floor_divide = binary_entry(FloorDivide)
 remainder = binary_entry(Remainder)
-maximum = binary_entry(Maximum)
-minimum = binary_entry(Minimum)
 _power = binary_entry(Power)
 
 
 def power(x: Tensor | Number, y: Tensor | Number) -> Tensor:
     if isinstance(x, Tensor) and x.spec.dtype.is_float and type(y) in (int, float):
-        # The common exponents have exact vector forms; the general one calls C's pow.
+        # The common exponents have forms that are several times cheaper.
         if y == 2:
             return ops.square(x)
         if y == 3 and x.spec.dtype.widened is x.spec.dtype:
@@ -237,9 +200,9 @@ def power(x: Tensor | Number, y: Tensor | Number) -> Tensor:
     return _power(x, y)
 
 
-def clip(x: Tensor, low: Tensor | Number, high: Tensor | Number) -> Tensor:
-    low, high = as_operand(low), as_operand(high)
-    return mode()[Clip, x.spec, low.spec, high.spec](x, low, high)
+def lerp(x: Tensor, y: Tensor, weight: Tensor | Number) -> Tensor:
+    weight = as_operand(weight)
+    return mode()[Lerp, x.spec, y.spec, weight.spec](x, y, weight)
 
 
 bind_operators(

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from oarlock import loops
+from oarlock import loops, ops
 from oarlock.core.dtype import INTEGERS, DType, bool_, int64
 from oarlock.core.mode import mode
-from oarlock.core.op import Call, Grads
+from oarlock.core.op import Call, Grads, Op
 from oarlock.core.samples import Draw, Sample
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array, Number, Tensor
@@ -16,8 +16,8 @@ from oarlock.ops.pointwise import Binary, Pointwise, as_operand, binary_entry, b
 from oarlock.ops.rules import promote, require_dtype
 
 __all__ = [
-    "bitwise_and", "bitwise_or", "bitwise_xor", "equal", "less_equal", "less_than", "logical_and",
-    "logical_not", "logical_or", "logical_xor", "not_equal", "shift_left", "shift_right", "where",
+    "equal", "isin", "less_equal", "less_than", "logical_and", "logical_not", "logical_or",
+    "logical_xor", "not_equal", "where",
 ]  # fmt: skip
 
 
@@ -60,56 +60,6 @@ class LessEqual(_Comparison):
         return x <= y
 
 
-class _Bitwise(Pointwise):
-    dtypes = (bool_, *INTEGERS)
-
-    @classmethod
-    def samples(cls, draw: Draw) -> Iterator[Sample]:
-        yield Sample(draw(3, 37), draw(37))
-
-
-class BitwiseAnd(_Bitwise):
-    reference = staticmethod(np.bitwise_and)
-
-    def formula(self, x: Expr, y: Expr) -> Expr:
-        return x & y
-
-
-class BitwiseOr(_Bitwise):
-    reference = staticmethod(np.bitwise_or)
-
-    def formula(self, x: Expr, y: Expr) -> Expr:
-        return x | y
-
-
-class BitwiseXor(_Bitwise):
-    reference = staticmethod(np.bitwise_xor)
-
-    def formula(self, x: Expr, y: Expr) -> Expr:
-        return x ^ y
-
-
-class _Shift(Pointwise):
-    """A count beyond the dtype's width, or below 0, shifts every bit out."""
-
-    dtypes = INTEGERS
-
-    def formula(self, x: Expr, y: Expr) -> None:
-        return None
-
-    @classmethod
-    def samples(cls, draw: Draw) -> Iterator[Sample]:
-        yield Sample(draw(3, 37), draw.positive(37))
-
-
-class ShiftLeft(_Shift):
-    reference = staticmethod(np.left_shift)
-
-
-class ShiftRight(_Shift):
-    reference = staticmethod(np.right_shift)
-
-
 class Where(Pointwise):
     """`y` where the condition `x` holds, and otherwise `z`."""
 
@@ -136,15 +86,25 @@ class Where(Pointwise):
         yield Sample(draw.mask(5), 1, draw(5))
 
 
+class IsIn(Op):
+    """Whether each element of `x` equals any of `y`."""
+
+    def infer(self, x: Spec, y: Spec) -> Spec:
+        require_dtype(y, x.dtype, "test_x")
+        return x.dense(dtype=bool_)
+
+    def reference(self, x: Array, y: Array) -> Array:
+        return np.isin(x, y)
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Iterator[Sample]:
+        yield Sample(np.round(draw(3, 37)), np.round(draw(2, 2)))
+
+
 equal = binary_entry(Equal)
 not_equal = binary_entry(NotEqual)
 less_than = binary_entry(LessThan)
 less_equal = binary_entry(LessEqual)
-bitwise_and = binary_entry(BitwiseAnd)
-bitwise_or = binary_entry(BitwiseOr)
-bitwise_xor = binary_entry(BitwiseXor)
-shift_left = binary_entry(ShiftLeft)
-shift_right = binary_entry(ShiftRight)
 
 
 def _truth(x: Tensor) -> Tensor:
@@ -152,19 +112,23 @@ def _truth(x: Tensor) -> Tensor:
 
 
 def logical_and(x: Tensor, y: Tensor) -> Tensor:
-    return bitwise_and(_truth(x), _truth(y))
+    return ops.bitwise_and(_truth(x), _truth(y))
 
 
 def logical_or(x: Tensor, y: Tensor) -> Tensor:
-    return bitwise_or(_truth(x), _truth(y))
+    return ops.bitwise_or(_truth(x), _truth(y))
 
 
 def logical_xor(x: Tensor, y: Tensor) -> Tensor:
-    return bitwise_xor(_truth(x), _truth(y))
+    return ops.bitwise_xor(_truth(x), _truth(y))
 
 
 def logical_not(x: Tensor) -> Tensor:
     return equal(x, False)
+
+
+def isin(x: Tensor, y: Tensor) -> Tensor:
+    return mode()[IsIn, x.spec, y.spec](x, y)
 
 
 def where(condition: Tensor, x: Tensor | Number, y: Tensor | Number) -> Tensor:

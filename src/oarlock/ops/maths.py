@@ -1,8 +1,7 @@
-"""Mathematical functions of one operand."""
+"""Exponentials, logarithms, roots, signs and rounding."""
 
 import math
 from collections.abc import Iterator
-from typing import ClassVar
 
 import numpy as np
 
@@ -13,24 +12,20 @@ from oarlock.core.op import Call, Grads
 from oarlock.core.samples import Draw, Sample
 from oarlock.core.tensor import Array, Tensor
 from oarlock.loops import Expr
-from oarlock.ops.pointwise import Unary, UnaryFromResult, bind_operators, unary_entry
+from oarlock.ops.pointwise import (
+    Binary,
+    Named,
+    Unary,
+    UnaryFromResult,
+    binary_entry,
+    bind_operators,
+    unary_entry,
+)
 
 __all__ = [
-    "absolute", "ceil", "conj", "cos", "erf", "exp", "expm1", "floor", "log", "log1p", "negative",
-    "reciprocal", "rint", "rsqrt", "sign", "sin", "sqrt", "square", "tanh", "trunc",
+    "absolute", "ceil", "conj", "erf", "exp", "expm1", "floor", "log", "log10", "log1p", "log2",
+    "logaddexp", "negative", "reciprocal", "rint", "rsqrt", "sign", "sqrt", "square", "trunc",
 ]  # fmt: skip
-
-
-class _Named(Unary):
-    """A function that has the same name in NumPy and in C."""
-
-    function: ClassVar[str] = ""
-
-    def reference(self, x: Array) -> Array:
-        return np.asarray(getattr(np, self.function)(x))
-
-    def formula(self, x: Expr) -> Expr:
-        return loops.call(self.function, x)
 
 
 class _OfPositives(Unary):
@@ -40,37 +35,52 @@ class _OfPositives(Unary):
         yield Sample(np.exp(draw(20)))
 
 
-class Exp(UnaryFromResult, _Named):
-    function = "exp"
-
+class Exp(UnaryFromResult, Named):
     def gradient(self, grad: Tensor, out: Tensor) -> Tensor:
         return grad * out
 
 
-class Expm1(_Named):
-    function = "expm1"
-
+class Expm1(Named):
     def gradient(self, grad: Tensor, x: Tensor) -> Tensor:
         return grad * exp(x)
 
 
-class Log(_Named, _OfPositives):
-    function = "log"
-
+class Log(Named, _OfPositives):
     def gradient(self, grad: Tensor, x: Tensor) -> Tensor:
         return grad / x
 
 
-class Log1p(_Named, _OfPositives):
-    function = "log1p"
-
+class Log1p(Named, _OfPositives):
     def gradient(self, grad: Tensor, x: Tensor) -> Tensor:
         return grad / (1 + x)
 
 
-class Sqrt(UnaryFromResult, _Named, _OfPositives):
-    function = "sqrt"
+class Log2(Named, _OfPositives):
+    def gradient(self, grad: Tensor, x: Tensor) -> Tensor:
+        return grad / (x * math.log(2))
 
+
+class Log10(Named, _OfPositives):
+    def gradient(self, grad: Tensor, x: Tensor) -> Tensor:
+        return grad / (x * math.log(10))
+
+
+class Logaddexp(Binary):
+    dtypes = FLOATS
+    floats_only = True
+    reference = staticmethod(np.logaddexp)
+
+    def formula(self, x: Expr, y: Expr) -> Expr:
+        gap = loops.where(x.equals(y), 0, abs(x - y))  # equal infinities have no difference
+        return x.maximum(y) + loops.call("log1p", loops.call("exp", -gap))
+
+    def vjp(self, grad: Tensor, call: Call, x: Tensor, y: Tensor) -> Grads:
+        lead = ops.where(ops.logical_and(ops.equal(x, y), ops.isinf(x)), 0, x - y)
+        for_x = grad * ops.sigmoid(lead) if call.needs[0] else None
+        return for_x, grad * ops.sigmoid(-lead) if call.needs[1] else None
+
+
+class Sqrt(UnaryFromResult, Named, _OfPositives):
     def gradient(self, grad: Tensor, out: Tensor) -> Tensor:
         return 0.5 * grad / out
 
@@ -96,29 +106,7 @@ class Reciprocal(UnaryFromResult, _OfPositives):
         return -grad * square(out)
 
 
-class Sin(_Named):
-    function = "sin"
-
-    def gradient(self, grad: Tensor, x: Tensor) -> Tensor:
-        return grad * cos(x)
-
-
-class Cos(_Named):
-    function = "cos"
-
-    def gradient(self, grad: Tensor, x: Tensor) -> Tensor:
-        return -grad * sin(x)
-
-
-class Tanh(UnaryFromResult, _Named):
-    function = "tanh"
-
-    def gradient(self, grad: Tensor, out: Tensor) -> Tensor:
-        return grad * (1 - square(out))
-
-
-class Erf(_Named):
-    function = "erf"
+class Erf(Named):
     dtypes = FLOATS
 
     def reference(self, x: Array) -> Array:
@@ -181,7 +169,7 @@ class Conj(Unary):
         return (conj(grad),)
 
 
-class _Step(_KeepsIntegers, _Named):
+class _Step(_KeepsIntegers, Named):
     """A function that is flat between its jumps."""
 
     dtypes = (*INTEGERS, *FLOATS)
@@ -194,48 +182,46 @@ class _Step(_KeepsIntegers, _Named):
 
 
 class Floor(_Step):
-    function = "floor"
+    pass
 
 
 class Ceil(_Step):
-    function = "ceil"
+    pass
 
 
 class Trunc(_Step):
-    function = "trunc"
+    pass
 
 
 class Rint(_Step):
     """Rounds halves to the even neighbour."""
 
-    function = "rint"
+    dtypes = NUMBERS
 
 
 class Sign(_Step):
-    function = "sign"
-
     def formula(self, x: Expr) -> Expr:
         return loops.where(x.is_nan(), x, (x > 0).cast(x.dtype) - (x < 0).cast(x.dtype))
 
 
 absolute = unary_entry(Absolute)
 ceil = unary_entry(Ceil)
-cos = unary_entry(Cos)
 erf = unary_entry(Erf)
 exp = unary_entry(Exp)
 expm1 = unary_entry(Expm1)
 floor = unary_entry(Floor)
 log = unary_entry(Log)
+log10 = unary_entry(Log10)
 log1p = unary_entry(Log1p)
+log2 = unary_entry(Log2)
+logaddexp = binary_entry(Logaddexp)
 negative = unary_entry(Negative)
 reciprocal = unary_entry(Reciprocal)
 rint = unary_entry(Rint)
 rsqrt = unary_entry(Rsqrt)
 sign = unary_entry(Sign)
-sin = unary_entry(Sin)
 sqrt = unary_entry(Sqrt)
 square = unary_entry(Square)
-tanh = unary_entry(Tanh)
 trunc = unary_entry(Trunc)
 
 

@@ -87,6 +87,16 @@ class Unary(Pointwise):
         yield Sample(draw(3, 37))
 
 
+class Named(Unary):
+    """A function whose class has the name that NumPy and C both know it by."""
+
+    def reference(self, x: Array) -> Array:
+        return np.asarray(getattr(np, type(self).__name__.lower())(x))
+
+    def formula(self, x: Expr) -> Expr:
+        return loops.call(type(self).__name__.lower(), x)
+
+
 class UnaryFromResult(Unary):
     """A function whose `gradient(grad, out)` reads its result, so its operand can be freed."""
 

@@ -18,8 +18,8 @@ from oarlock.loops import Axes, Expr, Operand, Put
 from oarlock.ops.rules import require_axes
 
 __all__ = [
-    "argmax", "argmin", "euclidean_norm", "reduce_max", "reduce_mean", "reduce_min",
-    "reduce_prod", "reduce_sum", "sum_to",
+    "argmax", "argmin", "euclidean_norm", "reduce_all", "reduce_any", "reduce_max", "reduce_mean",
+    "reduce_min", "reduce_prod", "reduce_sum", "sum_to",
 ]  # fmt: skip
 
 
@@ -28,7 +28,7 @@ def precise(x: Array) -> Array:
     return x.astype({"f": np.float64, "c": np.complex128}.get(x.dtype.kind, np.int64))
 
 
-class _Reduction(Op):
+class Reduction(Op):
     """A subclass gives `fold`. With no axes, each element is reduced alone."""
 
     axes: tuple[int, ...]
@@ -42,14 +42,14 @@ class _Reduction(Op):
 
     def infer(self, x: Spec) -> Spec:
         require_axes(self.axes, x)
-        return x.dense(self._reduced(x.shape, 1, self.keepdim), self.result_dtype(x.dtype))
+        return x.dense(self.reduced(x.shape, 1, self.keepdim), self.result_dtype(x.dtype))
 
     def loop(self, at: Axes, x: Operand) -> Put:
         every = loops.axes(x.shape)
         total = self.fold(x[every].widened(), tuple([every[axis] for axis in self.axes]))
-        return Put(self._reduced(every, 0, self.keepdim), total)
+        return Put(self.reduced(every, 0, self.keepdim), total)
 
-    def _reduced(self, values: tuple[Any, ...], stand_in: int, keep: bool) -> tuple[Any, ...]:
+    def reduced(self, values: tuple[Any, ...], stand_in: int, keep: bool) -> tuple[Any, ...]:
         if keep:
             return tuple([stand_in if at in self.axes else v for at, v in enumerate(values)])
         return tuple([value for at, value in enumerate(values) if at not in self.axes])
@@ -58,7 +58,7 @@ class _Reduction(Op):
         """A tensor of the result's shape, made to broadcast against the operand."""
         if self.keepdim or result.spec.rank == 0:
             return result
-        return ops.reshape(result, self._reduced(x.shape, 1, True))
+        return ops.reshape(result, self.reduced(x.shape, 1, True))
 
     def count(self, shape: Shape) -> Dim:
         return product(shape[axis] for axis in self.axes)
@@ -72,7 +72,7 @@ class _Reduction(Op):
         yield Sample(draw(), axes=(), keepdim=False)
 
 
-class Sum(_Reduction):
+class Sum(Reduction):
     def result_dtype(self, dtype: DType) -> DType:
         return int64 if dtype in (bool_, int32) else dtype
 
@@ -93,7 +93,7 @@ class Sum(_Reduction):
         yield Sample(np.ones(5000), axes=(0,), keepdim=False)
 
 
-class Mean(_Reduction):
+class Mean(Reduction):
     """An integer mean is truncated, as in Paddle."""
 
     def reference(self, x: Array) -> Array:
@@ -110,7 +110,7 @@ class Mean(_Reduction):
         return (ops.broadcast_to(self.aligned(share, x), x.shape),)
 
 
-class Prod(_Reduction):
+class Prod(Reduction):
     def reference(self, x: Array) -> Array:
         return np.asarray(precise(x).prod(self.axes, keepdims=self.keepdim))
 
@@ -137,7 +137,7 @@ class Prod(_Reduction):
         yield Sample(np.array([[2.0, 0, 3], [0, 0, 1]]), axes=(1,), keepdim=True)
 
 
-class EuclideanNorm(_Reduction):
+class EuclideanNorm(Reduction):
     dtypes = FLOATS
 
     def reference(self, x: Array) -> Array:
@@ -151,7 +151,36 @@ class EuclideanNorm(_Reduction):
         return (x * self.aligned(grad / ops.where(ops.equal(out, 0), 1, out), x.spec),)
 
 
-class _Extreme(_Reduction):
+class _Truth(Reduction):
+    combine: ClassVar[str] = ""
+
+    def result_dtype(self, dtype: DType) -> DType:
+        return bool_
+
+    def fold(self, value: Expr, along: Axes) -> Expr:
+        return loops.reduce(self.combine, value.cast(bool_), *along)
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Iterator[Sample]:
+        yield Sample(np.round(draw(20, 2)), axes=(1,), keepdim=False)
+        yield Sample(np.round(draw(3, 37, low=-0.7, high=0.7)), axes=(0,), keepdim=True)
+
+
+class AllTrue(_Truth):
+    combine = "min"
+
+    def reference(self, x: Array) -> Array:
+        return np.asarray(x.all(self.axes, keepdims=self.keepdim))
+
+
+class AnyTrue(_Truth):
+    combine = "max"
+
+    def reference(self, x: Array) -> Array:
+        return np.asarray(x.any(self.axes, keepdims=self.keepdim))
+
+
+class _Extreme(Reduction):
     combine: ClassVar[str] = ""
     dtypes = REALS
 
@@ -211,7 +240,7 @@ class ArgMin(_Location):
     combine = "min"
 
 
-def _entry(kind: type[_Reduction]) -> Callable[..., Tensor]:
+def _entry(kind: type[Reduction]) -> Callable[..., Tensor]:
     def entry(x: Tensor, axes: tuple[int, ...], keepdim: bool = False) -> Tensor:
         return mode()[kind, x.spec, axes, keepdim](x)
 
@@ -223,6 +252,8 @@ reduce_mean = _entry(Mean)
 reduce_prod = _entry(Prod)
 reduce_max = _entry(Max)
 reduce_min = _entry(Min)
+reduce_all = _entry(AllTrue)
+reduce_any = _entry(AnyTrue)
 euclidean_norm = _entry(EuclideanNorm)
 argmax = _entry(ArgMax)
 argmin = _entry(ArgMin)

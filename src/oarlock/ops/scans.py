@@ -1,21 +1,22 @@
-"""Running sums and products along one axis."""
+"""Running sums, products and extremes along one axis."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
 
 from oarlock import loops, ops
-from oarlock.core.dtype import INEXACT, NUMBERS
+from oarlock.core.dtype import INEXACT, NUMBERS, REALS, float32, int64
 from oarlock.core.mode import mode
 from oarlock.core.op import Call, Grads, Op
 from oarlock.core.samples import Draw, Sample
 from oarlock.core.spec import Spec
-from oarlock.core.tensor import Array, Tensor
+from oarlock.core.tensor import Array, Tensor, detached
 from oarlock.loops import Axes, Axis, Expr, Operand, Put
 from oarlock.ops.reductions import precise
 from oarlock.ops.rules import replaced, require_axes, require_dtype, require_shape
 
-__all__ = ["cumprod", "cumsum", "shifted"]
+__all__ = ["cumprod", "cumsum", "logcumsumexp", "running_location", "shifted"]
 
 
 class _Scan(Op):
@@ -114,6 +115,33 @@ class Recurrence(_Scan):
         yield Sample(draw(3, 20), draw(3, 20), axis=0, reverse=False)
 
 
+class RunningLocation(_Scan):
+    """Where the largest or smallest element so far, or NaN, was last seen."""
+
+    largest: bool
+
+    dtypes = REALS
+
+    def infer(self, x: Spec) -> Spec:
+        return super().infer(x).dense(dtype=int64)
+
+    def forwards(self, *arrays: Array) -> Array:
+        x = np.moveaxis(arrays[0], self.axis, -1)
+        hit = (x == (np.maximum if self.largest else np.minimum).accumulate(x, -1)) | (x != x)
+        steps = np.maximum.accumulate(np.where(hit, np.arange(x.shape[-1]), 0), -1)
+        return np.moveaxis(steps, -1, self.axis)
+
+    def running(self, along: Axis, *values: Expr) -> Expr:
+        (x,) = values
+        hit = x.equals(loops.scan("max" if self.largest else "min", x, along)) | x.is_nan()
+        return loops.scan("max", loops.where(hit, along, 0), along)
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Iterator[Sample]:
+        yield Sample(np.round(draw(3, 37)), axis=1, reverse=False, largest=True)
+        yield Sample(np.round(draw(5, 37)), axis=0, reverse=False, largest=False)
+
+
 def cumsum(x: Tensor, axis: int, reverse: bool = False) -> Tensor:
     return mode()[Cumsum, x.spec, axis, reverse](x)
 
@@ -122,11 +150,29 @@ def cumprod(x: Tensor, axis: int, reverse: bool = False) -> Tensor:
     return mode()[Cumprod, x.spec, axis, reverse](x)
 
 
+def running_location(x: Tensor, axis: int, largest: bool) -> Tensor:
+    return mode()[RunningLocation, x.spec, axis, False, largest](x)
+
+
+def logcumsumexp(x: Tensor, axis: int) -> Tensor:
+    """Each running sum is kept relative to the largest term so far, so none overflows."""
+    dtype = x.spec.dtype if x.spec.dtype.is_inexact else float32
+    x = ops.cast(x, dtype.widened)
+    limit = float(np.finfo(dtype.widened.numpy).max)
+    finite = ops.clip(detached(x), -limit, limit)
+    peak = ops.take_along(finite, running_location(finite, axis, True), axis)
+    rescale = ops.exp(shifted(peak, axis, False, -limit) - peak)
+    total = _recurrence(ops.exp(x - peak), rescale, axis, False)
+    nothing = ops.equal(total, 0)  # every term so far is -inf, and gets no gradient
+    logged = ops.where(nothing, -math.inf, ops.log(ops.where(nothing, 1, total)))
+    return ops.cast(logged + peak, dtype)
+
+
 def _recurrence(x: Tensor, factor: Tensor, axis: int, reverse: bool) -> Tensor:
     return mode()[Recurrence, x.spec, factor.spec, axis, reverse](x, factor)
 
 
-def shifted(x: Tensor, axis: int, reverse: bool, fill: int) -> Tensor:
+def shifted(x: Tensor, axis: int, reverse: bool, fill: float) -> Tensor:
     """`x` moved one step in a scan's direction, with `fill` in the place left open."""
     spec = x.spec
     edge = ops.full(replaced(spec.shape, axis, 1), fill, spec.dtype, spec.device)
