@@ -9,6 +9,7 @@ from . import (  # noqa: F401
     attention,
     boxes,
     classification,
+    compat,
     convolution,
     creation,
     decompositions,
@@ -28,6 +29,7 @@ from . import (  # noqa: F401
     sequences,
     shapes,
     spectral,
+    yolo,
 )
 from .entries import NotExpressible, Random, lookup
 from .values import widened

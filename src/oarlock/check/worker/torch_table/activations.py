@@ -86,3 +86,4 @@ Family(in_float32=True).define(
         x, single(dim, 0 if x.ndim in (0, 1, 3) else 1), dtype=dtype
     ),
 )
+Family("special.").alias(softmax="softmax")

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from .entries import Family, require
@@ -21,23 +22,23 @@ def _centres_and_sizes(boxes: Tensor, pixel: float) -> tuple[Tensor, Tensor]:
     return boxes[..., :2] + sizes / 2, sizes
 
 
-def _corners(centres: Tensor, sizes: Tensor, pixel: float = 0) -> Tensor:
+def corners(centres: Tensor, sizes: Tensor, pixel: float = 0) -> Tensor:
     return torch.cat([centres - sizes / 2, centres + sizes / 2 - pixel], -1)
 
 
 def _decoded(priors: Tensor, deltas: Tensor, pixel: float, limit: float = math.inf) -> Tensor:
     centres, sizes = _centres_and_sizes(priors, pixel)
     growth = deltas[..., 2:].exp().clamp(max=limit)
-    return _corners(centres + deltas[..., :2] * sizes, growth * sizes, pixel)
+    return corners(centres + deltas[..., :2] * sizes, growth * sizes, pixel)
 
 
-def _overlaps(boxes: Tensor, pixel: float = 0) -> Tensor:
-    """The intersection over union of every pair."""
-    low = torch.maximum(boxes[:, None, :2], boxes[:, :2])
-    high = torch.minimum(boxes[:, None, 2:], boxes[:, 2:])
+def overlaps(boxes: Tensor, pixel: float = 0, others: Tensor | None = None) -> Tensor:
+    """The intersection over union of each box with each of `others`, or of the same boxes."""
+    pair = boxes[..., None, :], boxes if others is None else others
+    low = torch.maximum(*(each[..., :2] for each in pair))
+    high = torch.minimum(*(each[..., 2:] for each in pair))
     shared = torch.where((high >= low).all(-1), (high - low + pixel).prod(-1), 0)
-    areas = _centres_and_sizes(boxes, pixel)[1].prod(-1)
-    return shared / (areas[:, None] + areas - shared)
+    return shared / (sum(_centres_and_sizes(each, pixel)[1].prod(-1) for each in pair) - shared)
 
 
 def _survivors(rivals: Tensor) -> Tensor:
@@ -54,6 +55,10 @@ def _best_first(scores: Tensor, count: int | None = None) -> Tensor:
     return order if count is None or count < 0 else order[:count]
 
 
+def _counts(groups: list[Tensor]) -> Tensor:
+    return torch.tensor([len(rows) for rows in groups], dtype=torch.int32)
+
+
 @vision
 def nms(
     boxes: Tensor,
@@ -65,10 +70,48 @@ def nms(
 ) -> Tensor:
     order = torch.arange(len(boxes)) if scores is None else _best_first(scores)
     if category_idxs is None:
-        return order[_survivors(_overlaps(boxes[order]) > iou_threshold)][:top_k]
+        return order[_survivors(overlaps(boxes[order]) > iou_threshold)][:top_k]
     order = order[torch.isin(category_idxs[order], torch.tensor(categories))]
     alike = category_idxs[order, None] == category_idxs[order]
-    return order[_survivors(alike & (_overlaps(boxes[order]) > iou_threshold))][:top_k]
+    return order[_survivors(alike & (overlaps(boxes[order]) > iou_threshold))][:top_k]
+
+
+@vision
+def matrix_nms(
+    bboxes: Tensor,
+    scores: Tensor,
+    score_threshold: float,
+    post_threshold: float,
+    nms_top_k: int,
+    keep_top_k: int,
+    use_gaussian: bool,
+    gaussian_sigma: float,
+    background_label: int,
+    normalized: bool,
+    return_index: bool,
+    return_rois_num: bool,
+) -> Any:
+    """Each score decays by its overlap with better boxes, relative to their own overlaps."""
+
+    def detections(image: int, label: int) -> Tensor:
+        """Rows of label, score, box and the box's index."""
+        best = _best_first(scores[image, label], nms_top_k)
+        best = best[scores[image, label, best] > score_threshold]
+        # A row of zeros stands for having no better box.
+        shared = F.pad(overlaps(bboxes[image, best], int(not normalized)).triu(1), (0, 0, 0, 1))
+        own = F.pad(shared.amax(0), (0, 1))[:, None]
+        gaussian = ((own**2 - shared**2) * gaussian_sigma).exp()
+        decay = (gaussian if use_gaussian else (1 - shared) / (1 - own)).amin(0)
+        decayed = (scores[image, label, best] * decay)[:, None]
+        index = best[:, None] + image * bboxes.shape[1]
+        rows = torch.cat([torch.full_like(decayed, label), decayed, bboxes[image, best], index], 1)
+        return rows[rows[:, 1] > post_threshold]
+
+    labels = [label for label in range(scores.shape[1]) if label != background_label]
+    found = [torch.cat([detections(n, label) for label in labels]) for n in range(len(scores))]
+    kept = [rows[_best_first(rows[:, 1], keep_top_k)] for rows in found]
+    rows, index = torch.cat(kept).split(6, 1)
+    return rows, _counts(kept) if return_rois_num else None, index.int() if return_index else None
 
 
 @vision
@@ -91,7 +134,7 @@ def box_coder(
     return torch.cat([shifts, growth], -1) / variances
 
 
-def _cell_corners(features: Tensor) -> Tensor:
+def cell_corners(features: Tensor) -> Tensor:
     """The column and row of each cell of a feature map."""
     rows, columns = (torch.arange(size, dtype=features.dtype) for size in features.shape[2:])
     return torch.stack(torch.meshgrid(columns, rows, indexing="xy"), -1)
@@ -124,39 +167,9 @@ def prior_box(
         sizes += shapes
     extent = like(image.shape[:1:-1], x)
     step = like(steps, x) if all(steps) else extent / like(x.shape[:1:-1], x)
-    centres = ((_cell_corners(x) + offset) * step)[:, :, None]
-    boxes = _corners(centres / extent, like(sizes, x) / extent)
+    centres = ((cell_corners(x) + offset) * step)[:, :, None]
+    boxes = corners(centres / extent, like(sizes, x) / extent)
     return boxes.clamp(0, 1) if clip else boxes, like(variance, x).expand_as(boxes)
-
-
-@vision
-def yolo_box(
-    x: Tensor,
-    img_size: Tensor,
-    anchors: list[int],
-    class_num: int,
-    conf_thresh: float,
-    downsample_ratio: int,
-    clip_bbox: bool,
-    scale_x_y: float,
-    iou_aware: bool,
-    iou_aware_factor: float,
-) -> tuple[Tensor, Tensor]:
-    count = len(anchors) // 2
-    fields = x[:, count * iou_aware :].unflatten(1, (count, 5 + class_num)).movedim(2, -1)
-    confidence = fields[..., 4:5].sigmoid()
-    if iou_aware:
-        overlap = x[:, :count, :, :, None].sigmoid()
-        confidence = confidence ** (1 - iou_aware_factor) * overlap**iou_aware_factor
-    cells, extent = like(x.shape[:1:-1], x), img_size.flip(1).reshape(-1, 1, 1, 1, 2)
-    centres = _cell_corners(x) + (fields[..., :2].sigmoid() - 0.5) * scale_x_y + 0.5
-    sizes = fields[..., 2:4].exp() * like(anchors, x).reshape(-1, 1, 1, 2) / downsample_ratio
-    low, high = _corners(centres * extent / cells, sizes * extent / cells).chunk(2, -1)
-    if clip_bbox:
-        low, high = low.clamp(min=0), torch.minimum(high, extent - 1)
-    parts = torch.cat([low, high], -1), fields[..., 5:].sigmoid() * confidence
-    boxes, scores = (torch.where(confidence < conf_thresh, 0, p).flatten(1, 3) for p in parts)
-    return boxes, scores
 
 
 @vision
@@ -184,12 +197,11 @@ def generate_proposals(
         boxes = torch.minimum(boxes, size[[1, 0, 1, 0]] - pixel).clamp(min=0)
         large = (_centres_and_sizes(boxes, pixel)[1] >= max(min_size, 1)).all(-1)
         rows = torch.cat([boxes, chances[best, None]], 1)[large]
-        kept = _survivors(_overlaps(boxes[large], pixel) > nms_thresh)
+        kept = _survivors(overlaps(boxes[large], pixel) > nms_thresh)
         kept = kept[:post_nms_top_n] if post_nms_top_n > 0 else kept
         # An image without proposals is given one box of zeros.
         proposals.append(rows[kept] if len(kept) else rows.new_zeros(1, 5))
-    counts = torch.tensor([len(rows) for rows in proposals], dtype=torch.int32)
-    return *torch.cat(proposals).split(4, 1), counts if return_rois_num else None
+    return *torch.cat(proposals).split(4, 1), _counts(proposals) if return_rois_num else None
 
 
 @vision

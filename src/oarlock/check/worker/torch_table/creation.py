@@ -87,6 +87,8 @@ paddle.define(
     triu_indices=lambda row, col, offset, dtype: torch.triu_indices(
         row, row if col is None else col, offset, dtype=dtype
     ),
+    as_tensor=_from_data,
+    asarray=_from_data,
     cast=lambda x, dtype: x.to(dtype),
     clone=lambda x: x.clone(),
 )
@@ -134,6 +136,11 @@ paddle.define(
     geometric_=lambda x, probs: drawn_like(x),
 )
 method.define(
+    new_zeros=lambda x, size, dtype: full(size, 0, dtype or x.dtype),
+    new_ones=lambda x, size, dtype: full(size, 1, dtype or x.dtype),
+    new_full=lambda x, size, fill_value, dtype: full(size, fill_value, dtype or x.dtype),
+    new_empty=lambda x, size, dtype: drawn(size, dtype or x.dtype),
+    random_=lambda x, from_, to: drawn_like(x),
     exponential_=lambda x, lam: drawn_like(x),
     uniform_=lambda x, min, max, seed: drawn_like(x),
 )

@@ -18,7 +18,7 @@ def reduced(losses: Tensor, reduction: str | None) -> Tensor:
     return {"mean": torch.mean, "sum": torch.sum}[reduction](losses)
 
 
-def _logistic(logit: Tensor, label: Tensor, pos_weight: Tensor | None = None) -> Tensor:
+def logistic(logit: Tensor, label: Tensor, pos_weight: Tensor | None = None) -> Tensor:
     return -affine(label * F.logsigmoid(logit), pos_weight) - (1 - label) * F.logsigmoid(-logit)
 
 
@@ -53,7 +53,7 @@ def sigmoid_focal_loss(
 ) -> Tensor:
     chance = logit.sigmoid()
     miss = 1 - (chance * label + (1 - chance) * (1 - label))
-    losses = (alpha * label + (1 - alpha) * (1 - label)) * miss**gamma * _logistic(logit, label)
+    losses = (alpha * label + (1 - alpha) * (1 - label)) * miss**gamma * logistic(logit, label)
     return reduced(losses if normalizer is None else losses / normalizer, reduction)
 
 
@@ -98,10 +98,10 @@ functional.define(
         affine(F.binary_cross_entropy(x, label, reduction="none"), weight), reduction
     ),
     binary_cross_entropy_with_logits=lambda logit, label, weight, reduction, pos_weight: reduced(
-        affine(_logistic(logit, label, pos_weight), weight), reduction
+        affine(logistic(logit, label, pos_weight), weight), reduction
     ),
     multi_label_soft_margin_loss=lambda x, label, weight, reduction: reduced(
-        affine(_logistic(x, label), weight).mean(-1), reduction
+        affine(logistic(x, label), weight).mean(-1), reduction
     ),
     soft_margin_loss=lambda x, label, reduction: reduced(
         -F.logsigmoid(x * label.to(x.dtype)), reduction

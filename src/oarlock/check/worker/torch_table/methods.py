@@ -1,5 +1,6 @@
 """Operators, and the methods and queries that give Python values or have no function."""
 
+import math
 import operator
 from typing import Any
 
@@ -7,8 +8,8 @@ import torch
 from torch import Tensor
 
 from .elementwise import bitwise_left_shift, bitwise_right_shift
-from .entries import Family, Formula, unary
-from .values import like
+from .entries import Family, Formula, require, unary
+from .values import as_dtype, like
 
 paddle = Family()
 method = Family("Tensor.")
@@ -18,6 +19,11 @@ operators = Family("Tensor.", by_position=True)
 def _define_both_ways(name: str, function: Formula) -> None:
     operators.define(**{f"__{name}__": lambda x, y: function(x, y)})
     operators.define(**{f"__r{name}__": lambda x, y: function(y, x)})
+    operators.alias(**{f"__i{name}__": f"Tensor.__{name}__"})
+
+
+def _cast_to(dtype: str) -> Formula:
+    return lambda x: x.to(as_dtype(dtype))
 
 
 for _name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul"):
@@ -42,12 +48,38 @@ operators.define(
     __bool__=unary(bool),
     __nonzero__=unary(bool),
     __int__=unary(int),
+    __index__=unary(int),
+    __complex__=unary(complex),
     __float__=unary(float),
 )
 
-method.same(Tensor, unary, "contiguous detach dim element_size ndimension")
+operators.alias(__ilshift__="Tensor.__lshift__", __irshift__="Tensor.__rshift__")
+
+_CASTS = {
+    "bfloat16": "bfloat16",
+    "bool": "bool",
+    "byte": "uint8",
+    "cdouble": "complex128",
+    "cfloat": "complex64",
+    "char": "int8",
+    "double": "float64",
+    "float": "float32",
+    "half": "float16",
+    "int": "int32",
+    "long": "int64",
+    "short": "int16",
+}
+method.define(
+    **{name: _cast_to(dtype) for short, dtype in _CASTS.items() for name in (short, dtype)}
+)
+method.same(Tensor, unary, "contiguous cpu detach dim element_size is_contiguous ndimension")
 method.define(
     astype=lambda x, dtype: x.to(dtype),
+    type_as=lambda x, other: x.type_as(other),
+    is_same_shape=lambda x, y: x.shape == y.shape,
+    copy_=lambda x, y, blocking: x.clone().copy_(y),
+    repeat=lambda x, repeats: x.repeat(repeats),
+    split_with_sizes=lambda x, split_sizes, dim: x.split(split_sizes, dim),
     fill_=lambda x, value: _filled(x, value),
     zero_=lambda x: _filled(x, 0),
     # A dense tensor is never a coalesced sparse one.
@@ -67,6 +99,17 @@ paddle.define(
 
 def _filled(x: Tensor, value: Any) -> Tensor:
     return x.clone().fill_(like(value, x))
+
+
+@method
+def set_(x: Tensor, source: Tensor | None, shape: Any, stride: Any, offset: int) -> Tensor:
+    """`x` becomes a view of `source`, with `offset` in bytes."""
+    if source is None:
+        return x.new_empty(0)
+    sizes = source.shape if shape is None else shape
+    steps = torch.empty(sizes, device="meta").stride() if stride is None else stride
+    require(math.prod(sizes) <= source.numel(), "a view that outgrows its source")
+    return source.detach().as_strided(sizes, steps, offset // source.element_size())
 
 
 @method

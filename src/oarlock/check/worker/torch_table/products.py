@@ -97,3 +97,4 @@ functional.define(
     ),
     cosine_similarity=lambda x1, x2, axis, eps: torch.cosine_similarity(x1, x2, axis, eps),
 )
+functional.alias(pdist="pdist")

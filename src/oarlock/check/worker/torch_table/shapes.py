@@ -135,8 +135,11 @@ paddle.alias(
     cat="concat",
     concatenate="concat",
     reverse="flip",
+    swapaxes="transpose",
+    swapdims="transpose",
     view_as_complex="as_complex",
 )
 Family("nn.utils.").define(
     parameters_to_vector=lambda parameters: torch.cat([p.flatten() for p in parameters]),
 )
+Family("nn.functional.").alias(diag_embed="diag_embed")

@@ -9,6 +9,7 @@ from torch import Tensor
 from .entries import Family, Formula, require
 from .values import listed
 
+paddle = Family()
 fft = Family("fft.")
 signal = Family("signal.")
 audio = Family("audio.functional.")
@@ -71,6 +72,21 @@ def istft(
     return torch.istft(x, *framing, normalized, onesided, length, return_complex)
 
 
+@signal
+def frame(x: Tensor, frame_length: int, hop_length: int, axis: int) -> Tensor:
+    frames = x.unfold(axis, frame_length, hop_length)
+    return frames.movedim(-1, 1) if axis == 0 else frames.mT
+
+
+@signal
+def overlap_add(x: Tensor, hop_length: int, axis: int) -> Tensor:
+    frames = x.movedim((0, 1), (-1, -2)) if axis == 0 else x
+    length, count = frames.shape[-2:]
+    places = torch.arange(length)[:, None] + hop_length * torch.arange(count)
+    blank = x.new_zeros(*frames.shape[:-2], (count - 1) * hop_length + length)
+    return blank.index_add(-1, places.flatten(), frames.flatten(-2)).movedim(-1, axis)
+
+
 def _from_centre(length: int) -> Tensor:
     """Each sample's distance from the middle, which is 1 at both ends."""
     return torch.linspace(-1, 1, length, dtype=torch.float64).abs()
@@ -124,3 +140,18 @@ def get_window(window: Any, win_length: int, fftbins: bool, dtype: Any) -> Tenso
     if win_length <= 1:
         return torch.ones(win_length, dtype=dtype)
     return _WINDOWS[name](win_length + fftbins, *parameters)[:win_length].to(dtype)
+
+
+paddle.same(
+    torch,
+    lambda window: lambda length, periodic, dtype: window(length, periodic, dtype=dtype),
+    "bartlett_window blackman_window hann_window",
+)
+paddle.define(
+    hamming_window=lambda length, periodic, alpha, beta, dtype: torch.hamming_window(
+        length, periodic, alpha, beta, dtype=dtype
+    ),
+    kaiser_window=lambda length, periodic, beta, dtype: torch.kaiser_window(
+        length, periodic, beta, dtype=dtype
+    ),
+)

@@ -1,0 +1,46 @@
+"""`paddle.compat`, whose functions promise torch's own signatures and results."""
+
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from .entries import Family, Formula
+
+compat = Family("compat.")
+functional = Family("compat.nn.functional.", in_float32=True)
+
+
+def _extreme(function: Formula) -> Formula:
+    def formula(
+        x: Tensor, args: tuple[Any, ...], dim: int | None = None, keepdim: bool = False
+    ) -> Any:
+        return function(x, *args) if dim is None else function(x, dim, keepdim)
+
+    return formula
+
+
+def _median(function: Formula) -> Formula:
+    return lambda x, dim, keepdim: function(x) if dim is None else function(x, dim, keepdim)
+
+
+compat.same(torch, _extreme, "max min")
+compat.same(torch, _median, "median nanmedian")
+compat.define(
+    equal=lambda x, other: torch.equal(x, other),
+    slogdet=lambda x: torch.linalg.slogdet(x),
+    sort=lambda x, dim, descending, stable: x.sort(dim=dim, descending=descending, stable=True),
+    split=lambda x, split_size_or_sections, dim: x.split(split_size_or_sections, dim),
+    unique=lambda x, sorted, return_inverse, return_counts, dim: torch.unique(
+        x.detach(), sorted, return_inverse, return_counts, dim
+    ),
+)
+functional.define(
+    linear=lambda x, weight, bias: F.linear(x, weight, bias),
+    pad=lambda x, pad, mode, value: F.pad(x, pad, mode, value),
+    unfold=lambda x, kernel_size, dilation, padding, stride: F.unfold(
+        x, kernel_size, dilation, padding, stride
+    ),
+)
+functional.alias(softmax="softmax")
