@@ -1,5 +1,6 @@
 """Fills a case's tensors by the rules of its API."""
 
+import contextlib
 import zlib
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,8 +19,8 @@ from oarlock.check.cases import (
 from oarlock.check.inputs import storage
 from oarlock.check.inputs.overrides import NEED_FLOATS, OVERRIDES
 from oarlock.check.inputs.recipes import by_kind, integers, ordinary
-from oarlock.check.inputs.rules import recipe_for
-from oarlock.check.inputs.slots import Slot, constant
+from oarlock.check.inputs.rules import is_structural, recipe_for
+from oarlock.check.inputs.slots import PERIOD, Slot, constant
 from oarlock.check.inputs.storage import Array
 
 MAX_BYTES = 10 * 2**30
@@ -89,6 +90,20 @@ def build(case: Case, seed: int = 0, max_bytes: int = MAX_BYTES) -> Inputs:
 def slots_of(case: Case) -> list[Slot]:
     """The case's tensors, each knowing its parameter. Their values are not drawn."""
     return _Filler(case, 0).slots
+
+
+def is_satisfiable(case: Case) -> bool:
+    """Whether the case's indices and sizes can be valid. Large tensors are not drawn to see."""
+    filler = _Filler(case, 0)
+    if any(
+        len(slot.shape) > MAX_RANK or storage.extent(slot.spec) > PERIOD for slot in filler.slots
+    ):
+        return True
+    with np.errstate(all="ignore"), contextlib.suppress(InputError):
+        for slot in filler.slots:
+            if is_structural(case.name, slot):
+                filler.tensor(slot)
+    return not filler.unmet
 
 
 def _require_buildable(specs: list[TensorSpec], max_bytes: int) -> None:

@@ -16,19 +16,31 @@ from oarlock.check.inputs.rules import (
     subscripts,
     vision,
 )
-from oarlock.check.inputs.slots import Recipe, Slot
+from oarlock.check.inputs.slots import Recipe, Rules, Slot
 
-FAMILIES = (domains, graphs, indices, layers, losses, matrices, orders, sizes, subscripts, vision)
 
-RULES: dict[tuple[str, str], Recipe] = {
-    (function, parameter): recipe
-    for family in FAMILIES
-    for functions, recipes in family.RULES.items()
-    for parameters, recipe in recipes.items()
-    for function in functions.split()
-    for parameter in parameters.split()
-}
+def _flatten(*families: Rules) -> dict[tuple[str, str], Recipe]:
+    return {
+        (function, parameter): recipe
+        for rules in families
+        for functions, recipes in rules.items()
+        for parameters, recipe in recipes.items()
+        for function in functions.split()
+        for parameter in parameters.split()
+    }
+
+
+_STRUCTURE = _flatten(
+    *(family.RULES for family in (graphs, indices, layers, losses, sizes, subscripts, vision))
+)
+RULES = _flatten(domains.RULES, matrices.RULES, orders.RULES) | _STRUCTURE
 
 
 def recipe_for(function: str, slot: Slot) -> Recipe | None:
     return RULES.get((function, slot.parameter)) or RULES.get(("*", slot.parameter))
+
+
+def is_structural(function: str, slot: Slot) -> bool:
+    """Whether the tensor holds positions, sizes or a mask rather than numbers to compute with."""
+    has_rule = (function, slot.parameter) in _STRUCTURE or ("*", slot.parameter) in _STRUCTURE
+    return slot.kind in "biu" and (has_rule or slot.parameter in ("mask", "condition"))

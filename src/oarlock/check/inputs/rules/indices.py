@@ -88,6 +88,16 @@ def _repeats(slot: Slot) -> Array:
     return slot.rng.multinomial(total, np.full(slot.size, 1 / slot.size))
 
 
+def _pivots(factors: str) -> Recipe:
+    """LAPACK's row swaps, counted from 1: each row trades places with itself or a later one."""
+
+    def recipe(slot: Slot) -> Array:
+        first = np.arange(slot.shape[-1])
+        return 1 + slot.rng.integers(first, slot.shape_of(factors)[-2], slot.shape)
+
+    return recipe
+
+
 RULES: Rules = {
     "index_select index_add": {"index": _along()},
     "gather": {"index": _along(), "axis": _gather_axis},
@@ -107,6 +117,8 @@ RULES: Rules = {
     "one_hot": {"x": _class_below("num_classes"), "num_classes": integers(3, 8)},
     "class_center_sample": {"label": _class_below("num_classes")},
     "shard_index": {"input": _class_below("index_num")},
+    "lu_unpack": {"y": _pivots("x")},
+    "lu_solve": {"pivots": _pivots("lu")},
     "bincount": {"x minlength": integers(0, 9)},
     "sequence_mask": {"x": integers(0, 9), "maxlen": integers(4, 10)},
     "repeat_interleave": {"repeats": _repeats},

@@ -64,16 +64,6 @@ def _cholesky_factor(slot: Slot) -> Array:
     return (np.triu if slot.arguments["upper"] else np.tril)(_dominant_diagonal(slot))
 
 
-def _pivots(factors: str) -> Recipe:
-    """LAPACK's row swaps, counted from 1: each row trades places with itself or a later one."""
-
-    def recipe(slot: Slot) -> Array:
-        first = np.arange(slot.shape[-1])
-        return 1 + slot.rng.integers(first, slot.shape_of(factors)[-2], slot.shape)
-
-    return recipe
-
-
 def _reflectors(slot: Slot) -> Array:
     return ordinary(slot) / math.sqrt(slot.shape[-2])
 
@@ -90,8 +80,7 @@ RULES: Rules = {
     "triangular_solve": {"x": _dominant_diagonal},
     "cholesky_inverse": {"x": _cholesky_factor},
     "cholesky_solve": {"y": _cholesky_factor},
-    "lu_unpack": {"y": _pivots("x")},
-    "lu_solve": {"lu": _dominant_diagonal, "pivots": _pivots("lu")},
+    "lu_solve": {"lu": _dominant_diagonal},
     "householder_product ormqr": {"x": _reflectors, "tau": between(1, 1.5)},
     "matrix_exp": {
         "x": lambda slot: ordinary(slot) / math.sqrt(slot.shape[-1] if slot.shape else 1)

@@ -147,6 +147,7 @@ RULES: Rules = {
         "axis": _axes(),
         "shape size output_size num_rows num_columns": _SIZE,
         "repeat_times": integers(1, 3),
+        "shifts": integers(-5, 5),
     },
     "squeeze": {"axis": _axes(lambda slot, axis: slot.subject.shape[axis] == 1)},
     "unsqueeze": {"axis": _axes(extra=1)},
