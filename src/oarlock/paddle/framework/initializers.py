@@ -52,11 +52,11 @@ class Initializer:
         with using(mode().recording(False)):
             self.forward(args.tensor(param, "param"), block)
 
-    def forward(self, param: Tensor, block: Any = None) -> None:
+    def forward(self, var: Tensor, block: Any = None) -> None:
         if block is not None:
             raise checks.unsupported("`block`, which belongs to static graphs,")
-        values = self._values(cast(_Sizes, param.spec.shape), param.spec.dtype)
-        ops.rebind(param, from_array(convert(values, param.spec.dtype)))
+        values = self._values(cast(_Sizes, var.spec.shape), var.spec.dtype)
+        ops.rebind(var, from_array(convert(values, var.spec.dtype)))
 
     def _values(self, shape: _Sizes, dtype: DType) -> Array:
         raise NotImplementedError(blame(f"{type(self).__name__} must define `forward`"))

@@ -10,7 +10,7 @@ from oarlock import ops
 from oarlock.core.dtype import DType
 from oarlock.core.errors import blame
 from oarlock.core.spec import Spec
-from oarlock.core.tensor import UNSHARED, Array, Tensor, detached, from_array, set_needs_grad
+from oarlock.core.tensor import Array, Tensor, detached, from_array, set_needs_grad
 from oarlock.paddle import _args as args
 from oarlock.paddle._public import public
 from oarlock.paddle.framework import checks, names
@@ -53,19 +53,28 @@ AttrLike: TypeAlias = ParamAttr | str | Initializer | WeightDecayRegularizer | b
 
 @public("paddle.framework")
 class Parameter(Tensor):
-    """A tensor that a layer owns and an optimizer trains. `create_parameter` makes one."""
+    """A tensor that a layer owns and an optimizer trains. It shares the memory of `data`."""
 
-    def __init__(self, value: Tensor, name: str, attr: ParamAttr) -> None:
-        """Take over the memory of `value`, which nothing else may use."""
-        self.buffer, self.spec = value.buffer, value.spec.with_grad(bool(attr.trainable))
-        self.node, self.aliases = None, UNSHARED
-        self.name = name
+    def __init__(
+        self,
+        data: Tensor | None = None,
+        requires_grad: bool = True,
+        *,
+        name: str | None = None,
+        optimize_attr: dict[str, float] | None = None,
+        regularizer: WeightDecayRegularizer | None = None,
+        do_model_average: bool | None = None,
+        need_clip: bool = True,
+        is_distributed: bool = False,
+    ) -> None:
+        data = from_array(np.zeros(0, np.float32)) if data is None else args.tensor(data, "data")
+        self.buffer, self.spec = data.buffer, data.spec.with_grad(bool(requires_grad))
+        self.node, self.aliases = None, data.shared_aliases()
+        self.name = name or names.generate("_eager_param_base")
         self.persistable = True
-        self.optimize_attr = {"learning_rate": checks.real(attr.learning_rate, "learning_rate")}
-        self.regularizer = attr.regularizer
-        self.do_model_average = attr.do_model_average
-        self.need_clip = attr.need_clip
-        self.is_distributed = False
+        self.optimize_attr = optimize_attr or {"learning_rate": 1.0}
+        self.regularizer, self.do_model_average = regularizer, do_model_average
+        self.need_clip, self.is_distributed = need_clip, is_distributed
 
     @property
     def trainable(self) -> bool:
@@ -84,7 +93,7 @@ class Parameter(Tensor):
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Parameter":
         name = self.name + names.generate("_deepcopy")
-        twin = Parameter(ops.copy(detached(self)), name, ParamAttr(trainable=self.trainable))
+        twin = Parameter(ops.copy(detached(self)), self.trainable, name=name)
         memo[id(self)] = twin
         vars(twin).update(copy.deepcopy(self._settings(), memo))
         twin.name = name
@@ -100,7 +109,7 @@ class Parameter(Tensor):
 
 
 def _unpickled(values: Array, name: str, trainable: bool, settings: dict[str, Any]) -> Parameter:
-    made = Parameter(from_array(np.array(values, order="C")), name, ParamAttr(trainable=trainable))
+    made = Parameter(from_array(np.array(values, order="C")), trainable, name=name)
     vars(made).update(settings)
     return made
 
@@ -145,7 +154,15 @@ def new_parameter(
         raise TypeError(blame(f"an initializer must be an Initializer, but got {initializer!r}"))
     Spec(sizes, dtype)  # refuses an impossible shape in its own words, before NumPy does
     name = names.claim(attr.name or names.generate(f"{owner}.{'b' if is_bias else 'w'}"))
-    parameter = Parameter(from_array(np.zeros(sizes, dtype.numpy)), name, attr)
+    parameter = Parameter(
+        from_array(np.zeros(sizes, dtype.numpy)),
+        attr.trainable,
+        name=name,
+        optimize_attr={"learning_rate": checks.real(attr.learning_rate, "learning_rate")},
+        regularizer=attr.regularizer,
+        do_model_average=attr.do_model_average,
+        need_clip=attr.need_clip,
+    )
     initializer(parameter, None)
     return parameter
 

@@ -108,6 +108,10 @@ class Optimizer:
                 if parameter.spec.needs_grad:
                     clear_grad(parameter, set_to_zero)
 
+    def zero_grad(self, set_to_none: bool = True) -> None:
+        """`clear_grad`, by default to None."""
+        self.clear_grad(not set_to_none)
+
     def step(self) -> None:
         """Update each trainable parameter that has a gradient."""
         with using(mode().recording(False)):
@@ -186,6 +190,8 @@ class Optimizer:
             raise checks.unsupported("resuming the `LR_Scheduler` entry")
         with using(mode().recording(False)):
             self._states.load(state_dict)
+
+    load_state_dict = set_state_dict
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """A copy's parameters have new ids."""

@@ -95,6 +95,11 @@ class Embedding(Layer):
             row = padding_row(padding_idx, self._num_embeddings)
             ops.write(ops.select(detached(self.weight), (row, None)), number(0))
 
+    @property
+    def padding_idx(self) -> int | None:
+        """The id whose vector is zeros."""
+        return self._padding_idx
+
     def forward(self, x: Tensor) -> Tensor:
         limit = self._max_norm, self._norm_type
         return F.embedding(

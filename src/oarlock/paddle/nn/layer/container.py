@@ -1,16 +1,25 @@
-"""Layers that hold other layers in order."""
+"""Layers that hold other layers or parameters, by position or by key."""
 
 from collections import OrderedDict
-from collections.abc import Iterable, Iterator
-from typing import Any, Self
+from collections.abc import ItemsView, Iterable, Iterator, KeysView, Mapping, ValuesView
+from typing import Any, ClassVar, Self
 
 from oarlock.core.errors import blame
 from oarlock.paddle import _args as args
 from oarlock.paddle._public import public
 from oarlock.paddle.framework.aliases import with_aliases
+from oarlock.paddle.framework.parameter import Parameter
 from oarlock.paddle.nn.layer.layers import Layer
+from oarlock.paddle.nn.layer.members import Members
 
-__all__ = ["LayerList", "Sequential"]
+__all__ = ["LayerDict", "LayerList", "ParameterDict", "ParameterList", "Sequential"]
+
+
+def _key_at(table: Mapping[str, Any], index: int) -> str:
+    position, count = args.integer(index, "index"), len(table)
+    if not -count <= position < count:
+        raise IndexError(blame(f"an index must lie in [{-count}, {count}), but got {position}"))
+    return list(table)[position]
 
 
 class _Ordered(Layer):
@@ -25,11 +34,7 @@ class _Ordered(Layer):
     def _key(self, index: int | str) -> str:
         if isinstance(index, str):
             return index
-        position, count = args.integer(index, "index"), len(self)
-        if not -count <= position < count:
-            raise IndexError(blame(f"an index must lie in [{-count}, {count}), but got {position}"))
-        key: str = list(self._sub_layers)[position]
-        return key
+        return _key_at(self._sub_layers, index)
 
     def _insert(self, index: int, layer: Layer, error: type[Exception]) -> None:
         layers, position = list(self), args.integer(index, "index")
@@ -44,6 +49,7 @@ class _Ordered(Layer):
         self._sub_layers.clear()
         self.extend(layers)
 
+    @with_aliases(module="sublayer")
     def append(self, sublayer: Layer) -> Self:
         """Add a layer at the end."""
         serial = len(self)
@@ -52,6 +58,7 @@ class _Ordered(Layer):
         self.add_sublayer(str(serial), sublayer)
         return self
 
+    @with_aliases(sequential="sublayers", modules="sublayers")
     def extend(self, sublayers: Iterable[Layer]) -> Self:
         """Add layers at the end."""
         for layer in list(sublayers):
@@ -70,7 +77,10 @@ class _Chain(_Ordered):
 
 @public("paddle.nn")
 class Sequential(_Chain):
-    """Feeds each layer's result to the next. Takes layers, (name, layer) pairs or an OrderedDict."""
+    """Feeds each layer's result to the next.
+
+    It takes layers, (name, layer) pairs or an OrderedDict.
+    """
 
     def __init__(self, *layers: Any) -> None:
         super().__init__()
@@ -141,3 +151,127 @@ class LayerList(_Ordered):
         removed = self[key]
         del self[key]
         return removed
+
+
+@public("paddle.nn")
+class ParameterList(Layer):
+    """A list whose parameters are registered."""
+
+    @with_aliases(values="parameters")
+    def __init__(self, parameters: Iterable[Parameter] | None = None) -> None:
+        super().__init__()
+        for parameter in () if parameters is None else parameters:
+            self.append(parameter)
+
+    def __len__(self) -> int:
+        return len(self._parameters)
+
+    def __iter__(self) -> Iterator[Parameter]:
+        return iter(self._parameters.values())
+
+    def __getitem__(self, idx: int) -> Any:
+        return self._parameters[_key_at(self._parameters, idx)]
+
+    def __setitem__(self, idx: int, param: Parameter) -> None:
+        self.add_parameter(str(idx) if idx == len(self) else _key_at(self._parameters, idx), param)
+
+    def append(self, parameter: Parameter) -> Self:
+        """Add a parameter at the end."""
+        self[len(self)] = parameter
+        return self
+
+
+class _Keyed(Layer):
+    """A dict over one of the layer's tables."""
+
+    _table: ClassVar[str]
+
+    @property
+    def _entries(self) -> Members:
+        entries: Members = vars(self)[self._table]
+        return entries
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._entries)
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._entries
+
+    def __getitem__(self, key: str) -> Any:
+        return self._entries[key]
+
+    def __delitem__(self, key: str) -> None:
+        del self._entries[key]
+
+    def keys(self) -> KeysView[str]:
+        """The keys, in order."""
+        return self._entries.keys()
+
+    def values(self) -> ValuesView[Any]:
+        """The values, in order."""
+        return self._entries.values()
+
+    def items(self) -> ItemsView[str, Any]:
+        """The keys with their values, in order."""
+        return self._entries.items()
+
+    def pop(self, key: str) -> Any:
+        """Remove and return what is at `key`."""
+        return self._entries.pop(key)
+
+    def clear(self) -> None:
+        """Remove every entry."""
+        self._entries.clear()
+
+
+def _pairs(entries: Any, name: str) -> list[tuple[str, Any]]:
+    if not isinstance(entries, Iterable):
+        got = type(entries).__name__
+        raise AssertionError(blame(f"`{name}` must be a dict or a list of pairs, but got {got}"))
+    pairs = list(entries.items() if isinstance(entries, Mapping | _Keyed) else entries)
+    for pair in pairs:
+        if len(pair) != 2:
+            raise ValueError(blame(f"`{name}` must hold pairs, but got {len(pair)} values in one"))
+    return pairs
+
+
+@public("paddle.nn")
+class LayerDict(_Keyed):
+    """An ordered dict whose layers are registered as sublayers."""
+
+    _table = "_sub_layers"
+
+    @with_aliases(modules="sublayers")
+    def __init__(self, sublayers: Any = None) -> None:
+        super().__init__()
+        self.update(() if sublayers is None else sublayers)
+
+    def __setitem__(self, key: str, sublayer: Layer) -> None:
+        self.add_sublayer(key, sublayer)
+
+    def update(self, sublayers: Any) -> None:
+        """Add or replace layers, from a dict or from (key, layer) pairs."""
+        for key, sublayer in _pairs(sublayers, "sublayers"):
+            self[key] = sublayer
+
+
+@public("paddle.nn")
+class ParameterDict(_Keyed):
+    """An ordered dict whose parameters are registered."""
+
+    _table = "_parameters"
+
+    def __init__(self, parameters: Any = None) -> None:
+        super().__init__()
+        self.update(() if parameters is None else parameters)
+
+    def __setitem__(self, key: str, param: Parameter) -> None:
+        self.add_parameter(key, param)
+
+    def update(self, parameters: Any) -> None:
+        """Add or replace parameters, from a dict or from (key, parameter) pairs."""
+        for key, parameter in _pairs(parameters, "parameters"):
+            self[key] = parameter

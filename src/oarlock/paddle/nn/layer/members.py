@@ -49,5 +49,5 @@ class Members(OrderedDict[str, Any]):
         return OrderedDict(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A copy is a plain table, which `Layer.__setstate__` ties to its new owner."""
+        """A copy is a plain table, which `Tree.__setstate__` ties to its new owner."""
         return OrderedDict, (), None, None, iter(self.items())

@@ -1,0 +1,6 @@
+"""Functions that work on a model's parameters."""
+
+from oarlock.paddle._missing import module_getattr
+from oarlock.paddle.nn.utils.clipping import *
+
+__getattr__ = module_getattr(__name__)
