@@ -59,7 +59,7 @@ def read_pickle(file: BinaryIO) -> Any:
     """Read one pickle and stop after it. Each array is the `value` of a Slot."""
     reader = _Reader(file)
     try:
-        for opcode, argument, _ in pickletools.genops(reader):  # type: ignore[call-overload]
+        for opcode, argument, _ in pickletools.genops(reader):  # type: ignore[arg-type]
             reader.run(opcode.name, argument)
         return reader.stack.pop()
     except (ValueError, TypeError, LookupError, AttributeError, OverflowError) as error:

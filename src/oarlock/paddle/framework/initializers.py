@@ -28,7 +28,7 @@ _CONVOLUTIONS = [
     for spelling in ("conv{}d", "conv{}d_transpose", "conv_transpose{}d")
     for rank in (1, 2, 3)
 ]
-_GAINS = dict.fromkeys(["linear", "sigmoid", *_CONVOLUTIONS], 1.0) | {
+_GAINS: dict[str, float] = dict.fromkeys(["linear", "sigmoid", *_CONVOLUTIONS], 1) | {
     "tanh": 5 / 3,
     "relu": math.sqrt(2),
     "selu": 0.75,

@@ -24,10 +24,12 @@ def _check_configs(configs: dict[str, Any], known: list[str], missing: list[str]
             raise checks.unsupported(f"`{key}`")
 
 
-def _file_name(path: Any) -> str:
+def _file_name(path: Any, error: type[Exception]) -> str:
     name = os.fspath(path) if isinstance(path, str | os.PathLike) else None
     if not isinstance(name, str) or not os.path.basename(name):
-        raise ValueError(blame(f"`path` must name a file or be a BytesIO, but got {path!r}"))
+        raise (ValueError if isinstance(name, str) else error)(
+            blame(f"`path` must name a file or be a BytesIO, but got {path!r}")
+        )
     return name
 
 
@@ -48,7 +50,7 @@ def save(obj: Any, path: _Place, protocol: int = 4, **configs: Any) -> None:
     if isinstance(path, io.BytesIO):
         checkpoints.write(stored, path, protocol)
         return
-    name = _file_name(path)
+    name = _file_name(path, ValueError)
     os.makedirs(os.path.dirname(name) or os.curdir, exist_ok=True)
     with system.atomic_file(name) as file:
         checkpoints.write(stored, file, protocol)
@@ -65,7 +67,7 @@ def load(path: _Place, **configs: Any) -> Any:
     source: contextlib.AbstractContextManager[BinaryIO]
     if isinstance(path, io.BytesIO):
         name, source = "the BytesIO", contextlib.nullcontext(path)
-    elif os.path.isfile(name := _file_name(path)):
+    elif os.path.isfile(name := _file_name(path, TypeError)):
         source = open(name, "rb")  # noqa: SIM115
     else:
         raise ValueError(blame(f"`path` must be a file that exists, but got {name}"))

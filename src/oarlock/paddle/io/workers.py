@@ -163,8 +163,8 @@ def _serve(
             return
         try:
             if init is not None:
-                init, pending = None, init
-                pending(info.id)
+                init(info.id)
+                init = None
             stream = fetcher.stream() if kind == "restart" else stream
             answer = [fetcher.at(positions)] if kind == "at" else list(itertools.islice(stream, 1))
             outbox.put(pickle.dumps(answer, pickle.HIGHEST_PROTOCOL))

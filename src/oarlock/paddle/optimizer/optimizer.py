@@ -3,7 +3,7 @@
 import functools
 import numbers
 from collections.abc import Callable, Collection, Iterable, Mapping
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from oarlock import ops
 from oarlock.autograd.leaves import clear_grad, grad_of
@@ -11,6 +11,7 @@ from oarlock.core.errors import blame
 from oarlock.core.mode import mode, using
 from oarlock.core.tensor import Tensor, number
 from oarlock.paddle import _args as args
+from oarlock.paddle._missing import missing_attribute
 from oarlock.paddle._public import public
 from oarlock.paddle.framework import checks
 from oarlock.paddle.nn.clip import ClipGradBase, Pairs
@@ -192,6 +193,11 @@ class Optimizer:
             self._states.load(state_dict)
 
     load_state_dict = set_state_dict
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            raise missing_attribute("paddle.optimizer.Optimizer", name)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """A copy's parameters have new ids."""

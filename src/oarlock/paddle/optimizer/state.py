@@ -32,10 +32,7 @@ class States(dict[int, State]):
     """The states by their parameters' ids. Each is made at its parameter's first update."""
 
     def __init__(self) -> None:
-        self._loaded: dict[str, Any] = {}  # entries that wait for their state to be made
-        self._loaded_masters: dict[str, Tensor] = {}
-        self._loaded_keys: dict[str, str] = {}
-        self._is_resumed = False
+        self._resumed: _Checkpoint | None = None
 
     def add(
         self, parameter: Tensor, slots: Mapping[str, float | None], prefix: str, has_master: bool
@@ -50,53 +47,66 @@ class States(dict[int, State]):
                 ops.full(spec.shape, 0, dtype, spec.device) if start is None else start
             )
             state.keys[slot] = names.generate(f"{owner}_{prefix}{slot}")
-        if self._is_resumed:
-            self._restore(state)
+        if self._resumed is not None:
+            self._resumed.restore(state)
         self[id(parameter)] = state
         return state
 
     def saved(self) -> dict[str, Any]:
-        entries, masters = dict(self._loaded), dict(self._loaded_masters)
+        waiting = self._resumed or _Checkpoint({})
+        entries, masters = dict(waiting.entries), dict(waiting.masters)
         for state in self.values():
             dtype = state.parameter.spec.dtype.widened
             for slot, key in state.keys.items():
                 value = state.slots[slot]
                 if not isinstance(value, Tensor):
                     value = from_array(np.array([value], dtype.numpy))
-                value.name = key
+                value.name = key  # type: ignore[attr-defined]
                 entries[key] = value
             if state.master is not None:
                 masters[state.parameter.name] = state.master
         return entries | {_MASTERS: masters} if masters else entries
 
     def load(self, entries: Mapping[str, Any]) -> None:
-        masters = entries.get(_MASTERS, {})
-        self._loaded_masters = {key: _copied(value, key) for key, value in masters.items()}
-        self._loaded = {key: _copied(entries[key], key) for key in entries if key != _MASTERS}
-        self._loaded_keys = {_stem(key): key for key in self._loaded}
-        self._is_resumed = bool(entries)
+        """Restore the states that exist, all or none, and keep the rest for those to come."""
+        checkpoint = _Checkpoint(entries)
         for state in self.values():
-            self._restore(state)
+            checkpoint.keys_for(state)
+        for state in self.values():
+            checkpoint.restore(state)
+        self._resumed = checkpoint if entries else None
 
-    def _restore(self, state: State) -> None:
-        found = {slot: self._key_for(state, slot) for slot in state.keys}
-        state.keys = found
-        for slot, key in found.items():
-            value = self._loaded.pop(key)
+
+class _Checkpoint:
+    """The entries of a state dict that no state has taken yet."""
+
+    def __init__(self, entries: Mapping[str, Any]) -> None:
+        masters = entries.get(_MASTERS, {})
+        self.masters = {key: _copied(value, key) for key, value in masters.items()}
+        self.entries = {key: _copied(entries[key], key) for key in entries if key != _MASTERS}
+        self._keys_by_stem = {_stem(key): key for key in self.entries}
+
+    def restore(self, state: State) -> None:
+        state.keys = self.keys_for(state)
+        for slot, key in state.keys.items():
+            value = self.entries.pop(key)
             if isinstance(state.slots[slot], Tensor):
                 ops.write(state.slots[slot], value)
             else:
                 state.slots[slot] = float(values_of(value).item())
-        if state.master is not None and state.parameter.name in self._loaded_masters:
-            ops.write(state.master, self._loaded_masters.pop(state.parameter.name))
+        if state.master is not None and state.parameter.name in self.masters:
+            ops.write(state.master, self.masters.pop(state.parameter.name))
 
-    def _key_for(self, state: State, slot: str) -> str:
-        own = state.keys[slot]
-        key = self._loaded_keys.get(_stem(own), own)
-        if key not in self._loaded:
+    def keys_for(self, state: State) -> dict[str, str]:
+        """The key of each slot's entry, which must be there and fit."""
+        return {slot: self._key_for(own, state.slots[slot]) for slot, own in state.keys.items()}
+
+    def _key_for(self, own: str, current: Tensor | float) -> str:
+        key = self._keys_by_stem.get(_stem(own), own)
+        if key not in self.entries:
             hint = "build the model in the same order, or under paddle.utils.unique_name.guard()"
             raise AssertionError(blame(f"`state_dict` must hold `{own}`, but does not; {hint}"))
-        current, got = state.slots[slot], self._loaded[key].spec.shape
+        got = self.entries[key].spec.shape
         wanted = current.spec.shape if isinstance(current, Tensor) else (1,)
         if got != wanted:
             problem = f"`{key}` must have shape {list(wanted)}, but got {list(got)}"

@@ -87,7 +87,8 @@ def _window_counts(
     """What each window's sum is divided by: one number if they all agree."""
     lengths = []
     for window, extent in zip(windows, extents, strict=True):
-        starts = np.arange(window.steps(extent) if extent else 0) * window.stride - window.before
+        steps = cast(int, window.steps(extent)) if extent else 0
+        starts = np.arange(steps) * window.stride - window.before
         # Paddle counts as much padding after the image as there is before it.
         margin = 0 if exclusive else window.before
         ends = np.minimum(starts + window.size, extent + margin)

@@ -6,8 +6,7 @@ from typing import Any, ClassVar, Self
 
 from oarlock.core.errors import blame
 from oarlock.paddle import _args as args
-from oarlock.paddle._public import public
-from oarlock.paddle.framework.aliases import with_aliases
+from oarlock.paddle._public import public, with_aliases
 from oarlock.paddle.framework.parameter import Parameter
 from oarlock.paddle.nn.layer.layers import Layer
 from oarlock.paddle.nn.layer.members import Members

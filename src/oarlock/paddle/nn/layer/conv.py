@@ -10,9 +10,8 @@ from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor, from_array
 from oarlock.ops.rules import replaced
 from oarlock.paddle import _args as args
-from oarlock.paddle._public import public
+from oarlock.paddle._public import public, with_aliases
 from oarlock.paddle.framework import checks
-from oarlock.paddle.framework.aliases import with_aliases
 from oarlock.paddle.framework.initializers import Normal
 from oarlock.paddle.framework.parameter import AttrLike
 from oarlock.paddle.nn import functional as F

@@ -118,6 +118,10 @@ class Layer(Stateful, Hooked):
         """Move the layer to the CPU."""
         return self.to("cpu")
 
+    def cuda(self, device: Any = None) -> Self:
+        """Move the layer to a GPU, given by its number or its place."""
+        return self.to(f"gpu:{device or 0}" if isinstance(device, int | None) else device)
+
     def astype(self, dtype: args.DTypeLike | None = None) -> Self:
         """`to` this dtype."""
         try:
@@ -150,16 +154,18 @@ class Layer(Stateful, Hooked):
 
     def __repr__(self) -> str:
         extra = self.extra_repr()
-        lines = [f"({name}): {layer!r}" for name, layer in self._sub_layers.items()]
-        if "\n" in extra:
-            extra, lines = "", [extra, *lines]
-        body = "".join(f"\n{line}" for line in lines).replace("\n", "\n  ")
-        return f"{type(self).__name__}({extra}{body}{chr(10) if body else ''})"
+        members = "\n".join(f"({name}): {layer!r}" for name, layer in self._sub_layers.items())
+        settings = _block(extra) if "\n" in extra else extra
+        return f"{type(self).__name__}({settings}{members and _block(members)})"
 
 
 for _part in (Tree, Stateful):
     for _, _method in inspect.getmembers(_part, inspect.isfunction):
         register_api(inspect.unwrap(_method).__code__, "paddle.nn.Layer")
+
+
+def _block(text: str) -> str:
+    return f"\n{text}".replace("\n", "\n  ") + "\n"
 
 
 def _classes(given: _Classes) -> tuple[type, ...]:
@@ -179,7 +185,7 @@ def _convert(layers: Iterable[Layer], dtype: DType, only_floats: bool = False) -
                 if tensor.spec.dtype.is_float or not only_floats:
                     convert(tensor)
                     convert(tensor.accumulated)
-            layer._dtype = dtype
+            layer._dtype = dtype.label
 
 
 def described(**settings: Any) -> str:

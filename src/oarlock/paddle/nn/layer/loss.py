@@ -1,9 +1,8 @@
 """Losses as layers."""
 
 from oarlock.core.tensor import Tensor
-from oarlock.paddle._public import public
+from oarlock.paddle._public import public, with_aliases
 from oarlock.paddle.framework import checks
-from oarlock.paddle.framework.aliases import with_aliases
 from oarlock.paddle.nn import functional as F
 from oarlock.paddle.nn.functional.loss import REDUCTIONS
 from oarlock.paddle.nn.layer.layers import Layer

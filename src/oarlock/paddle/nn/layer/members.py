@@ -30,7 +30,7 @@ class Members(OrderedDict[str, Any]):
         if (owner := self._owner()) is not None:
             vars(owner).pop(name, None)
 
-    def pop(self, name: str, *default: Any) -> Any:  # type: ignore[override]
+    def pop(self, name: str, *default: Any) -> Any:
         if name not in self and default:
             return default[0]
         value = self[name]

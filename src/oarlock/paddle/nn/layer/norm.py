@@ -7,9 +7,8 @@ from typing import Any, ClassVar
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor
 from oarlock.paddle import _args as args
-from oarlock.paddle._public import public
+from oarlock.paddle._public import public, with_aliases
 from oarlock.paddle.framework import checks
-from oarlock.paddle.framework.aliases import with_aliases
 from oarlock.paddle.framework.initializers import Constant
 from oarlock.paddle.framework.parameter import AttrLike, ParamAttr
 from oarlock.paddle.nn import functional as F
@@ -40,7 +39,8 @@ class _BatchNormBase(Layer):
         super().__init__(dtype=dtype.label)
         self._num_features, self._momentum, self._epsilon = num_features, momentum, epsilon
         self._weight_attr, self._bias_attr = weight_attr, bias_attr
-        self._data_format = checks.one_of(data_format, "data_format", self._formats)
+        is_last = checks.one_of(data_format, "data_format", self._formats) in ("NLC", "NHWC")
+        self._data_format = "NHWC" if is_last else "NCHW"
         self._use_global_stats, self._name = use_global_stats, name
         shape = [num_features]
         self.weight = self.create_parameter(shape, weight_attr, dtype, False, Constant(1.0))

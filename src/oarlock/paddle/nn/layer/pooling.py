@@ -3,8 +3,7 @@
 from typing import Any
 
 from oarlock.core.tensor import Tensor
-from oarlock.paddle._public import public
-from oarlock.paddle.framework.aliases import with_aliases
+from oarlock.paddle._public import public, with_aliases
 from oarlock.paddle.nn import functional as F
 from oarlock.paddle.nn.layer.layers import Layer, described
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor
-from oarlock.paddle.framework.aliases import with_aliases
+from oarlock.paddle._public import with_aliases
 from oarlock.paddle.framework.parameter import Parameter
 from oarlock.paddle.nn.layer.members import Members
 

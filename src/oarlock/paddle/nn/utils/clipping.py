@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from typing import Any
 
 from oarlock import ops
 from oarlock.autograd.leaves import grad_of
@@ -17,7 +18,7 @@ __all__ = ["clip_grad_norm_", "clip_grad_value_"]
 
 
 def _gradients(parameters: Iterable[Tensor] | Tensor) -> list[Tensor]:
-    listed = [parameters] if isinstance(parameters, Tensor) else parameters
+    listed: Any = [parameters] if isinstance(parameters, Tensor) else parameters
     grads = [grad_of(args.tensor(each, "parameters")) for each in listed]
     return [grad for grad in grads if grad is not None]
 
