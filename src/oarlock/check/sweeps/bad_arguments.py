@@ -1,6 +1,7 @@
 """The `bad-args` sweep: one careless mistake at a time, in numbers and in tensors."""
 
 import itertools
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -22,7 +23,9 @@ _FAR = 2**31 - 1
 _SMALL_TENSOR = 1024
 _POSITIONS = ("index", "indices", "src_index", "dst_index")
 _LABELS = ("label", "labels", "parents", "path_table", "input_nodes", "position_ids", "pivots")
-_POSITIVE = ("kernel_size", "kernel_sizes", "dilation", "groups", "chunks", "num_or_sections")
+_COUNTS = ("groups", "chunks", "num_or_sections")
+_WINDOW = ("kernel_size", "stride", "dilation")
+_SLIDES_A_WINDOW = re.compile(r"(conv|max_pool|avg_pool|lp_pool)\dd")
 # Parameters that are worth setting even where the line leaves them as None.
 _OPTIONAL_INTEGERS = ("axis", "dim", "stride", "n")
 _OPTIONS = ("mode", "reduction", "reduce", "data_format", "interpolation", "norm", "padding_mode")
@@ -128,11 +131,12 @@ def _wrong_lists(original: Original, parameter: str, items: tuple[Any, ...]) -> 
 def _wrong_integers(original: Original, parameter: str) -> Iterator[Mistake]:
     if parameter in AXIS_PARAMETERS:
         rank = max((len(each.spec.shape) for each in original.operands), default=0)
-        certain = bool(rank) and all(each.spec.size for each in original.operands)
+        is_used = original.arguments.get("training", True) is True
+        certain = is_used and bool(rank) and all(each.spec.size for each in original.operands)
         yield from ((rank, False), (_WILD, certain), (-_WILD, certain), (-rank - 1, False))
         return
-    is_window = parameter == "stride" and "as_strided" not in original.case.name
-    certain = is_window or parameter in _POSITIVE
+    is_window = parameter in _WINDOW and bool(_SLIDES_A_WINDOW.match(original.case.name))
+    certain = is_window or parameter in _COUNTS
     yield from ((0, certain), (-2, certain), (-1, certain))
     yield _past_every_axis(original) + 1, False
     if parameter in _POSITIONS:
