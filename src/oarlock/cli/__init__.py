@@ -8,9 +8,9 @@ import argparse
 from collections.abc import Sequence
 
 from oarlock import __version__
-from oarlock.cli import run
+from oarlock.cli import check, run
 
-_COMMANDS = (run,)
+_COMMANDS = (run, check,)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -1,0 +1,33 @@
+"""One thing that the judge noticed about a call."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from oarlock.check.outcome import Verdict
+
+# What a rule can be about. Crashes, hangs and unstable results have no aspect: none excuses them.
+Aspect = Literal[
+    "count", "dtype", "shape", "values", "gradient", "kink", "input", "raises", "accepts"
+]
+ASPECTS: tuple[str, ...] = get_args(Aspect)
+
+_PARTICULARS = re.compile(r"\[[-\d, ]*\]|\([-\d, ]+\)|(?<![A-Za-z\d])-?\d[\d.]*(e[-+]?\d+)?")
+_MAX_CAUSE = 120
+
+
+@dataclass(frozen=True)
+class Finding:
+    verdict: Verdict
+    cause: str
+    detail: str = ""
+    aspect: Aspect | None = None
+    part: str = ""  # "output 0", "gradient of x"
+    got: str = ""  # the subject's dtype, shape or exception; "none" for a missing gradient
+    expected: str = ""
+    error: float = float("inf")  # relative, for values and gradients
+
+
+def generalised(message: str) -> str:
+    """A message without its sizes and numbers, which is the same for every case of a fault."""
+    return _PARTICULARS.sub("N", message)[:_MAX_CAUSE].strip()

@@ -1,0 +1,242 @@
+"""One call on the subject and the reference, from the first run to a list of findings."""
+
+import functools
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from oarlock.check.calls import Call, wide_dtype
+from oarlock.check.judging import failures
+from oarlock.check.judging.arbiter import Arbiter
+from oarlock.check.judging.comparison import compare
+from oarlock.check.judging.findings import Finding
+from oarlock.check.judging.observation import Observation, Part, observe
+from oarlock.check.judging.parts import Parts
+from oarlock.check.judging.randomness import is_random, is_unspecified
+from oarlock.check.judging.stability import FILL, first_difference, instability
+from oarlock.check.judging.tolerances import Values
+from oarlock.check.outcome import Verdict
+from oarlock.check.runner import Result, Runner
+from oarlock.check.settings import Settings
+from oarlock.check.worker.wire import Array
+
+# A larger call that matches the reference is not run again with other bytes in new memory.
+_ALWAYS_REPEATED_ELEMENTS = 1 << 16
+_RANDOM = Finding(Verdict.NOT_COMPARED, "the values are random")
+
+
+def examine(
+    call: Call, subject: Runner, reference: Runner | None, settings: Settings, invalid: bool
+) -> list[Finding]:
+    """All that is wrong or unknown about `call`. Nothing means that it passed."""
+    first = subject.run(call, fill=FILL, watch=True)
+    judged = None if settings.against == "float64" else reference
+    if first.failure is not None:
+        return [failures.of_forward(first.failure, call, judged, settings, invalid)]
+    if invalid and (finding := failures.of_acceptance(call, judged)):
+        # Unchecked arguments often do their harm only in the backward pass.
+        parts = Parts(call, first.outputs or [], settings)
+        failure = observe(subject, call, parts.losses, first.outputs or []).failure
+        subject.close()  # its memory may be corrupt
+        fatal = failure and failures.fatal(failure)
+        return [fatal or finding]
+    with np.errstate(all="ignore"):
+        return _Trial(Observation(call, first), subject, reference, settings).findings()
+
+
+class _Trial:
+    def __init__(
+        self, plain: Observation, subject: Runner, reference: Runner | None, settings: Settings
+    ) -> None:
+        self.plain, self.call = plain, plain.call
+        self.subject, self.reference, self.settings = subject, reference, settings
+        self.parts = Parts(self.call, plain.outputs, settings)
+        self.got = observe(subject, self.call, self.parts.losses, plain.outputs, FILL)
+
+    def findings(self) -> list[Finding]:
+        if self.got.failure and (fatal := failures.fatal(self.got.failure)):
+            return [fatal]
+        if self.got.result.outputs is None:  # it fails only when gradients are recorded
+            self.got = Observation(self.call, replace(self.plain.result, failure=self.got.failure))
+        found = list(self._against_reference())
+        if is_unspecified(self.call):
+            return found
+        sizes = [each.array.size for each in self.call.tensors]
+        sizes += [each.values.size for each in self.got.outputs]
+        if found or sum(sizes) <= _ALWAYS_REPEATED_ELEMENTS:
+            is_free = _RANDOM in found or is_random(self.call)
+            verdict = Verdict.SUBJECT_WRONG
+            if unstable := instability(self.subject, self.parts, self.got, verdict, is_free):
+                return [unstable]
+        if _RANDOM not in found and not is_random(self.call):
+            found += self._without_gradients()
+        return found
+
+    def _without_gradients(self) -> Iterator[Finding]:
+        """Frameworks take other paths when nothing needs a gradient."""
+        if difference := first_difference(self.parts, self.plain, self.got):
+            part, mismatch = difference
+            cause = "changes when no gradient is recorded"
+            detail = (
+                mismatch.describe("the run with gradients") if mismatch else "the shape changes"
+            )
+            yield self.parts.finding(Verdict.SUBJECT_WRONG, part, cause, f"{cause}: {detail}")
+
+    def _against_reference(self) -> Iterator[Finding]:
+        yield from self._malformed_gradients()
+        expected = self._expected()
+        if self.got.failure is not None:
+            yield failures.of_backward(self.got.failure, expected and expected.result)
+        if expected is None:
+            yield Finding(Verdict.NOT_COMPARED, "there is no reference")
+        elif expected.result.outputs is None:
+            assert expected.failure is not None
+            yield failures.of_reference(expected.failure, self.parts.source)
+        elif len(expected.outputs) != len(self.got.outputs):
+            got, wanted = (str(len(each.outputs)) for each in (self.got, expected))
+            detail = f"got {got} outputs, {self.parts.source} gives {wanted}"
+            cause = "wrong number of outputs"
+            yield Finding(Verdict.SUBJECT_WRONG, cause, detail, "count", "outputs", got, wanted)
+        else:
+            yield from self._compared(expected)
+
+    def _expected(self) -> Observation | None:
+        """The reference's result: in float64 if it lacks the dtype, forward only if it must."""
+        if self.reference is None:
+            return None
+        call, losses, like = self.call, self.parts.losses, self.got.outputs
+        if self.settings.against == "float64":
+            call = call.widened()
+        expected = observe(self.reference, call, losses, like)
+        failure = expected.failure
+        if failure and expected.result.outputs is None and failure.kind != "inexpressible":
+            if failure.kind == "unsupported" and self._has_narrow_floats and not call.wide:
+                wide = observe(self.reference, call.widened(), losses, like)
+                return wide if wide.outputs else expected
+            if losses.members and (failure.kind != "timeout" or failure.stage != "forward"):
+                forward = self.reference.run(call)
+                return Observation(call, replace(forward, failure=forward.failure or failure))
+        return expected
+
+    @functools.cached_property
+    def _has_narrow_floats(self) -> bool:
+        return any(wide_dtype(e.dtype) != e.dtype for e in (*self.call.tensors, *self.got.outputs))
+
+    def _compared(self, expected: Observation) -> Iterator[Finding]:
+        assert self.reference is not None
+        shaped = list(self._misshapen_outputs(expected))
+        yield from shaped
+        if expected.result.random or is_random(self.call) or is_unspecified(self.call):
+            yield _RANDOM
+            return
+        if not self.got.outputs or any(each.dtype == "object" for each in self.got.outputs):
+            yield Finding(Verdict.NOT_COMPARED, "the result holds no numbers")
+        if self.settings.against == "float64" and not self._has_narrow_floats:
+            yield Finding(Verdict.NOT_COMPARED, "the call has no floats narrower than float64")
+        yield from self._changed_inputs()
+        pairs = zip(self.got.outputs, expected.outputs, strict=True)
+        if all(mine.values.size == theirs.values.size for mine, theirs in pairs):
+            yield from self._wrong_values(self.reference, expected)
+
+    def _misshapen_outputs(self, expected: Observation) -> Iterator[Finding]:
+        for index, (mine, theirs) in enumerate(
+            zip(self.got.outputs, expected.outputs, strict=True)
+        ):
+            # A reference in float64, or without AMP, does not say how narrow a float should be.
+            is_loose = expected.call.wide or self.settings.amp not in (None, self._reference_amp)
+            if is_loose and wide_dtype(mine.dtype) == wide_dtype(theirs.dtype):
+                theirs = replace(theirs, dtype=mine.dtype)
+            yield from self._misshapen(Part(index), mine, theirs, self.parts.source + " gives")
+
+    @property
+    def _reference_amp(self) -> str | None:
+        return self.reference.target.amp if self.reference else None
+
+    def _malformed_gradients(self) -> Iterator[Finding]:
+        for part in self.got.parts():
+            if part.backward == 0 and (gradient := self.got.array(part)):
+                tensor = self.call.tensors[part.position]
+                given = Array(tensor.array, tensor.dtype)
+                yield from self._misshapen(part, gradient, given, "the input has")
+
+    def _misshapen(self, part: Part, mine: Array, theirs: Array, says: str) -> Iterator[Finding]:
+        shapes = [str(list(each.values.shape)) for each in (mine, theirs)]
+        for aspect, (got, wanted) in {"shape": shapes, "dtype": (mine.dtype, theirs.dtype)}.items():
+            if got != wanted:
+                detail = f"got {aspect} {got}, {says} {wanted}"
+                yield self.parts.finding(
+                    Verdict.SUBJECT_WRONG,
+                    part,
+                    f"wrong {aspect}",
+                    detail,
+                    aspect=aspect,
+                    got=got,
+                    expected=wanted,
+                )
+
+    def _changed_inputs(self) -> Iterator[Finding]:
+        """A call must write the same inputs as its reference does: usually none."""
+        mine = self.plain.result.inputs
+        has_state = self.settings.against != "torch" and self.call.case.name in _KEEP_STATE
+        if self.reference is None or not (any(mine) or has_state):
+            return
+        theirs: Result = self.reference.run(self.call, watch=True)
+        for position, pair in enumerate(zip(mine, theirs.inputs, strict=False)):
+            tensor = self.call.tensors[position]
+            got, wanted = (each.values if each else tensor.array for each in pair)
+            name = self.call.tensor_names[position]
+            tolerance = self.parts.tolerance(Part(position, 0), wanted, longest=True)
+            if got.shape != wanted.shape or compare(got, wanted, tolerance):
+                cause = f"input {name.partition('[')[0]}: left with other values"
+                detail = f"the call leaves {name} with other values than {self.parts.source} does"
+                yield Finding(Verdict.SUBJECT_WRONG, cause, detail, "input", name)
+
+    def _wrong_values(self, reference: Runner, expected: Observation) -> Iterator[Finding]:
+        arbiter = Arbiter(self.subject, reference, self.parts, self.got)
+        blamed: set[int] = set()  # the inputs whose gradient is known to be off
+        is_trusted = False
+        for part in self.got.parts():
+            if part.is_gradient and part.position in blamed:
+                continue
+            if not expected.has(part) or (part.is_gradient and self.settings.against == "float64"):
+                if finding := arbiter.confirm(part):
+                    blamed.add(part.position)
+                    yield finding
+                if finding or not expected.has(part):
+                    continue
+            got, wanted = self.got.values(part), expected.values(part)
+            if got.size != wanted.size:
+                cause = "not a valid answer"
+                yield self.parts.finding(Verdict.SUBJECT_WRONG, part, cause)
+                continue
+            got, wanted = got.reshape(wanted.shape), _cast_like(wanted, got)
+            if not (mismatch := compare(got, wanted, self.parts.tolerance(part, wanted))):
+                continue
+            if not is_trusted and (doubt := self._doubt(reference, expected)):
+                yield doubt
+                return
+            is_trusted = True
+            finding = arbiter.rule_on(part, expected, mismatch)
+            if part.is_gradient and finding.verdict is not Verdict.ROUNDING:
+                blamed.add(part.position)
+            yield finding
+
+    def _doubt(self, reference: Runner, expected: Observation) -> Finding | None:
+        """Why the reference's values cannot be held against the subject, if so."""
+        call, losses, like = expected.call, self.parts.losses, expected.outputs
+        filled = observe(reference, call, losses, like if losses.fits(like) else (), FILL)
+        if unstable := instability(reference, self.parts, filled, Verdict.REFERENCE_WRONG):
+            return replace(unstable, cause=f"the reference's {unstable.cause}")
+        reseeded = observe(reference, replace(call, seed=call.seed + 1))
+        return _RANDOM if first_difference(self.parts, reseeded, filled) else None
+
+
+# These update running statistics, or a counter, in an input.
+_KEEP_STATE = ("batch_norm", "instance_norm", "increment")
+
+
+def _cast_like(wanted: Values, got: Values) -> Values:
+    """Integers of another width are compared as if they had wrapped in the subject's."""
+    both_integers = wanted.dtype.kind in "iu" and got.dtype.kind in "iu"
+    return wanted.astype(got.dtype) if both_integers else wanted

@@ -1,0 +1,119 @@
+"""Run calls on one framework, and turn whatever happens into a result."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from oarlock.check.calls import Call
+from oarlock.check.cases import parse
+from oarlock.check.settings import UsageError
+from oarlock.check.worker.wire import Array, Message
+from oarlock.check.workers import Launcher, Worker, WorkerDied
+
+# A name for a backward pass, and a cotangent or None for each output.
+Pass = tuple[str, Sequence[Array | None]]
+
+_SIMPLEST_CASE = 'paddle.matmul(Tensor([1, 1],"float32"), Tensor([1, 1],"float32"), )'
+_DESCRIBE_SECONDS = 300.0
+
+
+@dataclass(frozen=True)
+class Identity:
+    """What a worker really imported."""
+
+    framework: str
+    version: str
+    path: str
+    autocasts: bool  # whether mixed precision has an effect
+    lacks: str  # why it cannot run in this mode or on this device, if so
+
+    def __str__(self) -> str:
+        return f"{self.framework} {self.version} from {self.path}"
+
+
+@dataclass(frozen=True)
+class Failure:
+    kind: Literal["raised", "unsupported", "inexpressible", "memory", "crash", "timeout"]
+    stage: str  # "inputs", "forward", or the name of a backward pass
+    name: str  # of the exception's class, or of the signal
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.name}: {self.message}" if self.message else self.name
+
+
+@dataclass(frozen=True)
+class Result:
+    outputs: list[Array] | None = None
+    gradients: list[list[Array | None]] = field(default_factory=list)  # by pass, then by input
+    inputs: list[Array | None] = field(default_factory=list)  # those that the call changed
+    random: bool = False
+    failure: Failure | None = None
+
+
+class Runner:
+    """Keeps one worker, and replaces it when it dies. For one thread at a time."""
+
+    def __init__(self, launcher: Launcher, timeout: float) -> None:
+        self._launcher, self._timeout = launcher, timeout
+        self._worker: Worker | None = None
+        self._by_name = launcher.target.framework == "torch"
+        self.target = launcher.target
+        self.name = launcher.target.framework
+
+    @property
+    def has_history(self) -> bool:
+        """Whether the next call meets a process that has run others."""
+        return self._worker is not None and self._worker.status is None
+
+    def identify(self) -> Identity:
+        request = Call.of(parse(_SIMPLEST_CASE)).message(self._by_name) | {"do": "describe"}
+        try:
+            return Identity(**self._ask(request, _DESCRIBE_SECONDS))
+        except WorkerDied as death:
+            raise UsageError(f"{self.name} cannot run the simplest call: {death}") from None
+
+    def run(
+        self,
+        call: Call,
+        passes: Sequence[Pass] = (),
+        *,
+        fill: int | None = None,
+        sizes: Sequence[int] = (),
+        watch: bool = False,
+    ) -> Result:
+        """Run `call` forward, and backward once for each pass.
+
+        New memory holds the byte `fill`, for which caches need the `sizes` of the results.
+        `watch` asks which inputs the call changes.
+        """
+        if self._by_name and call.arguments is None:
+            reason = "the arguments fit no known signature"
+            return Result(failure=Failure("inexpressible", "inputs", "TypeError", reason))
+        request = call.message(self._by_name)
+        request.update(do="evaluate", cotangents=passes, fill=fill, sizes=sizes, watch=watch)
+        try:
+            reply = self._ask(request, self._timeout)
+        except WorkerDied as death:
+            stage = death.stage or "inputs"
+            if death.timed_out:
+                limit = f"no result within {self._timeout:g} s"
+                return Result(failure=Failure("timeout", stage, "timeout", limit))
+            return Result(failure=Failure("crash", stage, death.how, death.last_words))
+        failure = Failure(**reply.pop("failure")) if "failure" in reply else None
+        if failure and failure.kind == "memory":
+            self.close()
+        return Result(**reply, failure=failure)
+
+    def close(self) -> None:
+        """End the worker. A later call starts a new one."""
+        if self._worker is not None:
+            self._worker.close()
+            self._worker = None
+
+    def _ask(self, request: Message, timeout: float) -> Message:
+        if self._worker is not None and self._worker.status is not None:
+            self.close()  # its time ran out just as it answered
+        if self._worker is None:
+            self._worker = self._launcher.start()
+        return self._worker.ask(request, timeout)
