@@ -11,9 +11,9 @@ from .creation import drawn_like
 from .entries import Family, require
 from .values import affine
 
-functional = Family("nn.functional.", in_float32=True)
-incubate = Family("incubate.", in_float32=True)
-fused = Family("incubate.nn.functional.", in_float32=True)
+functional = Family("nn.functional.", in_float32=True, follows_input=True)
+incubate = Family("incubate.", in_float32=True, follows_input=True)
+fused = Family("incubate.nn.functional.", in_float32=True, follows_input=True)
 
 
 @functional

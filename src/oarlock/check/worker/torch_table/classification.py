@@ -1,12 +1,12 @@
 """Class labels: their encodings, their embeddings and the losses over them."""
 
-from typing import Any
+from typing import Any, NoReturn
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from .entries import Family
+from .entries import Family, Random
 from .losses import reduced
 from .products import linear
 from .values import affine, single
@@ -38,7 +38,10 @@ def embedding(
     """The padding row reads as zeros. `sparse` changes only how the gradient is stored."""
     # With `max_norm`, torch rescales the rows of the table that it is given.
     table = weight if max_norm is None else weight.clone()
-    rows = F.embedding(x.long(), table, None, max_norm, norm_type, scale_grad_by_freq)
+    if max_norm is None and not scale_grad_by_freq:
+        rows = table[x.long()]
+    else:
+        rows = F.embedding(x.long(), table, None, max_norm, norm_type, scale_grad_by_freq)
     if padding_idx is None:
         return rows
     return rows.masked_fill((x == padding_idx % len(weight))[..., None], 0)
@@ -80,6 +83,9 @@ def cross_entropy(
         classes = torch.where(counted, label[..., 0], 0).long()
         losses = torch.where(counted, -log_chances.gather(-1, classes[..., None])[..., 0], 0)
         weights = affine(counted.to(x.dtype), None if weight is None else weight[classes])
+        if ignore_index < 0 and weight is None:
+            # Paddle's mean leaves ignored samples out of its count only for an index from 0 up.
+            weights = torch.ones_like(weights)
     result = _weighted(losses, weights, reduction)
     restores = reduction == "none" and (keeps_axis or label_smoothing)
     return result.unsqueeze(axis) if restores else result
@@ -117,6 +123,12 @@ def margin_cross_entropy(
     scores = scale * logits.scatter(1, classes, moved)
     loss = reduced(-scores.log_softmax(1).gather(1, classes), reduction)
     return (loss, scores.softmax(1)) if return_softmax else loss
+
+
+@functional
+def class_center_sample(label: Tensor, num_classes: int, num_samples: int) -> NoReturn:
+    """Every class that occurs is kept, and others are drawn to make up `num_samples`."""
+    raise Random((label, label.new_empty(max(num_samples, len(label.unique())))))
 
 
 @functional

@@ -55,8 +55,8 @@ def eye(num_rows: Any, num_columns: Any, dtype: Any) -> Tensor:
 
 @paddle
 def assign(x: Any, output: Tensor | None) -> Tensor:
-    """The result is the value of `x` in its own shape, wherever it is stored."""
-    return _from_data(x)
+    """The result is `x`, or a vector if `x` is a number, whatever `output` held before."""
+    return _from_data([x] if isinstance(x, int | float) else x)
 
 
 @paddle

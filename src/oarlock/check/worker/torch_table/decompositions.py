@@ -46,6 +46,20 @@ def triangular_solve(
 
 
 @linalg
+def lstsq(x: Tensor, y: Tensor, rcond: float | None, driver: str | None) -> Any:
+    solution, residuals, rank, singular_values = torch.linalg.lstsq(x, y, rcond, driver=driver)
+    return solution, residuals, rank.int(), singular_values
+
+
+@linalg
+def cond(x: Tensor, p: Any) -> Tensor:
+    """Written out for the norms in which torch.linalg.cond has no gradient."""
+    if p in (None, 2, -2):
+        return torch.linalg.cond(x, p)
+    return torch.linalg.matrix_norm(x, p) * torch.linalg.matrix_norm(x.inverse(), p)
+
+
+@linalg
 def matrix_rank(x: Tensor, tol: Any, hermitian: bool, atol: Any, rtol: Any) -> Tensor:
     bounds = {"atol": atol if tol is None else tol, "rtol": rtol}
     given = {name: like(bound, x.real) for name, bound in bounds.items() if bound is not None}
@@ -82,12 +96,10 @@ linalg.define(
     cholesky_solve=lambda x, y, upper: torch.cholesky_solve(
         x, y.triu() if upper else y.tril(), upper
     ),
-    cond=lambda x, p: torch.linalg.cond(x, p),
     corrcoef=lambda x, rowvar: torch.corrcoef(x if rowvar else x.t()),
     eigh=lambda x, UPLO: torch.linalg.eigh(x, UPLO),
     eigvalsh=lambda x, UPLO: torch.linalg.eigvalsh(x, UPLO),
     householder_product=lambda x, tau: torch.linalg.householder_product(x, tau),
-    lstsq=lambda x, y, rcond, driver: torch.linalg.lstsq(x, y, rcond, driver=driver),
     matrix_power=lambda x, n: torch.linalg.matrix_power(x, n),
     ormqr=lambda x, tau, y, left, transpose: torch.ormqr(x, tau, y, left, transpose),
     pca_lowrank=lambda x, q, center, niter: svd_lowrank(

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from .entries import Family, Formula, lookup, unary
-from .values import affine, inexact, like, number
+from .values import affine, inexact, like, number, promoted
 
 paddle = Family()
 rounded_once = Family(in_float32=True)
@@ -14,22 +14,15 @@ rounded_once = Family(in_float32=True)
 
 def binary(function: Formula) -> Formula:
     """Either operand may be a Python number, which many of torch's functions refuse."""
-
-    def formula(x: Any, y: Any) -> Tensor:
-        if isinstance(x, Tensor) and isinstance(y, Tensor):
-            return function(x, y)
-        dtype = torch.result_type(x, y)
-        return function(torch.as_tensor(x, dtype=dtype), torch.as_tensor(y, dtype=dtype))
-
-    return formula
+    return lambda x, y: function(*promoted(x, y))
 
 
 paddle.same(
     torch,
     unary,
     "abs acos acosh angle asin asinh atan atanh bitwise_not ceil cos cosh deg2rad digamma erf"
-    " erfinv exp expm1 floor frac isfinite isinf isnan isneginf isposinf isreal lgamma log log10"
-    " log1p log2 logical_not neg negative positive rad2deg real reciprocal rsqrt sgn sigmoid sign"
+    " erfinv exp expm1 floor isfinite isinf isnan isneginf isposinf isreal lgamma log log10"
+    " log1p log2 logical_not neg negative positive rad2deg real reciprocal rsqrt sgn sigmoid"
     " signbit sin sinh sqrt square tan tanh trunc",
 )
 rounded_once.same(torch.special, unary, "gammaln i0 i0e i1 i1e sinc")
@@ -44,7 +37,8 @@ rounded_once.same(torch.special, binary, "gammainc gammaincc")
 
 paddle.define(
     add=lambda x, y, alpha=1: torch.add(x, y, alpha=alpha),
-    subtract=lambda x, y, alpha=1: torch.add(x, -y * alpha) if alpha != 1 else x - y,
+    subtract=lambda x, y, alpha=1: torch.sub(*promoted(x, y), alpha=alpha),
+    frac=lambda x: x - x.trunc(),
     multiply=lambda x, y: x * y,
     divide=lambda x, y, rounding_mode=None: torch.div(x, y, rounding_mode=rounding_mode),
     true_divide=lambda x, other: x / other,
@@ -138,5 +132,6 @@ paddle.alias(
     mod="remainder",
     mul="multiply",
     ne="not_equal",
+    sign="sgn",
     sub="subtract",
 )

@@ -34,7 +34,7 @@ class Random(NotExpressible):
 _PLAIN_NAMES = (
     "axes axis chunks ends kernel_size maxlen minlength num num_classes num_columns"
     " num_or_indices num_or_sections num_rows num_samples offsets out_shape out_size"
-    " output_padding output_size pad padding perm repeat_times scale_factor shape shifts size"
+    " output_padding output_size pad padding perm repeat_times shape shifts size"
     " starts stride strides"
 )
 _PLAIN = frozenset(_PLAIN_NAMES.split())
@@ -47,6 +47,8 @@ _METHOD_HOMES = ("", "linalg.", "signal.", "nn.functional.")
 def _read(name: str, value: Any) -> Any:
     if name == "dtype":
         return as_dtype(value)
+    if name == "keepdim":
+        return bool(value)
     return plain(value) if name in _PLAIN else value
 
 
@@ -57,8 +59,7 @@ def _is_idle(name: str, value: Any) -> bool:
 @dataclass(frozen=True)
 class Entry:
     formula: Formula
-    by_position: bool
-    in_float32: bool
+    family: "Family"
 
     @functools.cached_property
     def _parameters(self) -> Mapping[str, inspect.Parameter]:
@@ -67,10 +68,10 @@ class Entry:
     def __call__(self, arguments: Mapping[str, Any]) -> Any:
         """The result of a call, given its arguments by name in the order of Paddle's signature."""
         named = self._match(arguments)
-        return self._through_float32(named) if self.in_float32 else self.formula(**named)
+        return self._through_float32(named) if self.family.in_float32 else self.formula(**named)
 
     def _match(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
-        leading = list(self._parameters)[: None if self.by_position else 1]
+        leading = list(self._parameters)[: None if self.family.by_position else 1]
         named = {}
         for position, (given, value) in enumerate(arguments.items()):
             name = leading[position] if position < len(leading) else given
@@ -90,7 +91,8 @@ class Entry:
         dtypes = [x.dtype for x in seen if x.is_floating_point()]
         if not any(dtype in HALVES for dtype in dtypes):
             return self.formula(**named)
-        narrow = named.get("dtype") or dtypes[0]
+        deciding = dtypes[:1] if self.family.follows_input else dtypes
+        narrow = named.get("dtype") or functools.reduce(torch.promote_types, deciding)
 
         def widen(x: torch.Tensor) -> torch.Tensor:
             return x.float() if x.dtype in HALVES else x
@@ -113,12 +115,16 @@ class Family:
     """Declares entries under one of Paddle's modules, such as `nn.functional.`."""
 
     prefix: str = ""
+    # Every argument is passed by position, as an operator's are.
     by_position: bool = False
+    # Half-precision inputs are computed on in float32.
     in_float32: bool = False
+    # Float32 parameters leave the result of a half-precision input in half precision.
+    follows_input: bool = False
 
     def define(self, **formulas: Formula) -> None:
         for name, formula in formulas.items():
-            TABLE[self.prefix + name] = Entry(formula, self.by_position, self.in_float32)
+            TABLE[self.prefix + name] = Entry(formula, self)
 
     def __call__(self, formula: _Formula) -> _Formula:
         """Declare a function as the entry of the same name."""

@@ -13,7 +13,7 @@ from .normalisation import inverse_rms, layer_norm
 from .products import linear, matmul
 from .values import affine
 
-fused = Family("incubate.nn.functional.", in_float32=True)
+fused = Family("incubate.nn.functional.", in_float32=True, follows_input=True)
 
 _ACTIVATIONS: dict[str | None, Formula] = {
     None: torch.clone,

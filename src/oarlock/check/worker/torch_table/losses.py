@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from .entries import Family
-from .values import affine
+from .values import affine, promoted
 
 functional = Family("nn.functional.", in_float32=True)
 
@@ -24,6 +24,7 @@ def logistic(logit: Tensor, label: Tensor, pos_weight: Tensor | None = None) -> 
 
 @functional
 def smooth_l1_loss(x: Tensor, label: Tensor, reduction: str, delta: float, is_huber: bool) -> Any:
+    x, label = promoted(x, label)
     if is_huber:
         return F.huber_loss(x, label, reduction, delta)
     return F.smooth_l1_loss(x, label, reduction=reduction, beta=delta)

@@ -10,7 +10,7 @@ from .entries import Family, require
 from .layouts import from_first, padded, per_channel, to_first
 from .values import affine, listed
 
-functional = Family("nn.functional.", in_float32=True)
+functional = Family("nn.functional.", in_float32=True, follows_input=True)
 
 
 def standardised(x: Tensor, axes: Any, epsilon: float) -> Tensor:

@@ -22,7 +22,8 @@ def _median(lower: Formula, quantile: Formula) -> Formula:
 
     def formula(x: Tensor, axis: Axes, keepdim: bool, mode: str) -> Any:
         if mode == "avg":
-            return over_axes(lambda rows: quantile(inexact(rows), 0.5, -1), x, axis, keepdim)
+            wide = x.to(torch.promote_types(x.dtype, torch.get_default_dtype()))
+            return over_axes(lambda rows: quantile(rows, 0.5, -1), wide, axis, keepdim)
         if isinstance(axis, int):
             return lower(x, axis, keepdim)
         return over_axes(lambda rows: lower(rows, -1).values, x, axis, keepdim)
@@ -110,7 +111,7 @@ paddle.define(
     ),
 )
 rounded_once.same(torch, _quantile, "quantile nanquantile")
-rounded_once.define(
+paddle.define(
     median=_median(torch.median, torch.quantile),
     nanmedian=_median(torch.nanmedian, torch.nanquantile),
 )

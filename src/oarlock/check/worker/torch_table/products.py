@@ -1,5 +1,6 @@
 """Products, norms and distances."""
 
+import string
 from typing import Any
 
 import torch
@@ -7,7 +8,7 @@ from torch import Tensor
 
 from .entries import Family
 from .reductions import over_axes
-from .values import Axes, affine, axes_of, listed, per_axis
+from .values import Axes, affine, axes_of, listed, per_axis, promoted
 
 paddle = Family(in_float32=True)
 linalg = Family("linalg.", in_float32=True)
@@ -21,8 +22,7 @@ _FIRST_TRIPLE = 9
 def matmul(x: Tensor, y: Tensor, transpose_x: bool = False, transpose_y: bool = False) -> Tensor:
     left = x.mT if transpose_x and x.ndim > 1 else x
     right = y.mT if transpose_y and y.ndim > 1 else y
-    dtype = torch.result_type(x, y)
-    return left.to(dtype) @ right.to(dtype)
+    return torch.matmul(*promoted(left, right))
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -37,6 +37,20 @@ def tensordot(x: Tensor, y: Tensor, axes: Any) -> Tensor:
     nested = axes and isinstance(axes[0], list)
     first, second = per_axis(axes[:2], 2) if nested else (axes, axes)
     return torch.tensordot(x, y, (first + second[len(first) :], second + first[len(second) :]))
+
+
+@paddle
+def einsum(equation: str, operands: tuple[Tensor, ...]) -> Tensor:
+    """A label that the output repeats, which torch refuses, puts the values on a diagonal."""
+    inputs, _, output = equation.partition("->")
+    repeated = [label for label in output if label.isalpha() and output.count(label) > 1]
+    if not repeated:
+        return torch.einsum(equation, *operands)
+    label, fresh = repeated[0], min(set(string.ascii_letters) - set(equation))
+    length = len(torch.einsum(f"{inputs}->{label}", *operands))
+    identity = torch.eye(length, dtype=operands[0].dtype)
+    spread = f"{inputs},{label}{fresh}->{output.replace(label, fresh, 1)}"
+    return einsum(spread, (*operands, identity))
 
 
 @paddle
@@ -76,8 +90,7 @@ paddle.define(
     outer=lambda x, y: torch.outer(x.flatten(), y.flatten()),
     kron=lambda x, y: torch.kron(x.contiguous(), y.contiguous()),
     addmm=lambda input, x, y, beta, alpha: beta * input + alpha * (x @ y),
-    einsum=lambda equation, operands: torch.einsum(equation, *operands),
-    dist=lambda x, y, p: torch.dist(x, y, p),
+    dist=lambda x, y, p: vector_norm(x - y, p, None, False),
     pdist=lambda x, p: torch.pdist(x, p),
     # `compute_mode` chooses between ways to one result, and this one is the accurate way.
     cdist=lambda x, y, p, compute_mode: torch.cdist(x, y, p, "donot_use_mm_for_euclid_dist"),

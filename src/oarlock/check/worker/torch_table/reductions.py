@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from .entries import Family, Formula
-from .values import Axes, axes_of, inexact, listed, number, single, with_gradient_of
+from .values import Axes, axes_of, listed, number, single, with_gradient_of
 
 paddle = Family(in_float32=True)
 
@@ -73,6 +73,14 @@ def _integral(function: Formula) -> Formula:
 
 
 @paddle
+def mean(x: Tensor, axis: Axes, keepdim: bool, dtype: Any) -> Tensor:
+    """torch refuses integers. Paddle's mean of them is cut back to their dtype."""
+    x = x.to(dtype or x.dtype)
+    fractional = x if x.is_floating_point() or x.is_complex() else x.double()
+    return fractional.mean(axes_of(x, axis), keepdim).to(x.dtype)
+
+
+@paddle
 def var(x: Tensor, axis: Axes, unbiased: bool | None, keepdim: bool, correction: float = 1) -> Any:
     lost = correction if unbiased is None else int(unbiased)
     return torch.var(x, axes_of(x, axis), correction=lost, keepdim=keepdim)
@@ -111,8 +119,7 @@ def histogramdd(x: Tensor, bins: Any, ranges: Any, density: bool, weights: Tenso
 
 @paddle
 def bincount(x: Tensor, weights: Tensor | None, minlength: Any) -> Tensor:
-    counts = torch.bincount(x, None if weights is None else weights.detach(), single(minlength))
-    return counts if weights is None or weights.is_floating_point() else counts.long()
+    return torch.bincount(x, None if weights is None else weights.detach(), single(minlength))
 
 
 paddle.same(torch, _reduction, "amax amin logsumexp")
@@ -125,9 +132,6 @@ paddle.define(
     min=_extreme(torch.amin),
     all=lambda x, axis, keepdim: torch.all(x.bool(), axes_of(x, axis), keepdim),
     any=lambda x, axis, keepdim: torch.any(x.bool(), axes_of(x, axis), keepdim),
-    mean=lambda x, axis, keepdim, dtype=None: torch.mean(
-        inexact(x), axes_of(x, axis), keepdim, dtype=dtype
-    ),
     prod=lambda x, axis, keepdim, dtype: over_axes(
         lambda rows: rows.prod(-1, dtype=dtype), x, axis, keepdim
     ),

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from .entries import Family, Formula
 from .layouts import from_first, padded, pairs, to_first
-from .values import like, number, per_axis
+from .values import number, per_axis
 
 functional = Family("nn.functional.", in_float32=True)
 
@@ -24,7 +24,7 @@ def _pad(
     pad_from_left_axis: bool,
 ) -> Tensor:
     """Two amounts for every axis run from the first axis, and fewer from the last spatial one."""
-    fill = like(number(value), x).item()
+    fill = number(value)
     if mode == "constant" and len(pad) == 2 * x.ndim:
         return padded(x, pairs(pad), fill) if pad_from_left_axis else F.pad(x, pad, value=fill)
     y = F.pad(to_first(x, data_format), pad, mode, fill if mode == "constant" else None)
@@ -57,7 +57,8 @@ def interpolate(
     x, mode = to_first(x, data_format), mode.lower()
     before, scales = x.shape[2:], None
     if size is None:
-        scales = [float(scale) for scale in per_axis(scale_factor, len(before))]
+        factors = scale_factor.tolist() if isinstance(scale_factor, Tensor) else scale_factor
+        scales = [float(number(factor)) for factor in per_axis(factors, len(before))]
         size = [int(length * scale) for length, scale in zip(before, scales, strict=True)]
     size = per_axis(size, len(before))
     if recompute_scale_factor:

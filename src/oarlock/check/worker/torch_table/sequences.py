@@ -15,8 +15,8 @@ functional = Family("nn.functional.", in_float32=True)
 
 @functional
 def sequence_mask(x: Tensor, maxlen: Any, dtype: Any) -> Tensor:
-    width = x.max() if maxlen is None else single(maxlen)
-    return (torch.arange(width) < x[..., None]).to(dtype)
+    width = single(maxlen, -1)
+    return (torch.arange(int(x.max()) if width < 0 else width) < x[..., None]).to(dtype)
 
 
 @functional

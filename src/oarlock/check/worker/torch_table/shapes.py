@@ -140,6 +140,6 @@ paddle.alias(
     view_as_complex="as_complex",
 )
 Family("nn.utils.").define(
-    parameters_to_vector=lambda parameters: torch.cat([p.flatten() for p in parameters]),
+    parameters_to_vector=lambda parameters: torch.cat([p.flatten() for p in parameters]).detach(),
 )
 Family("nn.functional.").alias(diag_embed="diag_embed")

@@ -56,7 +56,7 @@ def number(value: Any) -> Any:
 def plain(value: Any) -> Any:
     """Sizes or axes as Python numbers, given as a tensor or as a list that holds tensors."""
     if isinstance(value, Tensor):
-        return value.tolist()
+        return value.long().tolist()
     if isinstance(value, list | tuple):
         return [plain(v) if isinstance(v, list | tuple) else number(v) for v in value]
     return value
@@ -91,6 +91,12 @@ def like(value: Any, x: Tensor) -> Tensor:
 def exact(value: Any) -> Tensor:
     """Python numbers as a tensor, without the rounding to float32 that torch would apply."""
     return torch.from_numpy(np.array(value))
+
+
+def promoted(x: Any, y: Any) -> tuple[Tensor, Tensor]:
+    """Two operands, either of which may be a Python number, as tensors of one dtype."""
+    dtype = torch.result_type(x, y)
+    return torch.as_tensor(x, dtype=dtype), torch.as_tensor(y, dtype=dtype)
 
 
 def inexact(x: Tensor) -> Tensor:
