@@ -1,10 +1,7 @@
 """`paddle.compat`, whose functions promise torch's own signatures and results."""
 
-from typing import Any
-
 import torch
 import torch.nn.functional as F
-from torch import Tensor
 
 from .entries import Family, Formula
 
@@ -13,12 +10,7 @@ functional = Family("compat.nn.functional.", in_float32=True)
 
 
 def _extreme(function: Formula) -> Formula:
-    def formula(
-        x: Tensor, args: tuple[Any, ...], dim: int | None = None, keepdim: bool = False
-    ) -> Any:
-        return function(x, *args) if dim is None else function(x, dim, keepdim)
-
-    return formula
+    return lambda x, args, kwargs: function(x, *args, **kwargs)
 
 
 def _median(function: Formula) -> Formula:

@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 import torch
 from torch import Tensor
 
-from .entries import Family, Random
+from .entries import Family, Formula, Random
 from .values import as_dtype, exact, listed, number
 
 paddle = Family()
@@ -34,13 +34,17 @@ def full(shape: Any, fill_value: Any, dtype: Any) -> Tensor:
     return exact(value).to(_or_float(dtype)).expand(listed(shape)).clone()
 
 
-@paddle
-def arange(start: Any, end: Any, step: Any, dtype: Any) -> Tensor:
-    start, end, step = map(number, (0, start, step) if end is None else (start, end, step))
-    whole = all(isinstance(value, int) for value in (start, end, step))
-    steps = torch.arange(max(math.ceil((end - start) / step), 0))
-    values = start + step * (steps if whole else steps.double())
-    return values.to(dtype or (torch.int64 if whole else torch.get_default_dtype()))
+def _stepped(count: Formula, whole_dtype: Any) -> Formula:
+    """A range, given how many steps its span holds and its dtype if every bound is whole."""
+
+    def formula(start: Any, end: Any, step: Any, dtype: Any) -> Tensor:
+        start, end, step = map(number, (0, start, step) if end is None else (start, end, step))
+        whole = all(isinstance(value, int) for value in (start, end, step))
+        steps = torch.arange(max(count((end - start) / step), 0))
+        values = start + step * (steps if whole else steps.double())
+        return values.to(_or_float(dtype or (whole_dtype if whole else None)))
+
+    return formula
 
 
 def _spaced(start: Any, stop: Any, num: Any) -> Tensor:
@@ -56,7 +60,9 @@ def eye(num_rows: Any, num_columns: Any, dtype: Any) -> Tensor:
 @paddle
 def assign(x: Any, output: Tensor | None) -> Tensor:
     """The result is `x`, or a vector if `x` is a number, whatever `output` held before."""
-    return _from_data([x] if isinstance(x, int | float) else x)
+    if isinstance(x, Tensor) or any(isinstance(item, Tensor) for item in listed(x)):
+        return _from_data(x)
+    return exact(listed(x))
 
 
 @paddle
@@ -72,6 +78,8 @@ def meshgrid(args: Any) -> Any:
 
 
 paddle.define(
+    arange=_stepped(math.ceil, torch.int64),
+    range=_stepped(lambda span: math.floor(span) + 1, None),
     zeros=lambda shape, dtype: full(shape, 0, dtype),
     ones=lambda shape, dtype: full(shape, 1, dtype),
     zeros_like=lambda x, dtype: full(x.shape, 0, dtype or x.dtype),
@@ -104,9 +112,8 @@ def drawn_like(x: Tensor, dtype: Any = None) -> NoReturn:
 
 @paddle
 def normal(mean: Any, std: Any, shape: Any) -> NoReturn:
-    tensors = [value for value in (mean, std) if isinstance(value, Tensor)]
-    if tensors:
-        drawn_like(torch.broadcast_tensors(*tensors)[0])
+    if isinstance(mean, Tensor) or isinstance(std, Tensor):
+        drawn_like(mean + std)
     drawn(shape, as_dtype("complex64") if isinstance(mean, complex) else None)
 
 

@@ -17,6 +17,8 @@ def binary(function: Formula) -> Formula:
     return lambda x, y: function(*promoted(x, y))
 
 
+floor_divide = binary(lambda x, y: torch.div(x, y, rounding_mode="floor"))
+
 paddle.same(
     torch,
     unary,
@@ -29,7 +31,7 @@ rounded_once.same(torch.special, unary, "gammaln i0 i0e i1 i1e sinc")
 paddle.same(
     torch,
     binary,
-    "atan2 bitwise_and bitwise_or bitwise_xor copysign floor_divide fmax fmin gcd greater_equal"
+    "atan2 bitwise_and bitwise_or bitwise_xor copysign fmax fmin gcd greater_equal"
     " hypot lcm less_equal logaddexp logical_and logical_or logical_xor maximum minimum"
     " nextafter not_equal remainder",
 )
@@ -41,6 +43,7 @@ paddle.define(
     frac=lambda x: x - x.trunc(),
     multiply=lambda x, y: x * y,
     divide=lambda x, y, rounding_mode=None: torch.div(x, y, rounding_mode=rounding_mode),
+    floor_divide=floor_divide,
     true_divide=lambda x, other: x / other,
     pow=lambda x, y: torch.pow(x, y),
     equal=binary(torch.eq),

@@ -39,7 +39,7 @@ _PLAIN_NAMES = (
 )
 _PLAIN = frozenset(_PLAIN_NAMES.split())
 # Besides None, the values with which an argument asks for nothing.
-_IDLE = {"requires_grad": False, "pin_memory": False}
+_IDLE = {"requires_grad": False, "pin_memory": False, "kwargs": {}}
 # Where a method finds its function.
 _METHOD_HOMES = ("", "linalg.", "signal.", "nn.functional.")
 

@@ -70,7 +70,7 @@ def _residual_norm(centres: bool) -> Formula:
     ) -> Any:
         """The normalised sum, and the sum itself if there is a residual."""
         total = affine(x, bias=bias)
-        total = total if residual is None else total + residual_alpha * residual
+        total = total if residual is None else total + residual_alpha * residual.reshape(x.shape)
         rows = total.flatten(begin_norm_axis)
         if norm_weight is not None or norm_bias is not None:
             rows = rows - rows.mean(-1, keepdim=True) if centres else rows

@@ -1,11 +1,12 @@
 """Data formats and the forms of padding, shared by the functions that slide a window."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch.nn.functional as F
 from torch import Tensor
 
-from .values import listed, per_axis
+from .values import listed, map_tensors, per_axis
 
 # The elements added before and after each spatial axis.
 Margins = list[tuple[int, int]]
@@ -22,6 +23,12 @@ def to_first(x: Tensor, data_format: str | None) -> Tensor:
 
 def from_first(x: Tensor, data_format: str | None) -> Tensor:
     return x.movedim(1, -1) if channels_last(data_format) else x
+
+
+def plane_by_plane(function: Callable[[Tensor], Any], x: Tensor) -> Any:
+    """`function` of each channel as a sample: torch accepts 0 samples, but not 0 channels."""
+    result = function(x.flatten(0, 1)[:, None])
+    return map_tensors(lambda y: y[:, 0].unflatten(0, x.shape[:2]), result)
 
 
 def per_channel(vector: Tensor | None, x: Tensor) -> Tensor | None:

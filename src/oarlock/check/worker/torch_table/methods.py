@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .elementwise import binary, bitwise_left_shift, bitwise_right_shift
+from .elementwise import binary, bitwise_left_shift, bitwise_right_shift, floor_divide
 from .entries import Family, Formula, require, unary
 from .values import as_dtype, like
 
@@ -26,8 +26,10 @@ def _cast_to(dtype: str) -> Formula:
     return lambda x: x.to(as_dtype(dtype))
 
 
+_define_both_ways("mod", binary(torch.remainder))
+_define_both_ways("floordiv", floor_divide)
 _define_both_ways("sub", binary(torch.sub))
-for _name in ("add", "mul", "truediv", "floordiv", "mod", "pow", "matmul"):
+for _name in ("add", "mul", "truediv", "pow", "matmul"):
     _define_both_ways(_name, getattr(operator, _name))
 _define_both_ways("div", operator.truediv)
 _define_both_ways("and", operator.and_)

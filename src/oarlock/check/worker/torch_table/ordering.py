@@ -23,7 +23,7 @@ def _median(lower: Formula, quantile: Formula) -> Formula:
     def formula(x: Tensor, axis: Axes, keepdim: bool, mode: str) -> Any:
         if mode == "avg":
             wide = x.to(torch.promote_types(x.dtype, torch.get_default_dtype()))
-            return over_axes(lambda rows: quantile(rows, 0.5, -1), wide, axis, keepdim)
+            return _quantile(quantile)(wide, 0.5, axis, keepdim, "linear")
         if isinstance(axis, int):
             return lower(x, axis, keepdim)
         return over_axes(lambda rows: lower(rows, -1).values, x, axis, keepdim)
@@ -38,6 +38,9 @@ def _quantile(function: Formula) -> Formula:
         levels = levels.reshape(()) if levels.numel() == 1 else levels
 
         def of_rows(rows: Tensor) -> Tensor:
+            if not rows.numel():
+                # torch refuses these. The mean has the right shape, and is NaN for an empty row.
+                return rows.double().mean(-1).expand((*levels.shape, *rows.shape[:-1]))
             return function(rows.double(), levels, -1, interpolation=interpolation)
 
         return over_axes(of_rows, x, axis, keepdim).to(inexact(x).dtype)

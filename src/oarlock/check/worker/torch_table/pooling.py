@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from .entries import Family, Formula, Random
-from .layouts import from_first, margins, padded, to_first
+from .layouts import from_first, margins, padded, plane_by_plane, to_first
 from .values import per_axis
 
 functional = Family("nn.functional.", in_float32=True)
@@ -112,14 +112,16 @@ def _output_sizes(x: Tensor, output_size: Any) -> list[int]:
 def _adaptive_avg(pool: Formula) -> Formula:
     def formula(x: Tensor, output_size: Any, data_format: str = "NCL") -> Tensor:
         x = to_first(x, data_format)
-        return from_first(pool(x, _output_sizes(x, output_size)), data_format)
+        sizes = _output_sizes(x, output_size)
+        return from_first(plane_by_plane(lambda planes: pool(planes, sizes), x), data_format)
 
     return formula
 
 
 def _adaptive_max(pool: Formula) -> Formula:
     def formula(x: Tensor, output_size: Any, return_mask: bool) -> Any:
-        values, places = pool(x, _output_sizes(x, output_size), return_indices=True)
+        sizes = _output_sizes(x, output_size)
+        values, places = plane_by_plane(lambda planes: pool(planes, sizes, True), x)
         return (values, places.int()) if return_mask else values
 
     return formula

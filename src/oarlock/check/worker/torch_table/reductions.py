@@ -133,7 +133,7 @@ paddle.define(
     all=lambda x, axis, keepdim: torch.all(x.bool(), axes_of(x, axis), keepdim),
     any=lambda x, axis, keepdim: torch.any(x.bool(), axes_of(x, axis), keepdim),
     prod=lambda x, axis, keepdim, dtype: over_axes(
-        lambda rows: rows.prod(-1, dtype=dtype), x, axis, keepdim
+        lambda rows: rows.prod(-1, dtype=dtype), x.to(dtype or x.dtype), axis, keepdim
     ),
     std=lambda x, axis, unbiased, keepdim: torch.std(x, axes_of(x, axis), unbiased, keepdim),
     count_nonzero=lambda x, axis, keepdim: (x != 0).sum(axes_of(x, axis), keepdim),

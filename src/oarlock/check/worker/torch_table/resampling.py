@@ -6,8 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from .entries import Family, Formula
-from .layouts import from_first, padded, pairs, to_first
+from .entries import Family
+from .layouts import from_first, padded, pairs, plane_by_plane, to_first
 from .values import number, per_axis
 
 functional = Family("nn.functional.", in_float32=True)
@@ -73,7 +73,8 @@ def interpolate(
             x = _resampled(x, 2 + axis, count, step, mode == "nearest")
         return from_first(x, data_format)
     corners = None if mode in ("nearest", "area") else align_corners
-    y = F.interpolate(x, None if scales else size, scales, mode, corners, antialias=antialias)
+    target = None if scales else size, scales
+    y = plane_by_plane(lambda p: F.interpolate(p, *target, mode, corners, antialias=antialias), x)
     return from_first(y, data_format)
 
 
@@ -88,8 +89,27 @@ def temporal_shift(x: Tensor, seg_num: int, shift_ratio: float, data_format: str
     return from_first(torch.cat(parts, 2).flatten(0, 1), data_format)
 
 
-def _shuffled(shuffle: Formula, x: Tensor, count: int, data_format: str) -> Tensor:
-    return from_first(shuffle(to_first(x, data_format), count), data_format)
+# The shuffles are written out, since torch's own give wrong shapes for an empty batch.
+
+
+@functional
+def pixel_shuffle(x: Tensor, upscale_factor: int, data_format: str) -> Tensor:
+    x, side = to_first(x, data_format), upscale_factor
+    blocks = x.unflatten(1, (x.shape[1] // side**2, side, side)).permute(0, 1, 4, 2, 5, 3)
+    return from_first(blocks.flatten(4).flatten(2, 3), data_format)
+
+
+@functional
+def pixel_unshuffle(x: Tensor, downscale_factor: int, data_format: str) -> Tensor:
+    blocks = to_first(x, data_format).unflatten(3, (-1, downscale_factor))
+    blocks = blocks.unflatten(2, (-1, downscale_factor)).permute(0, 1, 3, 5, 2, 4)
+    return from_first(blocks.flatten(1, 3), data_format)
+
+
+@functional
+def channel_shuffle(x: Tensor, groups: int, data_format: str) -> Tensor:
+    grouped = to_first(x, data_format).unflatten(1, (groups, -1))
+    return from_first(grouped.transpose(1, 2).flatten(1, 2), data_format)
 
 
 functional.define(
@@ -101,14 +121,5 @@ functional.define(
     ),
     grid_sample=lambda x, grid, mode, padding_mode, align_corners: F.grid_sample(
         x, grid, mode, padding_mode, align_corners
-    ),
-    pixel_shuffle=lambda x, upscale_factor, data_format: _shuffled(
-        F.pixel_shuffle, x, upscale_factor, data_format
-    ),
-    pixel_unshuffle=lambda x, downscale_factor, data_format: _shuffled(
-        F.pixel_unshuffle, x, downscale_factor, data_format
-    ),
-    channel_shuffle=lambda x, groups, data_format: _shuffled(
-        F.channel_shuffle, x, groups, data_format
     ),
 )
