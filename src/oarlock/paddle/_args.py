@@ -6,7 +6,7 @@ from typing import Any, TypeAlias, cast
 import numpy as np
 
 from oarlock.backends.api import backend
-from oarlock.core.dtype import BY_LABEL, BY_NUMPY, DType, bfloat16
+from oarlock.core.dtype import BY_LABEL, BY_NUMPY, DType, bfloat16, int32, int64
 from oarlock.core.errors import blame
 from oarlock.core.spec import MAX_RANK
 from oarlock.core.tensor import Array, Number, Tensor
@@ -126,6 +126,20 @@ def axis(value: Any, rank: int, name: str = "axis", error: type[Exception] = Val
     if not -count <= position < count:
         raise error(blame(f"`{name}` must lie in [{-count}, {count}), but got {position}"))
     return position % count
+
+
+def axis_of(x: Tensor, value: Any, name: str = "x", error: type[Exception] = ValueError) -> int:
+    """An axis of the argument `name`, which must be a tensor that has some."""
+    if tensor(x, name).spec.rank == 0:
+        raise error(blame(f"`{name}` must have at least 1 axis, but got a 0-D tensor"))
+    return axis(value, x.spec.rank, error=error)
+
+
+def index_dtype(value: Any, name: str = "dtype") -> DType:
+    parsed = dtype(value, name)
+    if parsed not in (int32, int64):
+        raise ValueError(blame(f"`{name}` must be int32 or int64, but got {parsed.label}"))
+    return parsed
 
 
 def axes(value: Any, rank: int, name: str = "axis") -> tuple[int, ...]:

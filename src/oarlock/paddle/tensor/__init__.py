@@ -6,11 +6,14 @@ from oarlock.paddle._missing import module_getattr
 from oarlock.paddle.tensor.arithmetic import *
 from oarlock.paddle.tensor.attributes import *
 from oarlock.paddle.tensor.comparisons import *
+from oarlock.paddle.tensor.complexes import *
 from oarlock.paddle.tensor.conversion import *
 from oarlock.paddle.tensor.copies import *
 from oarlock.paddle.tensor.creation import *
+from oarlock.paddle.tensor.diagonals import *
 from oarlock.paddle.tensor.dtypes import *
 from oarlock.paddle.tensor.exchange import *
+from oarlock.paddle.tensor.flips import *
 from oarlock.paddle.tensor.gaps import *
 from oarlock.paddle.tensor.gathers import *
 from oarlock.paddle.tensor.indexing import *
@@ -20,11 +23,20 @@ from oarlock.paddle.tensor.norms import *
 from oarlock.paddle.tensor.operators import *
 from oarlock.paddle.tensor.printing import *
 from oarlock.paddle.tensor.products import *
+from oarlock.paddle.tensor.puts import *
 from oarlock.paddle.tensor.random import *
+from oarlock.paddle.tensor.ranges import *
 from oarlock.paddle.tensor.reductions import *
+from oarlock.paddle.tensor.repeats import *
 from oarlock.paddle.tensor.scans import *
+from oarlock.paddle.tensor.scatters import *
 from oarlock.paddle.tensor.searches import *
 from oarlock.paddle.tensor.shapes import *
+from oarlock.paddle.tensor.slices import *
+from oarlock.paddle.tensor.sorting import *
+from oarlock.paddle.tensor.splits import *
+from oarlock.paddle.tensor.strides import *
+from oarlock.paddle.tensor.uniques import *
 
 __getattr__ = module_getattr(__name__)
 

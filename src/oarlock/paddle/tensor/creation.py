@@ -1,26 +1,28 @@
 """Tensors made from a shape and a rule."""
 
-import math
 from typing import Any
 
-import numpy as np
-
 from oarlock import ops
-from oarlock.core.dtype import DType, bool_, complex128, convert, int64
+from oarlock.core.dtype import bool_, complex128
 from oarlock.core.errors import blame
-from oarlock.core.spec import Spec
-from oarlock.core.tensor import Number, Tensor, from_array, set_needs_grad
-from oarlock.ops.rules import require_rank
+from oarlock.core.tensor import Number, Tensor, set_needs_grad
 from oarlock.paddle import _args as args
 from oarlock.paddle._args import DTypeLike, IntsLike
 from oarlock.paddle._public import INPUT, public, spread_sizes
 from oarlock.paddle.device.places import require_available
-from oarlock.paddle.tensor.dtypes import default_dtype, dtype_or_default
+from oarlock.paddle.tensor.dtypes import dtype_or_default
 
 __all__ = [
-    "arange", "empty", "empty_like", "eye", "full", "full_like", "linspace", "ones", "ones_like",
-    "tril", "tril_", "triu", "triu_", "zeros", "zeros_like",
-]  # fmt: skip
+    "empty",
+    "empty_like",
+    "eye",
+    "full",
+    "full_like",
+    "ones",
+    "ones_like",
+    "zeros",
+    "zeros_like",
+]
 
 takes_sizes = public(out=True, aliases={"size": "shape"}, respell=spread_sizes(0))
 
@@ -165,60 +167,6 @@ def full_like(
     return placed(made, device, requires_grad, pin_memory)
 
 
-@public(out=True)
-def arange(
-    start: float | Tensor = 0,
-    end: float | Tensor | None = None,
-    step: float | Tensor = 1,
-    dtype: DTypeLike | None = None,
-    *,
-    device: Any = None,
-    requires_grad: bool = False,
-    pin_memory: bool = False,
-    name: str | None = None,
-) -> Tensor:
-    """The values from `start` up to, but without, `end`, `step` apart."""
-    given = {"start": 0, "end": start} if end is None else {"start": start, "end": end}
-    bounds = [args.real(value, key) for key, value in (given | {"step": step}).items()]
-    if not all(map(math.isfinite, bounds)):
-        raise ValueError(blame(f"`start`, `end` and `step` must be finite, but got {bounds}"))
-    inferred = default_dtype() if any(isinstance(each, float) for each in bounds) else int64
-    chosen = inferred if dtype is None else args.dtype(dtype)
-    return placed(_steps(bounds, chosen), device, requires_grad, pin_memory)
-
-
-def _steps(bounds: list[float], dtype: DType) -> Tensor:
-    # Paddle rounds the bounds to the dtype first, which decides the length.
-    start, end, step = convert(bounds, dtype.widened.real) if dtype.is_inexact else map(int, bounds)
-    if step == 0:
-        raise ValueError(blame(f"`step` must not be 0 as {dtype.label}, but got {bounds[2]}"))
-    count = max(
-        0, math.ceil((end - start) / step) if dtype.is_inexact else -((start - end) // step)
-    )
-    Spec((count,), dtype)  # refuses an impossible length
-    return from_array(convert(np.arange(count) * step + start, dtype))
-
-
-@public(out=True, aliases={"end": "stop", "steps": "num"})
-def linspace(
-    start: float | Tensor,
-    stop: float | Tensor,
-    num: int | Tensor,
-    dtype: DTypeLike | None = None,
-    name: str | None = None,
-    *,
-    device: Any = None,
-    requires_grad: bool = False,
-) -> Tensor:
-    """`num` evenly spaced values from `start` to `stop`, both included."""
-    chosen, count = dtype_or_default(dtype), args.integer(num, "num")
-    if count < 0:
-        raise ValueError(blame(f"`num` must be 0 or more, but got {count}"))
-    first, last = convert([args.number(start, "start"), args.number(stop, "stop")], chosen).tolist()
-    made = from_array(convert(np.linspace(first, last, count), chosen))
-    return placed(made, device, requires_grad)
-
-
 @public(out=True, aliases={"n": "num_rows", "m": "num_columns"})
 def eye(
     num_rows: int,
@@ -235,23 +183,6 @@ def eye(
     columns = rows if num_columns is None else args.integer(num_columns, "num_columns")
     if rows < 0 or columns < 0:
         raise TypeError(blame(f"the sizes must be 0 or more, but got {rows} and {columns}"))
-    made = from_array(np.eye(rows, columns, dtype=dtype_or_default(dtype).numpy))
+    on_diagonal = ops.equal(ops.numbering((rows, 1)), ops.numbering((columns,)))
+    made = ops.cast(on_diagonal, dtype_or_default(dtype))
     return placed(made, device, requires_grad, pin_memory)
-
-
-def _on_or_below(x: Tensor, diagonal: int) -> Tensor:
-    require_rank(args.tensor(x, "x").spec, 2, "x")
-    rows, columns = args.sizes_of(x)[-2:]
-    return from_array(np.tri(rows, columns, max(-rows, min(diagonal, columns)), bool))
-
-
-@public(method=True, twin=True, out=True, aliases=INPUT)
-def tril(x: Tensor, diagonal: int = 0, name: str | None = None) -> Tensor:
-    """Each matrix of `x` with zeros above a diagonal."""
-    return ops.where(_on_or_below(x, args.integer(diagonal, "diagonal")), x, False)
-
-
-@public(method=True, twin=True, out=True, aliases=INPUT)
-def triu(x: Tensor, diagonal: int = 0, name: str | None = None) -> Tensor:
-    """Each matrix of `x` with zeros below a diagonal."""
-    return ops.where(_on_or_below(x, args.integer(diagonal, "diagonal") - 1), False, x)

@@ -3,15 +3,27 @@
 from typing import Any
 
 from oarlock import ops
-from oarlock.core.dtype import int64
+from oarlock.core.dim import product
+from oarlock.core.dtype import bool_, int64
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor
-from oarlock.ops.rules import broadcast_shapes, replaced, require_indices, require_rank
+from oarlock.ops.gathers import require_in_range
+from oarlock.ops.rules import (
+    broadcast_shapes,
+    replaced,
+    require_dtype,
+    require_indices,
+    require_rank,
+    require_shape,
+)
 from oarlock.paddle import _args as args
 from oarlock.paddle._public import INPUT, INPUT_DIM, public, stored
 from oarlock.paddle.tensor.indexing import gathered
 
-__all__ = ["gather", "gather_nd", "index_select", "take_along_axis"]
+__all__ = [
+    "gather", "gather_nd", "index_sample", "index_select", "masked_select", "shard_index",
+    "take_along_axis", "take_along_dim",
+]  # fmt: skip
 
 
 def _dim_before_index(given: tuple[Any, ...], keywords: dict[str, Any]) -> tuple[Any, ...]:
@@ -22,16 +34,19 @@ def _dim_before_index(given: tuple[Any, ...], keywords: dict[str, Any]) -> tuple
     return given[:1]
 
 
-def _slices(x: Tensor, index: Tensor, axis: Any) -> Tensor:
+def as_vector(index: Tensor) -> Tensor:
+    """An index that is a vector, one column or 0-D, without the column's second axis."""
     spec = args.tensor(index, "index").spec
-    require_rank(args.tensor(x, "x").spec, 1, "x")
     require_indices(spec, "index")
-    along = args.axis(axis, x.spec.rank, error=IndexError)
-    if spec.rank > 1:
-        if spec.shape[1:] != (1,):
-            raise ValueError(blame(f"`index` must be a vector or one column, but got {spec}"))
-        index = ops.reshape(index, spec.shape[:1])
-    return gathered(x, {along: index})
+    if spec.rank < 2:
+        return index
+    if spec.shape[1:] != (1,) and spec.size != 0:
+        raise ValueError(blame(f"`index` must be a vector or one column, but got {spec}"))
+    return ops.reshape(index, (spec.size,))
+
+
+def _slices(x: Tensor, index: Tensor, axis: Any) -> Tensor:
+    return gathered(x, {args.axis_of(x, axis, error=IndexError): as_vector(index)})
 
 
 @public(method=True, aliases=INPUT, respell=_dim_before_index)
@@ -67,7 +82,9 @@ def gather_nd(x: Tensor, index: Tensor, name: str | None = None) -> Tensor:
     return ops.gather_nd(args.tensor(x, "x"), args.tensor(index, "index"))
 
 
-@public(method=True, out=True, aliases={"input": "arr", "dim": "axis"})
+@public(
+    method=True, out=True, aliases={"input": "arr", "dim": "axis"}, synonyms=("take_along_dim",)
+)
 def take_along_axis(arr: Tensor, indices: Tensor, axis: int, broadcast: bool = True) -> Tensor:
     """For each element of `indices`, the element of `arr` at that position along `axis`.
 
@@ -93,3 +110,43 @@ def take_along_axis(arr: Tensor, indices: Tensor, axis: int, broadcast: bool = T
     indices = ops.where(from_the_end, indices + size, indices)
     shape = replaced(others, along, wanted.shape[along])
     return ops.take_along(arr, ops.broadcast_to(indices, shape), along)
+
+
+@public(method=True)
+def index_sample(x: Tensor, index: Tensor) -> Tensor:
+    """From each row of the matrix `x`, the elements that the same row of `index` names."""
+    if args.tensor(x, "x").spec.rank != 2:
+        raise ValueError(blame(f"`x` must be a matrix, but got {x.spec}"))
+    return ops.take_along(x, args.tensor(index, "index"), 1)
+
+
+@public(method=True, out=True, aliases=INPUT)
+def masked_select(x: Tensor, mask: Tensor, name: str | None = None) -> Tensor:
+    """A vector of the elements where `mask` holds. The two broadcast together."""
+    require_dtype(args.tensor(mask, "mask").spec, bool_, "mask")
+    shape = broadcast_shapes(args.tensor(x, "x").spec.shape, mask.spec.shape)
+    values, chosen = (
+        ops.reshape(ops.broadcast_to(each, shape), (product(shape),)) for each in (x, mask)
+    )
+    return ops.gather_nd(values, ops.nonzero(chosen))
+
+
+@public(method=True)
+def shard_index(
+    input: Tensor, index_num: int, nshards: int, shard_id: int, ignore_value: int = -1
+) -> Tensor:
+    """Each index's place in shard `shard_id` of `nshards`, or `ignore_value` if it is elsewhere."""
+    spec = args.tensor(input, "input").spec
+    require_rank(spec, 2, "input")
+    require_shape(spec, (*spec.shape[:-1], 1), "input")
+    require_indices(spec, "input")
+    total, shards = args.integer(index_num, "index_num"), args.integer(nshards, "nshards")
+    own = args.integer(shard_id, "shard_id")
+    if not 0 <= own < shards or total < 1:
+        got = f"shard {own} of {shards}, over {total} indices"
+        raise ValueError(blame(f"`shard_id` must name a shard of some indices, but got {got}"))
+    require_in_range(args.values_of(input), total, wraps=False)
+    size = -(-total // shards)
+    place = input - own * size
+    inside = ops.logical_and(place >= 0, place < size)
+    return ops.where(inside, place, args.integer(ignore_value, "ignore_value"))

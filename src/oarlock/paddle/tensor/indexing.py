@@ -44,9 +44,9 @@ def __setitem__(self: Tensor, index: Any, value: Any) -> None:
     cuts = _plain_cuts(self.spec.shape, index)
     view, picks = _split(self, index) if cuts is None else (ops.select(self, cuts), {})
     if picks:
-        _scatter(view, picks, ops.copy(value, self.spec.dtype))
+        ops.write(view, scattered(view, picks, ops.copy(value, self.spec.dtype), adds=False))
     else:
-        ops.write(view, _fitted(value, view.spec.shape))
+        ops.write(view, fitted(value, view.spec.shape))
 
 
 @member
@@ -65,13 +65,13 @@ def _plain_cuts(shape: Any, index: Any) -> tuple[ops.Cut, ...] | None:
         if type(entry) is int and -size <= entry < size:
             cuts[axis] = entry % size
         elif type(entry) is slice:
-            cuts[axis] = _span(entry, size)
+            cuts[axis] = cut_of(entry, size)
         else:
             return None
     return tuple(cuts)
 
 
-def _span(entry: slice, size: int) -> ops.Cut:
+def cut_of(entry: slice, size: int) -> ops.Cut:
     if entry.start is None and entry.stop is None and entry.step is None:
         return None
     try:
@@ -102,10 +102,10 @@ def _split(x: Tensor, index: Any) -> tuple[Tensor, Picks]:
                 raise IndexError(blame(f"an index must {wanted}, but got {entry}"))
             cuts.append(entry % sizes[axis])
         elif isinstance(entry, slice):
-            cuts.append(cut := _span(entry, sizes[axis]))
+            cuts.append(cut := cut_of(entry, sizes[axis]))
             shape.append(cut[1] if isinstance(cut, tuple) else sizes[axis])
         else:
-            for positions in _positions(entry, sizes[axis:]):
+            for positions in positions_of(entry, sizes[axis:]):
                 picks[len(shape)] = positions
                 shape.append(sizes[len(cuts)])
                 cuts.append(None)
@@ -151,7 +151,7 @@ def _axes_used(entry: Any) -> int:
     return 0 if entry is None or entry is ... or isinstance(entry, bool) else 1
 
 
-def _positions(entry: Tensor, sizes: tuple[int, ...]) -> list[Tensor]:
+def positions_of(entry: Tensor, sizes: tuple[int, ...]) -> list[Tensor]:
     if entry.spec.dtype is not bool_:
         require_indices(entry.spec, "index")
         return [entry]
@@ -177,13 +177,12 @@ def _as_rows(x: Tensor, picks: Picks) -> tuple[Tensor, Tensor, tuple[int, ...]]:
     The picked axes give way, in place if they are neighbours, to the shape of the positions.
     """
     axes = list(picks)
-    others = [axis for axis in range(x.spec.rank) if axis not in picks]
     shape = broadcast_shapes(*[positions.spec.shape for positions in picks.values()])
     parts = [ops.reshape(ops.broadcast_to(each, shape), (*shape, 1)) for each in picks.values()]
-    rows = ops.concat([ops.cast(part, int64) for part in parts], len(shape))
+    rows = ops.concat([ops.cast(p, int64) for p in parts], len(shape)) if axes[1:] else parts[0]
     ahead = axes[0] if axes[-1] - axes[0] == len(axes) - 1 else 0
-    picked, rest = range(len(shape)), range(len(shape), len(shape) + len(others))
-    return ops.transpose(x, (*axes, *others)), rows, (*rest[:ahead], *picked, *rest[ahead:])
+    picked, rest = range(len(shape)), range(len(shape), len(shape) + x.spec.rank - len(axes))
+    return ops.transpose(x, _picked_first(x, picks)), rows, (*rest[:ahead], *picked, *rest[ahead:])
 
 
 def gathered(x: Tensor, picks: Picks) -> Tensor:
@@ -193,13 +192,23 @@ def gathered(x: Tensor, picks: Picks) -> Tensor:
     return result if list(order) == sorted(order) else ops.copy(ops.transpose(result, order))
 
 
-def _scatter(x: Tensor, picks: Picks, value: Tensor) -> None:
+def scattered(x: Tensor, picks: Picks, value: Tensor, adds: bool) -> Tensor:
+    """A copy of `x` with `value` put at, or added to, the elements at `picks`."""
     leading, rows, order = _as_rows(x, picks)
     picked = rows.spec.shape[:-1] + leading.spec.shape[len(picks) :]
     shape = tuple(picked[axis] for axis in order)
-    updates = ops.broadcast_to(_fitted(value, shape), shape)
-    updates = ops.transpose(updates, tuple(map(order.index, range(len(order)))))
-    ops.write(leading, ops.scatter_nd(leading, rows, updates, adds=False))
+    updates = ops.broadcast_to(fitted(value, shape), shape)
+    result = ops.scatter_nd(leading, rows, _undone(updates, order), adds)
+    return ops.contiguous(_undone(result, _picked_first(x, picks)))
+
+
+def _undone(x: Tensor, order: tuple[int, ...]) -> Tensor:
+    inverse = tuple(map(order.index, range(len(order))))
+    return x if inverse == tuple(range(len(order))) else ops.transpose(x, inverse)
+
+
+def _picked_first(x: Tensor, picks: Picks) -> tuple[int, ...]:
+    return *picks, *[axis for axis in range(x.spec.rank) if axis not in picks]
 
 
 def _as_value(value: Any, x: Tensor) -> Tensor:
@@ -210,7 +219,7 @@ def _as_value(value: Any, x: Tensor) -> Tensor:
     return number(args.number(value, "value", ValueError))
 
 
-def _fitted(value: Tensor, shape: Shape) -> Tensor:
+def fitted(value: Tensor, shape: Shape) -> Tensor:
     """`value` without the leading axes of size 1 that would keep it from broadcasting."""
     extra = value.spec.rank - len(shape)
     if extra > 0 and value.spec.shape[:extra] == (1,) * extra:

@@ -1,71 +1,18 @@
-"""Sorting, and choosing elements by a condition."""
+"""Choosing elements by a condition."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 from oarlock import ops
-from oarlock.core.dtype import bool_, int64
+from oarlock.core.dtype import bool_
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Number, Tensor
 from oarlock.ops.rules import require_dtype, require_shape
 from oarlock.paddle import _args as args
-from oarlock.paddle._public import INPUT, INPUT_DIM, INPUT_OTHER, public
+from oarlock.paddle._public import INPUT, INPUT_OTHER, public
 from oarlock.paddle.tensor.dtypes import default_dtype
 from oarlock.paddle.tensor.indexing import columns
 
-__all__ = ["argsort", "masked_fill", "masked_fill_", "nonzero", "sort", "topk", "where", "where_"]
-
-
-class TopKRetType(NamedTuple):
-    values: Tensor
-    indices: Tensor
-
-
-@public(method=True, aliases=INPUT_DIM)
-def argsort(
-    x: Tensor,
-    axis: int = -1,
-    descending: bool = False,
-    stable: bool = False,
-    name: str | None = None,
-) -> Tensor:
-    """The positions that would sort `x` along `axis`. The order is always stable."""
-    along = args.axis(axis, args.tensor(x, "x").spec.rank)
-    return ops.argsort(x, along, bool(descending)) if x.spec.rank else ops.full((), 0, int64)
-
-
-@public(method=True)
-def sort(
-    x: Tensor,
-    axis: int = -1,
-    descending: bool = False,
-    stable: bool = False,
-    name: str | None = None,
-) -> Tensor:
-    """`x` sorted along `axis`. NaN counts as the largest value."""
-    order = argsort(x, axis, descending, stable)
-    return ops.take_along(x, order, args.axis(axis, x.spec.rank)) if x.spec.rank else ops.copy(x)
-
-
-@public(method=True, out=True, aliases=INPUT_DIM)
-def topk(
-    x: Tensor,
-    k: int | Tensor,
-    axis: int | None = None,
-    largest: bool = True,
-    sorted: bool = True,
-    name: str | None = None,
-) -> TopKRetType:
-    """The `k` largest or smallest elements along `axis`, always sorted, and their positions."""
-    rank = args.tensor(x, "x").spec.rank
-    along, count = args.axis(-1 if axis is None else axis, rank), args.integer(k, "k")
-    size = x.spec.shape[along] if rank else 1
-    if not 1 <= count <= size:
-        raise ValueError(blame(f"`k` must lie in [1, {size}], but got {count}"))
-    order = argsort(x, along, largest)
-    if rank == 0:
-        return TopKRetType(ops.copy(x), order)
-    order = ops.narrow(order, along, 0, count)
-    return TopKRetType(ops.take_along(x, order, along), ops.copy(order))
+__all__ = ["argwhere", "masked_fill", "masked_fill_", "nonzero", "where", "where_"]
 
 
 @public(method=True, out=True, aliases=INPUT)
@@ -73,6 +20,12 @@ def nonzero(x: Tensor, as_tuple: bool = False) -> Any:
     """The indices of the elements that are not zero: a row each, or a vector for each axis."""
     rows = ops.nonzero(args.tensor(x, "x"))
     return tuple(map(ops.copy, columns(rows))) if as_tuple else rows
+
+
+@public(method=True)
+def argwhere(input: Tensor) -> Tensor:
+    """A row of indices for each element that is not zero."""
+    return ops.nonzero(args.tensor(input, "input"))
 
 
 @public(method=True, out=True, aliases=INPUT_OTHER)

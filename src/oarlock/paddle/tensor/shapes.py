@@ -8,16 +8,19 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.core.dim import product
-from oarlock.core.dtype import DType
+from oarlock.core.dtype import DType, int32
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor, from_array
+from oarlock.ops.rules import require_axes
 from oarlock.paddle import _args as args
 from oarlock.paddle._args import REQUIRED, DTypeLike, IntsLike
 from oarlock.paddle._public import INPUT, INPUT_DIM, attach, public, respelled, spread_sizes
+from oarlock.paddle.tensor.conversion import to_tensor
 
 __all__ = [
-    "flatten", "flatten_", "reshape", "reshape_", "squeeze", "squeeze_", "t", "t_", "transpose",
-    "transpose_", "unsqueeze", "unsqueeze_", "view",
+    "atleast_1d", "atleast_2d", "atleast_3d", "flatten", "flatten_", "moveaxis", "permute", "rank",
+    "ravel", "reshape", "reshape_", "squeeze", "squeeze_", "swapaxes", "swapdims", "t", "t_",
+    "transpose", "transpose_", "unflatten", "unsqueeze", "unsqueeze_", "view", "view_as",
 ]  # fmt: skip
 
 _remembered = functools.lru_cache(maxsize=4096)
@@ -73,6 +76,12 @@ def view(x: Tensor, shape_or_dtype: IntsLike | DTypeLike, name: str | None = Non
     return result
 
 
+@public(method=True)
+def view_as(x: Tensor, other: Tensor, name: str | None = None) -> Tensor:
+    """The memory of `x` in the shape of `other`."""
+    return view(x, args.tensor(other, "other").spec.shape)
+
+
 def _reinterpreted(x: Tensor, dtype: DType) -> Tensor:
     if dtype is x.spec.dtype:
         return ops.reshape(x, x.spec.shape)
@@ -103,6 +112,59 @@ def flatten(x: Tensor, start_axis: int = 0, stop_axis: int = -1, name: str | Non
     return ops.reshape(x, (*shape[:first], product(shape[first : last + 1]), *shape[last + 1 :]))
 
 
+@public(method=True)
+def ravel(input: Tensor) -> Tensor:
+    """`input` as a vector."""
+    return flatten(args.tensor(input, "input"))
+
+
+@public(method=True, aliases=INPUT_DIM | {"sizes": "shape"})
+def unflatten(x: Tensor, axis: int, shape: IntsLike, name: str | None = None) -> Tensor:
+    """`x` with one axis split into axes of the given sizes, one of which may be -1."""
+    along, old = args.axis_of(x, axis, error=AssertionError), x.spec.shape
+    sizes = _resolved(old[along : along + 1], args.integers(shape, "shape"))
+    return ops.reshape(x, (*old[:along], *sizes, *old[along + 1 :]))
+
+
+def with_rank(x: Tensor, least: int) -> Tensor:
+    """`x` with axes of size 1 added: the second goes in front, and the third behind."""
+    shape = x.spec.shape
+    if len(shape) >= least:
+        return x
+    return ops.reshape(x, (1,) * (min(least, 2) - len(shape)) + shape + (1,) * (least - 2))
+
+
+def _each_with_rank(inputs: Any, least: int) -> Any:
+    listed = inputs[0] if len(inputs) == 1 and isinstance(inputs[0], list | tuple) else ()
+    given = listed if any(isinstance(each, Tensor) for each in listed) else inputs
+    results = [with_rank(x if isinstance(x, Tensor) else to_tensor(x), least) for x in given]
+    return results[0] if len(results) == 1 else results
+
+
+@public(method=True)
+def atleast_1d(*inputs: Any, name: str | None = None) -> Any:
+    """Each input as a tensor of one axis or more."""
+    return _each_with_rank(inputs, 1)
+
+
+@public(method=True)
+def atleast_2d(*inputs: Any, name: str | None = None) -> Any:
+    """Each input as a tensor of two axes or more. A vector becomes a row."""
+    return _each_with_rank(inputs, 2)
+
+
+@public(method=True)
+def atleast_3d(*inputs: Any, name: str | None = None) -> Any:
+    """Each input as a tensor of three axes or more. A matrix gains a last axis."""
+    return _each_with_rank(inputs, 3)
+
+
+@public(method=True)
+def rank(input: Tensor) -> Tensor:
+    """The number of axes, as a 0-D tensor."""
+    return ops.full((), args.tensor(input, "input").spec.rank, int32)
+
+
 @public(method=True, twin="view", aliases=INPUT_DIM)
 def squeeze(x: Tensor, axis: IntsLike | None = None, name: str | None = None) -> Tensor:
     """`x` without the axes of size 1: all of them, or those among `axis`."""
@@ -125,12 +187,15 @@ def _permutation(rank: int, perm: tuple[int, ...]) -> tuple[int, ...]:
     return tuple([args.axis(each, rank, "perm") for each in perm])
 
 
-def _swap(rank: int, first: Any, second: Any) -> tuple[int, ...]:
+def swapping(rank: int, first: Any, second: Any) -> tuple[int, ...]:
     a, b = args.axis(first, rank, "dim0", IndexError), args.axis(second, rank, "dim1", IndexError)
     return tuple([b if axis == a else a if axis == b else axis for axis in range(rank)])
 
 
-@public(method=True, twin="view", aliases={"input": "x", "dim0": "perm", "dim1": "name"}, hot=True)
+_SWAPPED = {"dim0": "perm", "dim1": "name", "axis0": "perm", "axis1": "name"}
+
+
+@public(method=True, twin="view", aliases=INPUT | _SWAPPED, hot=True)
 def transpose(
     x: Tensor = REQUIRED, perm: Any = REQUIRED, name: Any = None, **spelled: Any
 ) -> Tensor:
@@ -139,8 +204,36 @@ def transpose(
         return respelled(transpose, locals())
     rank = args.tensor(x, "x").spec.rank
     if name is not None and isinstance(perm, int):
-        return ops.transpose(x, _swap(rank, perm, name))
+        return ops.transpose(x, swapping(rank, perm, name))
     return ops.transpose(x, _permutation(rank, args.integers(perm, "perm")))
+
+
+swapaxes = swapdims = transpose
+attach(swapaxes=transpose, swapdims=transpose)
+
+
+@public(method=True, respell=spread_sizes(1))
+def permute(input: Tensor, dims: IntsLike) -> Tensor:
+    """`input` with its axes in the order `dims`."""
+    return transpose(args.tensor(input, "input"), args.integers(dims, "dims"))
+
+
+@public(method=True)
+def moveaxis(x: Tensor, source: IntsLike, destination: IntsLike, name: str | None = None) -> Tensor:
+    """`x` with the axes `source` at the places `destination`, and the others in their order."""
+    rank = args.tensor(x, "x").spec.rank
+    moved, places = (
+        [args.axis(each, rank, key, AssertionError) for each in args.integers(given, key)]
+        for key, given in {"source": source, "destination": destination}.items()
+    )
+    if len(moved) != len(places):
+        raise AssertionError(blame(f"each axis needs one place, but got {moved} and {places}"))
+    for axes in (moved, places):
+        require_axes(axes, x.spec)
+    order = [axis for axis in range(rank) if axis not in moved]
+    for place, axis in sorted(zip(places, moved, strict=True)):
+        order.insert(place, axis)
+    return ops.transpose(x, tuple(order))
 
 
 def _reversed_axes(x: Tensor) -> Tensor:
