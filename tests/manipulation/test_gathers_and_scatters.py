@@ -56,7 +56,6 @@ test_bad_gathers_and_scatters_are_refused = refuses("""
     paddle.scatter_nd_add(floats(3, 2), T([[1], [0]]), floats(1, 2))
     paddle.scatter_nd_add(floats(3), T([[1]]), ints(1))
     paddle.index_fill(floats(3), T([1]), 0, floats(1))
-    paddle.index_put(floats(3), (T([1]), T([1])), floats(1))
     paddle.masked_scatter(floats(3), T([True] * 3), floats(1))
     paddle.masked_scatter(floats(3), ints(3), floats(3))
     paddle.put_along_axis(floats(3), T([1]), 1.0, 0, "median")
@@ -83,6 +82,11 @@ def test_a_write_out_of_range_raises_and_changes_nothing(write, wrong):
     with pytest.raises(IndexError, match=f"but got {wrong}"):
         write(x, T([0, wrong]))
     assert x.tolist() == [0, 0, 0]
+
+
+def test_more_indices_than_axes_are_refused():
+    with pytest.raises(ValueError, match="may address 1 axes, but got one for 2"):
+        paddle.index_put(paddle.zeros([3]), (T([1]), T([1])), paddle.ones([1]))
 
 
 def test_an_overwritten_row_gets_no_gradient():

@@ -7,11 +7,12 @@ from against_paddle import agrees, refuses
 from oarlock import paddle
 
 test_sorting_agrees_with_paddle = agrees("""
-    paddle.msort(leaf(4, 2)), paddle.topk(leaf(), 1), paddle.topk(leaf(4, 3), T(2), 0, False)
-    paddle.kthvalue(leaf(3, 5), 2), paddle.kthvalue(leaf(3, 5), 3, 0, True)
-    paddle.kthvalue(leaf(), 1, keepdim=True), paddle.kthvalue(floats(0, 3), 1)
+    paddle.msort(leaf(4, 2)), paddle.topk(floats(), 1), paddle.topk(floats(4, 3), T(2), 0, False)
+    paddle.kthvalue(floats(3, 5), 2), paddle.kthvalue(floats(3, 5), 3, 0, True)
+    paddle.kthvalue(floats(), 1, keepdim=True), paddle.kthvalue(floats(0, 3), 1)
+    paddle.topk(leaf(4, 3), 2)[0], paddle.kthvalue(leaf(3, 5), 2)[0], paddle.mode(leaf(4, 3))[0]
     paddle.mode(T([[3.0, 1, 1, 3, 2], [1, 2, 3, 4, 5], [2, 2, 5, 5, 2]]))
-    paddle.mode(leaf(4, 3, 2), 1, True), paddle.mode(leaf())
+    paddle.mode(floats(4, 3, 2), 1, True), paddle.mode(floats())
     paddle.searchsorted(ints(2, 6).sort(), ints(2, 9), True, side="right")
     rows = floats(6); paddle.searchsorted(rows, floats(2, 3), sorter=rows.argsort())
     paddle.bucketize(ints(2, 5), boundaries=T([2, 4, 4, 8]), right=True)
@@ -44,6 +45,13 @@ def test_unique_keeps_the_numbers_beside_nan():
     values, counts = paddle.unique(x, return_counts=True)
     np.testing.assert_array_equal(values.numpy(), [2, 4, 7, math.nan, math.nan])
     assert counts.tolist() == [1, 2, 1, 1, 1]
+
+
+@pytest.mark.parametrize("choose", [paddle.mode, lambda x: paddle.kthvalue(x, 1)])
+def test_choosing_from_a_0d_tensor_passes_the_gradient_on(choose):
+    x = paddle.to_tensor(2.0, stop_gradient=False)
+    (choose(x)[0] * 3).backward()
+    assert x.grad.item() == 3
 
 
 def test_topk_ranks_nan_highest():

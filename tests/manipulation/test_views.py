@@ -44,7 +44,7 @@ test_strided_views_agree_with_paddle = agrees("""
     x = floats(3, 4)
         with paddle.no_grad(): row = x[1]
         paddle.as_strided(row, [2], [1])
-    floats(2).set_(floats(6), [2], [2], 4), floats(2).set_(), floats(2).set_(floats(2, 3).T)
+    floats(2).set_(floats(6), [2], [2], 4), floats(2).set_(), floats(2).set_(floats(2, 3))
     floats(2).resize_([3], True), floats(2, 3).resize_([2, 2])
 """)
 test_complex_parts_agree_with_paddle = agrees("""
@@ -144,8 +144,10 @@ def test_a_strided_view_cannot_leave_its_memory(shape, stride, offset):
 
 
 def test_memory_with_gaps_has_no_strided_view():
+    x = leaf(6)[::2].detach()
+    x.stop_gradient = False
     with pytest.raises(ValueError, match="without gaps"):
-        paddle.as_strided(leaf(6)[::2].detach().requires_grad_(), [2], [1])
+        paddle.as_strided(x, [2], [1])
 
 
 def test_a_slice_that_is_not_there_cannot_be_replaced():

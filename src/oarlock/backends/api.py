@@ -2,9 +2,11 @@
 
 import abc
 import functools
+import threading
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
+from oarlock import system
 from oarlock.core.errors import blame
 from oarlock.core.op import Op, View
 from oarlock.core.spec import CPU, Spec
@@ -12,6 +14,9 @@ from oarlock.core.tensor import Array
 from oarlock.loops import Kernel
 
 ENTRY_POINTS = "oarlock.backends"
+
+_loading = threading.RLock()
+system.hold_across_fork(_loading)  # a child would wait for ever on a half-imported module
 
 Buffer: TypeAlias = Any
 Launch: TypeAlias = Callable[..., Any]
@@ -57,6 +62,11 @@ class Backend(abc.ABC):
 @functools.cache
 def backend(device: str) -> Backend:
     """The back end of a device such as "cpu", loaded on first use."""
+    with _loading:
+        return _loaded(device)
+
+
+def _loaded(device: str) -> Backend:
     if device == CPU:
         from oarlock.backends.cpu.backend import CpuBackend
 
