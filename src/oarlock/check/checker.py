@@ -13,7 +13,7 @@ from oarlock.check.judging.findings import Finding, generalised
 from oarlock.check.judging.rules import Rules
 from oarlock.check.judging.trial import examine
 from oarlock.check.outcome import Job, Outcome, Verdict
-from oarlock.check.runner import Identity, Runner
+from oarlock.check.runner import Identity, Result, Runner
 from oarlock.check.settings import Settings, UsageError
 from oarlock.check.workers import Launcher, Target
 
@@ -73,7 +73,7 @@ class Checker:
         else:
             try:
                 call = Call.of(line.case, self.settings.seed, self.settings.memory << 20)
-                finding = self._judge(call, job.invalid or call.is_unmet)
+                finding = self.judge(call, job.invalid or call.is_unmet)
             except InputError as error:
                 finding = Finding(Verdict.INVALID_CASE, generalised(str(error)), str(error))
             except MemoryError:
@@ -81,7 +81,14 @@ class Checker:
         verdict = (finding.verdict, line.case.api, finding.cause, finding.detail)
         return Outcome(job.text, *verdict, *origin, 0, job.sweep, job.origin, job.invalid)
 
-    def _judge(self, call: Call, invalid: bool) -> Finding:
+    def run(self, call: Call, role: str) -> Result | None:
+        """The forward pass alone, on the `subject`, or on the `reference` if there is one."""
+        with self._pair() as pair:
+            runner: Runner | None = getattr(pair, role) if role in self.identities else None
+            return runner.run(call) if runner else None
+
+    def judge(self, call: Call, invalid: bool) -> Finding:
+        """The gravest finding about `call`."""
         with self._pair() as pair:
             had_history = pair.subject.has_history
             finding = self._gravest(call, pair, invalid)

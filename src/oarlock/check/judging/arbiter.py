@@ -8,7 +8,7 @@ import numpy as np
 
 from oarlock.check.calls import Call
 from oarlock.check.judging.comparison import Mismatch, compare, distance, outside, widen
-from oarlock.check.judging.findings import Finding
+from oarlock.check.judging.findings import Finding, Standard
 from oarlock.check.judging.observation import Losses, Observation, Part, observe
 from oarlock.check.judging.parts import Parts
 from oarlock.check.judging.slopes import Slope, Slopes
@@ -40,15 +40,19 @@ class Arbiter:
         self._call: Call = got.call
         self._losses: Losses = parts.losses
         self._nudged: dict[tuple[float, int], Observation] = {}
+        self._standards: dict[Part, Standard] = {}
 
     def rule_on(self, part: Part, expected: Observation, mismatch: Mismatch) -> Finding:
         verdict, cause, evidence = self._decide(part, expected)
         detail = mismatch.describe(self._parts.source) + (f"; {evidence}" if evidence else "")
         finding = self._parts.finding(verdict, part, cause, detail, error=mismatch.error)
+        wanted = expected.values(part)
+        usual = Standard(wanted, self._parts.tolerance(part, wanted))
+        finding = replace(finding, standard=self._standards.get(part, usual))
         if part.is_gradient:
-            got, wanted = (_presence(each, part) for each in (self._got, expected))
+            mine, theirs = (_presence(each, part) for each in (self._got, expected))
             aspect = "kink" if cause == _AT_A_KINK else finding.aspect
-            return replace(finding, aspect=aspect, got=got, expected=wanted)
+            return replace(finding, aspect=aspect, got=mine, expected=theirs)
         return finding
 
     def confirm(self, part: Part) -> Finding | None:
@@ -68,6 +72,7 @@ class Arbiter:
                 detail = f"got {slope.predicted_by(gradient):.9g}; {_told(slope)}"
                 cause = _NO_GRADIENT if self._got.array(part) is None else _WRONG
                 finding = self._parts.finding(Verdict.SUBJECT_WRONG, part, cause, detail)
+                finding = replace(finding, standard=_held_to(slope, slack, floor))
                 return replace(finding, got=_presence(self._got, part), expected="none")
         return None
 
@@ -80,6 +85,8 @@ class Arbiter:
         truth = _within_range(exact.values(part), self._got.array(part))
         tolerance = self._allowance(part, truth, wanted)
         off = compare(got, truth, tolerance)
+        if off is not None:
+            self._standards[part] = Standard(truth, tolerance)
         reference_is_off = compare(wanted, truth, tolerance) is not None
         if off is None and not reference_is_off:
             return Verdict.ROUNDING, "rounding errors", ""
@@ -174,6 +181,8 @@ class Arbiter:
             if slope.is_kink:
                 rulings.append((Verdict.DISAGREE, _AT_A_KINK, _told(slope)))
             elif mine > _MARGIN * (theirs + slope.uncertainty) or min(mine, theirs) > 100 * slack:
+                if theirs > 100 * slack:
+                    self._standards[part] = _held_to(slope, tolerance.rtol, slack)
                 return Verdict.SUBJECT_WRONG, wrong, _told(slope)
             elif theirs > _MARGIN * (mine + slope.uncertainty):
                 rulings.append((Verdict.REFERENCE_WRONG, "wrong in the reference", _told(slope)))
@@ -211,6 +220,11 @@ _AT_A_KINK = "differs where the function has no derivative"
 
 def _presence(observation: Observation, part: Part) -> str:
     return "none" if observation.array(part) is None else "gradient"
+
+
+def _held_to(slope: Slope, rtol: float, floor: float) -> Standard:
+    tolerance = Tolerance(rtol, _MARGIN * slope.uncertainty + floor)
+    return Standard(np.array(slope.value), tolerance, slope.direction)
 
 
 def _told(slope: Slope) -> str:

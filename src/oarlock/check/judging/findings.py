@@ -2,8 +2,10 @@
 
 import re
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Literal, NamedTuple, get_args
 
+from oarlock.check.judging.observation import Part
+from oarlock.check.judging.tolerances import Tolerance, Values
 from oarlock.check.outcome import Verdict
 
 # What a rule can be about. Crashes, hangs and unstable results have no aspect: none excuses them.
@@ -16,6 +18,14 @@ _PARTICULARS = re.compile(r"\[[-\d, ]*\]|\([-\d, ]+\)|(?<![A-Za-z\d])-?\d[\d.]*(
 _MAX_CAUSE = 120
 
 
+class Standard(NamedTuple):
+    """What a part was held to: these values, or this slope along a `direction` of the input."""
+
+    values: Values
+    tolerance: Tolerance
+    direction: Values | None = None
+
+
 @dataclass(frozen=True)
 class Finding:
     verdict: Verdict
@@ -26,6 +36,8 @@ class Finding:
     got: str = ""  # the subject's dtype, shape or exception; "none" for a missing gradient
     expected: str = ""
     error: float = float("inf")  # relative, for values and gradients
+    at: Part | None = None  # these two are what a reproducer checks
+    standard: Standard | None = None
 
 
 def generalised(message: str) -> str:

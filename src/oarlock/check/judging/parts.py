@@ -32,7 +32,8 @@ class Parts:
         label = name.partition("[")[0] if len(self._outputs) <= 4 or part.is_gradient else "output"
         fields.setdefault("aspect", "gradient" if part.is_gradient else "values")
         cause = f"{label}{' from one output alone' if suffix else ''}: {cause}"
-        return Finding(verdict, cause, f"{name}{suffix}: {detail or cause}", part=name, **fields)
+        detail = f"{name}{suffix}: {detail or cause}"
+        return Finding(verdict, cause, detail, part=name, at=part, **fields)
 
     def precision(self, part: Part) -> Precision:
         """That of the coarsest dtype on the way to this part."""

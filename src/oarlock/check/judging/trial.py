@@ -10,7 +10,7 @@ from oarlock.check.calls import Call, wide_dtype
 from oarlock.check.judging import failures
 from oarlock.check.judging.arbiter import Arbiter
 from oarlock.check.judging.comparison import compare
-from oarlock.check.judging.findings import Finding
+from oarlock.check.judging.findings import Finding, Standard
 from oarlock.check.judging.observation import Observation, Part, observe
 from oarlock.check.judging.parts import Parts
 from oarlock.check.judging.randomness import is_random, is_unspecified
@@ -190,7 +190,8 @@ class _Trial:
             if got.shape != wanted.shape or compare(got, wanted, tolerance):
                 cause = f"input {name.partition('[')[0]}: left with other values"
                 detail = f"the call leaves {name} with other values than {self.parts.source} does"
-                yield Finding(Verdict.SUBJECT_WRONG, cause, detail, "input", name)
+                finding = Finding(Verdict.SUBJECT_WRONG, cause, detail, "input", name)
+                yield replace(finding, at=Part(position), standard=Standard(wanted, tolerance))
 
     def _wrong_values(self, reference: Runner, expected: Observation) -> Iterator[Finding]:
         arbiter = Arbiter(self.subject, reference, self.parts, self.got)
@@ -208,7 +209,8 @@ class _Trial:
             got, wanted = self.got.values(part), expected.values(part)
             if got.size != wanted.size:
                 cause = "not a valid answer"
-                yield self.parts.finding(Verdict.SUBJECT_WRONG, part, cause)
+                standard = Standard(wanted, self.parts.tolerance(part, wanted))
+                yield self.parts.finding(Verdict.SUBJECT_WRONG, part, cause, standard=standard)
                 continue
             got, wanted = got.reshape(wanted.shape), _cast_like(wanted, got)
             if not (mismatch := compare(got, wanted, self.parts.tolerance(part, wanted))):

@@ -27,7 +27,8 @@ class PaddleAdapter(Adapter):
     def paddle(self) -> Any:
         """The framework on its device, which must not be opened before a fork."""
         try:
-            self.module.set_device(self.options["device"])
+            if self.options["device"] != "default":
+                self.module.set_device(self.options["device"])
         except Exception as error:
             raise Unsupported(f"no device {self.options['device']}: {error}") from error
         return self.module
