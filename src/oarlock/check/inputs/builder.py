@@ -1,7 +1,6 @@
 """Fills a case's tensors by the rules of its API."""
 
 import contextlib
-import zlib
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -123,10 +122,9 @@ class _Filler:
         self.name = case.name
         self.slots: list[Slot] = []
         self.unmet: list[str] = []
-        stream = (seed % 2**64) << 64 | zlib.crc32(self.name.encode()) << 32
 
         def make_slot(position: int, spec: TensorSpec) -> Slot:
-            self.slots.append(Slot(spec, stream | position, self.fill))
+            self.slots.append(Slot(spec, f"{seed} {self.name} {position}", self.fill))
             return self.slots[-1]
 
         arguments = _arguments(case.map_tensors(make_slot))

@@ -1,12 +1,14 @@
 """What a rule sees: one tensor to fill, and the rest of its call."""
 
 import functools
+import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
 import numpy.typing as npt
+from numpy.random.bit_generator import ISeedSequence
 
 from oarlock.check.cases import TensorSpec, leaves
 from oarlock.check.inputs.storage import Array
@@ -35,10 +37,20 @@ class constant:
         return self.recipe(slot)
 
 
+class _Seed(ISeedSequence):
+    """A generator's state as the hash of a text, which is quicker than NumPy's own seeding."""
+
+    def __init__(self, text: str) -> None:
+        self._hash = hashlib.shake_128(text.encode())
+
+    def generate_state(self, n_words: int, dtype: Any = np.uint32) -> Array:
+        return np.frombuffer(self._hash.digest(n_words * np.dtype(dtype).itemsize), dtype)
+
+
 class Slot:
     """A tensor of a call. In `arguments`, slots stand where the case has tensors."""
 
-    def __init__(self, spec: TensorSpec, seed: int, fill: Callable[["Slot"], Array]) -> None:
+    def __init__(self, spec: TensorSpec, seed: str, fill: Callable[["Slot"], Array]) -> None:
         self.spec = spec
         self.shape = spec.shape
         self.size = spec.size
@@ -51,7 +63,7 @@ class Slot:
 
     @functools.cached_property
     def rng(self) -> np.random.Generator:
-        return np.random.Generator(np.random.SFC64(self._seed))
+        return np.random.Generator(np.random.SFC64(_Seed(self._seed)))
 
     @functools.cached_property
     def values(self) -> Array:
