@@ -112,6 +112,8 @@ def rows() -> dict[str, list[str]]:
             function = getattr(owner, name)
             public = not name.startswith("_") and inspect.isroutine(function)
             if public and not INTERNAL.match(name) and (fields := fields_of(function)) is not None:
+                if name.endswith("_") and fields == ["*args", "**kwargs"]:
+                    fields = found[f"{prefix}.{name[:-1]}"]
                 found[f"{prefix}.{name}"] = fields
     return found | {f"paddle.Tensor.{name}": text.split() for name, text in NATIVE_METHODS.items()}
 

@@ -35,8 +35,17 @@ _COMMON_ALIASES = {
     "size": ("shape",),
     "keepdims": ("keepdim",),
 }
-# `x.reshape(2, 3)` means `x.reshape([2, 3])`.
-_SPREADABLE = ("shape", "size", "perm", "dims", "repeat_times", "repeats", "shape_or_dtype")
+# The position from which a list may be spread: `x.reshape(2, 3)` is `x.reshape([2, 3])`.
+_SPREAD_FROM = {
+    f"paddle.{name}": position
+    for position, names in enumerate(
+        (
+            "zeros ones empty rand randn",
+            "reshape view expand permute repeat tile new_zeros new_ones new_empty",
+        )
+    )
+    for name in names.split()
+}
 
 
 class BindError(TypeError):
@@ -140,12 +149,12 @@ def _bind_positional(api: str, found: Signature, args: Sequence[Any]) -> dict[st
     if rest := found.collector("args"):
         extra = tuple(args[len(names) :])
         return dict(zip(names, args, strict=False)) | ({rest: extra} if extra else {})
-    for position, name in enumerate(names[:2]):
-        spread = args[position:]
-        if name in _SPREADABLE and len(spread) > 1 and all(type(each) is int for each in spread):
-            takes_axis = names[position + 1 : position + 2] in (("axis",), ("fill_value",))
-            if not takes_axis and not api.endswith(("unfold", "interpolate", "upsample")):
-                args = (*args[:position], tuple(spread))
+    position = _SPREAD_FROM.get(api.replace(".Tensor", "").removesuffix("_"), len(args))
+    if len(spread := args[position:]) > 1 and all(type(each) is int for each in spread):
+        args = (*args[:position], tuple(spread))
     if len(args) > len(names):
         raise BindError(f"{api} takes {len(names)} positional arguments, but got {len(args)}")
-    return dict(zip(names, args, strict=False))
+    given = dict(zip(names, args, strict=False))
+    if type(given.get("name")) is int:  # as in `x.transpose(0, 1)`, which has torch's meaning
+        raise BindError(f"{api} is called in a form that its signature does not describe")
+    return given

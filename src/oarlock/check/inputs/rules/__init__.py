@@ -37,7 +37,10 @@ RULES = _flatten(domains.RULES, matrices.RULES, orders.RULES) | _STRUCTURE
 
 
 def recipe_for(function: str, slot: Slot) -> Recipe | None:
-    return RULES.get((function, slot.parameter)) or RULES.get(("*", slot.parameter))
+    # Functions that follow torch call their first tensor `input`.
+    alias = "x" if slot.parameter == "input" else slot.parameter
+    own = RULES.get((function, slot.parameter)) or RULES.get((function, alias))
+    return own or RULES.get(("*", slot.parameter))
 
 
 def is_structural(function: str, slot: Slot) -> bool:

@@ -98,10 +98,8 @@ RULES: Rules = {
     },
     "all": {"x": _mostly(True)},
     "any": {"x": _mostly(False)},
-    "searchsorted bucketize": {
-        "sorted_sequence": _sorted_unless_indexed,
-        "sorter": lambda slot: np.argsort(slot.subject.values),
-    },
+    "searchsorted bucketize": {"sorted_sequence": _sorted_unless_indexed},
+    "searchsorted": {"sorter": lambda slot: np.argsort(slot.subject.values)},
     "histogram": {"weight": constant(positive)},
     "histogramdd": {
         "x": constant(_in_ranges),
