@@ -17,7 +17,7 @@ from op_cases import (
 from oarlock import ops
 from oarlock.autograd.engine import gradients
 from oarlock.core import dtype as dtypes
-from oarlock.core.dim import UndecidedError, substitute, symbol
+from oarlock.core.dim import UndecidedError, may_equal, substitute, symbol
 from oarlock.core.op import View
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import from_array, set_needs_grad
@@ -85,7 +85,12 @@ def test_special_values_match_the_reference(kind):
 
     for case in cases_of(kind, dtype):
         first = [planted(x) if is_data(x) else x for x in case.operands[:1]]
-        check_against_reference(case._replace(operands=(*first, *case.operands[1:])))
+        special = case._replace(operands=(*first, *case.operands[1:]))
+        if kind.finite_only:
+            with pytest.raises(ValueError, match="must be finite"):
+                computed(special.op, special.tensors())
+        else:
+            check_against_reference(special)
 
 
 @every_op
@@ -119,8 +124,8 @@ def test_symbolic_shapes_evaluate_to_the_real_ones(kind):
             values = {each: size for size, each in symbols.items()}
             for spec, real in zip(results, computed(case.op, case.tensors()), strict=True):
                 shape = [substitute(size, values) for size in spec.shape]
-                by_data = kind is ops.searches.Nonzero
-                assert shape[by_data:] == list(real.spec.shape)[by_data:], str(case)
+                assert all(map(may_equal, shape, real.spec.shape)), str(case)
+                assert len(shape) == real.spec.rank, str(case)
                 assert spec.dtype is real.spec.dtype
     assert inferred_once
 
@@ -142,8 +147,12 @@ def random_like(tensor, random):
     return np.array(dtypes.convert(values, tensor.spec.dtype))
 
 
+def well_posed_results(op, tensors):
+    return op.invariants(*computed(op, op.admissible(*tensors))[: op.differentiable])
+
+
 def differentiable_results(op, tensors):
-    results = computed(op, tensors)[: op.differentiable]
+    results = well_posed_results(op, tensors)
     # A result narrower than float64 is too coarse for finite differences.
     return [result for result in results if result.spec.dtype.real is dtypes.float64]
 
@@ -199,12 +208,8 @@ def test_second_gradients_match_finite_differences(kind):
     "kind", [k for k in all_ops() if has_gradient(k) and dtypes.complex128 in k.dtypes]
 )
 def test_complex_gradients_match_finite_differences(kind):
-    def gauge_free(op, tensors):
-        results = differentiable_results(op, tensors)
-        return results[1:2] if kind is ops.linalg.Svd else results  # vectors have a free phase
-
     for case in cases_of(kind, dtypes.complex128):
-        check_gradients(case, gauge_free)
+        check_gradients(case)
 
 
 @every_differentiable_op
@@ -225,7 +230,7 @@ def test_narrow_float_gradients_follow_float64(kind):
                 ]
                 for leaf in leaves:
                     set_needs_grad(leaf, True)
-                result = computed(case.op, tensors)[kind is ops.linalg.Svd]
+                result = well_posed_results(case.op, tensors)[0]
                 weights = np.cos(np.arange(result.spec.size)).round(1).reshape(result.spec.shape)
                 seed = from_array(
                     np.array(

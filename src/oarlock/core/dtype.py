@@ -40,6 +40,11 @@ class DType:
     def real(self) -> "DType":
         return {complex64: float32, complex128: float64}.get(self, self)
 
+    @property
+    def complex(self) -> "DType":
+        """The narrowest complex dtype that holds this one's values."""
+        return complex128 if self.real is float64 else complex64
+
     def __str__(self) -> str:
         return f"paddle.{self.label}"
 

@@ -44,6 +44,9 @@ class Op:
     updates: ClassVar[Mapping[int, int]] = {}
     """Results that are stored into an operand, as positions: {result: operand}."""
 
+    finite_only: ClassVar[bool] = False
+    """Whether NaN or infinity in the first operand is a ValueError."""
+
     def __init_subclass__(cls) -> None:
         annotations = cls.__annotations__
         cls.fields += tuple(name for name in annotations if not hasattr(cls, name))
@@ -107,6 +110,14 @@ class Op:
     def expand(self, *args: Any, **kwargs: Any) -> Any:
         """Compute in other ops, which stands in for a missing `reference`, `loop` or `vjp`."""
         raise NotImplementedError
+
+    def admissible(self, *operands: Tensor) -> Sequence[Tensor]:
+        """The nearest operands among which `vjp` holds, such as symmetric ones: for the suite."""
+        return operands
+
+    def invariants(self, *results: Tensor) -> Sequence[Tensor]:
+        """What is unique in results that have a free sign or phase: for the suite."""
+        return results
 
     @classmethod
     def samples(cls, draw: Draw) -> Iterator[Sample]:

@@ -7,12 +7,15 @@ Paddle's spelling of them is the facade's business.
 from oarlock.ops.activations import *
 from oarlock.ops.arithmetic import *
 from oarlock.ops.bounds import *
+from oarlock.ops.checks import *
 from oarlock.ops.comparisons import *
 from oarlock.ops.complexes import *
 from oarlock.ops.convolution import *
 from oarlock.ops.copies import *
 from oarlock.ops.floats import *
+from oarlock.ops.fourier import *
 from oarlock.ops.gathers import *
+from oarlock.ops.histograms import *
 from oarlock.ops.integers import *
 from oarlock.ops.joins import *
 from oarlock.ops.linalg import *
@@ -20,6 +23,7 @@ from oarlock.ops.masking import *
 from oarlock.ops.maths import *
 from oarlock.ops.norms import *
 from oarlock.ops.optimizers import *
+from oarlock.ops.p_norms import *
 from oarlock.ops.pointwise import *
 from oarlock.ops.pooling import *
 from oarlock.ops.products import *

@@ -17,6 +17,6 @@ newaxis = None
 
 __getattr__ = module_getattr(
     __name__,
-    lazy=("framework", "io", "linalg", "nn", "optimizer", "regularizer", "utils"),
+    lazy=("fft", "framework", "io", "linalg", "nn", "optimizer", "regularizer", "signal", "utils"),
     borrowed=dict.fromkeys(("ParamAttr", "create_parameter", "load", "save"), "framework"),
 )

@@ -14,15 +14,15 @@ from oarlock.paddle.tensor.diagonals import *
 from oarlock.paddle.tensor.dtypes import *
 from oarlock.paddle.tensor.exchange import *
 from oarlock.paddle.tensor.flips import *
+from oarlock.paddle.tensor.frames import *
 from oarlock.paddle.tensor.gaps import *
 from oarlock.paddle.tensor.gathers import *
 from oarlock.paddle.tensor.indexing import *
 from oarlock.paddle.tensor.joins import *
+from oarlock.paddle.tensor.linalg import *
 from oarlock.paddle.tensor.maths import *
-from oarlock.paddle.tensor.norms import *
 from oarlock.paddle.tensor.operators import *
 from oarlock.paddle.tensor.printing import *
-from oarlock.paddle.tensor.products import *
 from oarlock.paddle.tensor.puts import *
 from oarlock.paddle.tensor.random import *
 from oarlock.paddle.tensor.ranges import *

@@ -1,0 +1,49 @@
+"""Functions that take float and complex tensors, and compute in float32 at the least."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+from oarlock import ops
+from oarlock.core.dtype import DType, float32
+from oarlock.core.errors import blame
+from oarlock.core.tensor import Tensor
+from oarlock.paddle import _args as args
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def inexact(value: object, name: str = "x") -> Tensor:
+    x = args.tensor(value, name)
+    if not x.spec.dtype.is_inexact:
+        got = x.spec.dtype.label
+        raise RuntimeError(blame(f"`{name}` must be float or complex, but got {got}"))
+    return x
+
+
+def widened(x: Tensor) -> Tensor:
+    return ops.cast(x, x.spec.dtype.widened)
+
+
+def through_float32(function: _Function) -> _Function:
+    """Require a float or complex first argument. If it is a narrow float, widen the arguments of
+    that dtype, and round the results once, at the end."""
+    first = function.__code__.co_varnames[0]
+
+    @functools.wraps(function)
+    def call(*values: Any, **named: Any) -> Any:
+        leader = values[0] if values else named.get(first, args.REQUIRED)
+        dtype = inexact(leader, first).spec.dtype
+        if dtype.widened is dtype:
+            return function(*values, **named)
+        named = {key: _recast(value, dtype, float32) for key, value in named.items()}
+        return _recast(function(*_recast(values, dtype, float32), **named), float32, dtype)
+
+    call.__code__ = call.__code__.replace(co_name=function.__name__)  # errors find it by its code
+    return cast(_Function, call)
+
+
+def _recast(value: Any, old: DType, new: DType) -> Any:
+    if isinstance(value, tuple | list):
+        return getattr(value, "_make", type(value))([_recast(each, old, new) for each in value])
+    return ops.cast(value, new) if isinstance(value, Tensor) and value.spec.dtype is old else value
