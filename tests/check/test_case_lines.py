@@ -166,7 +166,7 @@ def test_any_case_prints_as_a_line_that_parses_back(args, named):
 @seeded
 @given(st.integers(0, 120), st.integers(0, 4), st.text('()[],"=.-ej9 T\x00é', max_size=3))
 def test_a_damaged_line_is_read_or_refused_within_its_length(start, cut, patch):
-    line = f'paddle.f({X}, list[1,2.5e3,], tuple(slice(1,None,2),), Dtype(int8), a=complex(1,2), b="s", )'
+    line = f'paddle.f({X}, [1,2.5e3,], tuple(slice(1,None,2),), Dtype(int8), a=1+2j, b="s", )'
     line = line[:start] + patch + line[start + cut :]
     try:
         case = parse(line)

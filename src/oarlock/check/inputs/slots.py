@@ -63,7 +63,8 @@ class Slot:
 
     @functools.cached_property
     def rng(self) -> np.random.Generator:
-        return np.random.Generator(np.random.SFC64(_Seed(self._seed)))
+        seed: Any = _Seed(self._seed)  # NumPy's annotations leave out its own interface
+        return np.random.Generator(np.random.SFC64(seed))
 
     @functools.cached_property
     def values(self) -> Array:

@@ -33,7 +33,7 @@ def limits(dtype: str) -> tuple[Any, Any]:
         return 0, 1
     if DTYPES[dtype].kind in "iu":
         return np.iinfo(dtype).min, np.iinfo(dtype).max
-    greatest = float(ml_dtypes.finfo(exact_dtype(dtype)).max)
+    greatest = float(ml_dtypes.finfo(exact_dtype(dtype)).max)  # type: ignore[no-untyped-call]
     return -greatest, greatest
 
 

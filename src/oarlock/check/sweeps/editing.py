@@ -35,7 +35,7 @@ class Operand(NamedTuple):
 
     def changed(self, **fields: Any) -> TensorSpec:
         """Strides describe one shape, so a new shape drops them."""
-        stale = {"strides": None} if "shape" in fields else {}
+        stale: dict[str, Any] = {"strides": None} if "shape" in fields else {}
         return dataclasses.replace(self.spec, **stale | fields)
 
 

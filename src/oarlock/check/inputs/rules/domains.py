@@ -56,9 +56,8 @@ def _factors(slot: Slot) -> Array:
     if slot.kind in "fc":
         spread = min(0.6, 3 / math.sqrt(slot.size))
         sizes = np.exp(slot.rng.uniform(-spread, spread, slot.count))
-        if slot.kind == "c":
-            return sizes * np.exp(1j * slot.rng.uniform(-3, 3, slot.count))
-        return sizes * np.asarray(one_of(-1, 1, 1)(slot))
+        phases = np.exp(1j * slot.rng.uniform(-2.3, 2.3, slot.count))
+        return np.asarray(sizes * (phases if slot.kind == "c" else np.sign(phases.real)))
     values = np.array(signed(integers(1, 1))(slot))
     large = (2, 3, 2, 5) if slot.spec.dtype.endswith("8") else (2, 3, 2, 5, 3, 2, 7, 4)
     values[: len(large)] *= large[: slot.count]

@@ -74,7 +74,8 @@ def _scatter_mask(slot: Slot) -> Array:
     """No more true entries, once broadcast, than there are values."""
     copies = math.prod(np.broadcast_shapes(slot.shape, slot.shape_of("x"))) // slot.size
     mask = below(slot, 2)
-    return mask * (np.cumsum(mask) * copies <= slot.arguments["value"].size)
+    mask[np.cumsum(mask) * copies > slot.arguments["value"].size] = 0
+    return mask
 
 
 def _class_below(parameter: str) -> Recipe:

@@ -42,10 +42,10 @@ def _often_the_same(slot: Slot) -> npt.ArrayLike:
 def _mostly(value: bool) -> Recipe:
     """Truth values of which a reduction is as likely to be true as false."""
 
-    def recipe(slot: Slot) -> Array:
+    def recipe(slot: Slot) -> npt.ArrayLike:
         axes = slot.numbers("axis")
         length = math.prod(slot.shape[axis] for axis in axes) if axes and slot.shape else slot.size
-        return (slot.rng.random(slot.count) < 0.5 ** (1 / length)) == value
+        return np.equal(slot.rng.random(slot.count) < 0.5 ** (1 / length), value)
 
     return recipe
 

@@ -1,4 +1,4 @@
-"""Tensors inside `x[...]`: each within the axis that it lands on, with masks that fit the values."""
+"""Tensors inside `x[...]`: each within the axis that it lands on, and masks that fit."""
 
 import math
 from typing import Any, NamedTuple
