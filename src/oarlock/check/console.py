@@ -55,10 +55,10 @@ def describe(outcome: Outcome) -> str:
     sweep = f" ({outcome.sweep} sweep)" if outcome.sweep else ""
     head = ": ".join(filter(None, [outcome.place, outcome.verdict + sweep, "; ".join(notes)]))
     case = outcome.case if len(outcome.case) <= _MAX_SHOWN else outcome.case[:_MAX_SHOWN] + "..."
-    return f"{_printable(head)}\n    {_printable(case)}"
+    return f"{printable(head)}\n    {printable(case)}"
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     """Text from a file or an exception, which must not drive the terminal."""
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
 

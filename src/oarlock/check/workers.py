@@ -35,6 +35,7 @@ class Target:
     device: str = "cpu"
     amp: str | None = None
     threads: int | None = 1
+    variables: tuple[tuple[str, str | None], ...] = ()  # of its environment; None removes one
 
 
 class WorkerDied(Exception):
@@ -246,7 +247,8 @@ class Launcher:
 
 def _environment(target: Target) -> dict[str, str]:
     shim = alias.with_shim if target.framework == "oarlock" else alias.without_shim
-    environment = shim(os.environ)
+    changed = {**os.environ, **dict(target.variables)}
+    environment = shim({name: value for name, value in changed.items() if value is not None})
     if target.threads:
         environment |= {f"{name}_NUM_THREADS": str(target.threads) for name in _THREAD_VARIABLES}
     return environment

@@ -8,9 +8,9 @@ import argparse
 from collections.abc import Sequence
 
 from oarlock import __version__
-from oarlock.cli import check, run
+from oarlock.cli import bench, check, run
 
-_COMMANDS = (run, check,)
+_COMMANDS = (run, check, bench)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -2,23 +2,19 @@
 
 import argparse
 import contextlib
-import math
 import os
-import re
-import signal
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
 from oarlock import system
+from oarlock.cli import options
 
 if TYPE_CHECKING:
     from oarlock.check.checker import Checker
     from oarlock.check.outcome import Job
     from oarlock.check.settings import Settings
-
-_INTERRUPTED = 130
 
 
 def add_parser(new_parser: Callable[..., argparse.ArgumentParser]) -> None:
@@ -32,22 +28,20 @@ def add_parser(new_parser: Callable[..., argparse.ArgumentParser]) -> None:
     _add_case_options(parser.add_argument_group("cases").add_argument)
     _add_framework_options(parser.add_argument_group("what is compared").add_argument)
     _add_run_options(parser.add_argument_group("running and output").add_argument)
-    parser.set_defaults(execute=partial(_execute, parser))
+    parser.set_defaults(execute=partial(options.exit_status, parser, _check))
 
 
 def _add_case_options(add: Callable[..., object]) -> None:
-    add("files", nargs="*", metavar="FILE", help="files of case lines (default: those that ship)")
-    add("--case", action="append", default=[], metavar="LINE", help="a case line; may be repeated")
-    add("--api", type=_pattern, metavar="REGEX", help="only the APIs in whose name this is found")
+    options.add_case_options(add)
     add(
         "--sweep",
         action="extend",
-        type=_names,
+        type=options.names,
         default=[],
         metavar="KIND,...",
         help="also derive edge cases: zero-size, zero-dim, dtypes, strides, values, bad-args, big",
     )
-    add("--seed", type=_at_least(0), default=0, help="of the inputs (default: 0)")
+    add("--seed", type=options.at_least(0), default=0, help="of the inputs (default: 0)")
 
 
 def _add_framework_options(add: Callable[..., object]) -> None:
@@ -68,38 +62,23 @@ def _add_framework_options(add: Callable[..., object]) -> None:
 
 
 def _add_run_options(add: Callable[..., object]) -> None:
-    add("--workers", type=_at_least(1), metavar="N", help="cases at once (default: the cores)")
-    add("--timeout", type=_seconds, default=60.0, metavar="SECONDS", help="per call (default: 60)")
-    add("--memory", type=_at_least(64), default=4096, metavar="MIB", help="per worker (4096)")
+    add(
+        "--workers",
+        type=options.at_least(1),
+        metavar="N",
+        help="cases at once (default: the cores)",
+    )
+    options.add_limit_options(add)
     add("--jsonl", metavar="FILE", help="write one JSON object for each case")
     add("--resume", action="store_true", help="go on after the cases that --jsonl already holds")
     add(
         "--show",
         action="extend",
-        type=_names,
+        type=options.names,
         default=[],
         metavar="VERDICT,...",
         help="print the cases with these verdicts, or `all`, beside the findings",
     )
-
-
-def _execute(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> int:
-    from oarlock.check.settings import UsageError
-
-    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        return 1 if _check(arguments) else 0
-    except UsageError as error:
-        parser.exit(2, f"{parser.prog}: error: {error}\n")
-    except KeyboardInterrupt:
-        hint = "; add --resume to go on" if arguments.jsonl else ""
-        print(f"\n{parser.prog}: interrupted{hint}", file=sys.stderr)
-        return _INTERRUPTED
-    except BrokenPipeError:  # as under `| head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 1
-    finally:
-        signal.signal(signal.SIGTERM, previous)
 
 
 def _check(arguments: argparse.Namespace) -> bool:
@@ -157,7 +136,17 @@ def _require_among(option: str, names: Sequence[str], known: Sequence[str]) -> N
 def _settings(arguments: argparse.Namespace) -> "Settings":
     from oarlock.check.settings import Settings
 
-    same = ["subject", "python", "mode", "device", "against", "timeout", "memory", "seed", "exceptions"]
+    same = [
+        "subject",
+        "python",
+        "mode",
+        "device",
+        "against",
+        "timeout",
+        "memory",
+        "seed",
+        "exceptions",
+    ]
     return Settings(
         **{name: getattr(arguments, name) for name in same},
         amp=arguments.amp_dtype or ("float16" if arguments.amp else None),
@@ -168,11 +157,7 @@ def _settings(arguments: argparse.Namespace) -> "Settings":
 def _jobs(arguments: argparse.Namespace) -> Iterator["Job"]:
     from oarlock.check.jobs import read_jobs
 
-    files = arguments.files
-    if not files and not arguments.case:
-        from oarlock.check.default_cases import default_files
-
-        files = [str(file) for file in default_files()]
+    files = options.case_files(arguments)
     return read_jobs(files, arguments.case, arguments.api, list(dict.fromkeys(arguments.sweep)))
 
 
@@ -195,30 +180,3 @@ def _introduce(checker: "Checker", asked: "Settings") -> None:
     elif asked.amp and not checker.settings.amp:
         print(f"AMP has no effect on {asked.device} in this subject")
     sys.stdout.flush()
-
-
-def _pattern(text: str) -> re.Pattern[str]:
-    try:
-        return re.compile(text)
-    except re.error as error:
-        raise argparse.ArgumentTypeError(f"{text!r} is no regular expression: {error}") from None
-
-
-def _names(text: str) -> list[str]:
-    return [name.strip() for name in text.split(",")]
-
-
-def _at_least(lowest: int) -> Callable[[str], int]:
-    def integer(text: str) -> int:
-        if int(text) < lowest:
-            raise argparse.ArgumentTypeError(f"must be at least {lowest}, but got {text}")
-        return int(text)
-
-    return integer
-
-
-def _seconds(text: str) -> float:
-    with contextlib.suppress(ValueError):
-        if 0 < float(text) < math.inf:
-            return min(float(text), 1e9)
-    raise argparse.ArgumentTypeError(f"must be a positive number of seconds, but got {text}")

@@ -53,12 +53,7 @@ def evaluate(adapter: Adapter, request: Message) -> Message:
         evaluation.reply |= {"outputs": adapter.export_all(adapter.flatten(random.like))}
         evaluation.reply["random"] = True
     except Exception as error:
-        evaluation.reply["failure"] = {
-            "kind": _kind(error),
-            "stage": evaluation.stage,
-            "name": next(c.__name__ for c in type(error).__mro__ if c.__module__ == "builtins"),
-            "message": _message(error),
-        }
+        evaluation.reply["failure"] = failure_of(error) | {"stage": evaluation.stage}
     return evaluation.reply
 
 
@@ -108,6 +103,11 @@ class _Evaluation:
             same = now.dtype == before.dtype and np.array_equal(now.values, before.values, True)
             changed.append(None if same or is_meant else now)
         return changed
+
+
+def failure_of(error: Exception) -> Message:
+    name = next(c.__name__ for c in type(error).__mro__ if c.__module__ == "builtins")
+    return {"kind": _kind(error), "name": name, "message": _message(error)}
 
 
 def _kind(error: Exception) -> str:

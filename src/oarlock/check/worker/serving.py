@@ -4,11 +4,14 @@ from collections.abc import Callable
 
 from .adapter import Adapter
 from .evaluation import describe, evaluate
+from .timing import STOPWATCH
 from .wire import Message
 
 HANDLERS: dict[str, Callable[[Adapter, Message], Message]] = {
     "describe": describe,
     "evaluate": evaluate,
+    "stage": STOPWATCH.stage,
+    "time": STOPWATCH.time,
 }
 
 
