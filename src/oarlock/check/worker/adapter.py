@@ -17,7 +17,7 @@ Cotangents = Sequence[Array | None]
 
 HELD_AS_FLOAT32 = ("bfloat16", "float8_e4m3fn", "float8_e5m2")
 _NUMBERS = (bool, int, float, complex, np.number, np.bool_)
-_PYTHON_TYPES = {"b": "bool", "i": "int", "u": "int", "f": "float", "c": "complex"}
+PYTHON_TYPES = {"b": "bool", "i": "int", "u": "int", "f": "float", "c": "complex"}
 
 
 class Unsupported(Exception):
@@ -94,7 +94,7 @@ class Adapter(abc.ABC):
         array, strides = described["array"], described["strides"]
         if strides is None or not array.values.size:
             return self.tensor(array, described["place"])
-        storage = Array(_laid_out(array.values, strides), array.dtype)
+        storage = Array(laid_out(array.values, strides), array.dtype)
         return self.tensor(storage, described["place"]).as_strided(array.values.shape, strides)
 
     def forward(self, call: Message, tensors: Sequence[Tensor]) -> list[Any]:
@@ -131,7 +131,7 @@ class Adapter(abc.ABC):
         """The tensors and other values in `result`. A list of numbers is one value."""
         if isinstance(result, dict):
             result = list(result.values())
-        if not isinstance(result, list | tuple) or _holds_numbers(result):
+        if not isinstance(result, list | tuple) or holds_numbers(result):
             return [] if result is None else [result]
         return [leaf for item in result for leaf in self.flatten(item)]
 
@@ -142,12 +142,12 @@ class Adapter(abc.ABC):
         """A flat result as an array. What is no number becomes the name of its type."""
         if self.is_tensor(value):
             return self.array(value)
-        if isinstance(value, np.ndarray) and value.dtype.kind in _PYTHON_TYPES:
+        if isinstance(value, np.ndarray) and value.dtype.kind in PYTHON_TYPES:
             return Array(value, value.dtype.name)
-        if _holds_numbers(value):
+        if holds_numbers(value):
             with contextlib.suppress(ValueError, KeyError):  # ragged, or beyond 64 bits
                 values = np.array(value)
-                return Array(values, _PYTHON_TYPES[values.dtype.kind])
+                return Array(values, PYTHON_TYPES[values.dtype.kind])
         return Array(np.zeros(0, bool), "object")
 
     def decode(self, value: Any, tensors: Sequence[Tensor]) -> Any:
@@ -181,13 +181,13 @@ _BUILDERS: dict[str, Callable[[Any], Any]] = {
 }
 
 
-def _holds_numbers(value: Any) -> bool:
+def holds_numbers(value: Any) -> bool:
     if isinstance(value, list | tuple):
-        return all(_holds_numbers(item) for item in value)
+        return all(holds_numbers(item) for item in value)
     return isinstance(value, _NUMBERS)
 
 
-def _laid_out(values: NDArray[Any], strides: Sequence[int]) -> NDArray[Any]:
+def laid_out(values: NDArray[Any], strides: Sequence[int]) -> NDArray[Any]:
     """Flat storage that reads as `values` under `strides`, with a telltale in the gaps."""
     last = sum((size - 1) * stride for size, stride in zip(values.shape, strides, strict=True))
     storage = np.full(last + 1, 77, values.dtype)

@@ -42,7 +42,7 @@ def _import_adapter(options: wire.Message) -> Adapter:
 
 def _work(incoming: int, outgoing: int, adapter: Adapter, options: wire.Message) -> None:
     os.chdir(options["folder"])
-    _limit_resources(options["memory_mib"] << 20)
+    limit_resources(options["memory_mib"] << 20)
     with open(incoming, "rb") as requests, open(outgoing, "wb") as replies:
         wire.send(replies, {})  # ready, so no time limit pays for the imports
         while True:
@@ -57,7 +57,7 @@ def _work(incoming: int, outgoing: int, adapter: Adapter, options: wire.Message)
             faulthandler.cancel_dump_traceback_later()
 
 
-def _limit_resources(memory: int) -> None:
+def limit_resources(memory: int) -> None:
     """Allow `memory` bytes beyond what the imports took, where the system can count them."""
     with contextlib.suppress(ImportError, OSError):
         import resource

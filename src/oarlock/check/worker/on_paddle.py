@@ -66,11 +66,9 @@ class PaddleAdapter(Adapter):
                 return self.paddle.CUDAPlace(int(index or 0))
             raise Unsupported(f"no device {content}")
         if kind == "legacy_dtype":
-            family = content.rstrip("0123456789")
-            name = _LEGACY_NAMES.get(family, family.upper()) + content[len(family) :]
             # A framework without the old enum has nothing to take but the dtype itself.
             with contextlib.suppress(AttributeError, ImportError):
-                return getattr(self.paddle.base.core.VarDesc.VarType, name)
+                return getattr(self.paddle.base.core.VarDesc.VarType, legacy_name(content))
         return self._find(f"paddle.{content}")
 
     def prepare(self, call: Message, tensors: Sequence[Tensor]) -> Callable[[], Any]:
@@ -97,7 +95,7 @@ class PaddleAdapter(Adapter):
         self, outputs: Sequence[Tensor], inputs: Sequence[Tensor], cotangents: Sequence[Tensor]
     ) -> Sequence[Tensor | None]:
         # `paddle.grad` refuses a tensor that is named twice, or is both output and input.
-        self.paddle.autograd.backward(*_merged(outputs, cotangents))
+        self.paddle.autograd.backward(*merged(outputs, cotangents))
         return [tensor.grad for tensor in inputs]
 
     @contextlib.contextmanager
@@ -162,7 +160,13 @@ class PaddleAdapter(Adapter):
         return found
 
 
-def _merged(outputs: Sequence[Tensor], cotangents: Sequence[Tensor]) -> tuple[Any, Any]:
+def legacy_name(dtype: str) -> str:
+    """The member of the old `VarType` enum that stands for a dtype."""
+    family = dtype.rstrip("0123456789")
+    return _LEGACY_NAMES.get(family, family.upper()) + dtype[len(family) :]
+
+
+def merged(outputs: Sequence[Tensor], cotangents: Sequence[Tensor]) -> tuple[Any, Any]:
     """Each distinct output, and the sum of its cotangents."""
     totals: dict[int, Tensor] = {}
     for output, cotangent in zip(outputs, cotangents, strict=True):
