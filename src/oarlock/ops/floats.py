@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from oarlock import loops, ops
-from oarlock.core.dtype import ALL, FLOATS, REALS, DType, bool_, convert
+from oarlock.core.dtype import ALL, FLOATS, REALS, DType, bool_, convert, float32
 from oarlock.core.op import Call, Grads
 from oarlock.core.samples import Draw, Sample
 from oarlock.core.spec import Spec
@@ -16,7 +16,8 @@ from oarlock.loops import Expr
 from oarlock.ops.pointwise import Binary, Pointwise, binary_entry, unary_entry
 
 __all__ = [
-    "binary_exponent", "copysign", "isfinite", "isinf", "isnan", "isreal", "nextafter", "signbit",
+    "binary_exponent", "copysign", "isfinite", "isinf", "isnan", "isreal", "narrowed", "nextafter",
+    "signbit", "widened",
 ]  # fmt: skip
 
 
@@ -128,3 +129,14 @@ isnan = unary_entry(IsNan)
 isreal = unary_entry(IsReal)
 nextafter = binary_entry(Nextafter)
 signbit = unary_entry(Signbit)
+
+
+def widened(x: Tensor) -> Tensor:
+    """`x` in the dtype that a composed function of floats works in: at least float32."""
+    return ops.cast(x, x.spec.dtype.widened if x.spec.dtype.is_inexact else float32)
+
+
+def narrowed(result: Tensor, x: Tensor) -> Tensor:
+    """What was computed from `widened(x)`, back in the dtype of `x` if that is a narrow float."""
+    dtype = x.spec.dtype
+    return ops.cast(result, dtype) if result.spec.dtype is dtype.widened else result

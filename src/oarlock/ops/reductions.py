@@ -18,8 +18,8 @@ from oarlock.loops import Axes, Expr, Operand, Put
 from oarlock.ops.rules import require_axes
 
 __all__ = [
-    "argmax", "argmin", "euclidean_norm", "reduce_all", "reduce_any", "reduce_max", "reduce_mean",
-    "reduce_min", "reduce_prod", "reduce_sum", "sum_to",
+    "argmax", "argmin", "as_rows", "euclidean_norm", "reduce_all", "reduce_any", "reduce_max",
+    "reduce_mean", "reduce_min", "reduce_prod", "reduce_sum", "sum_to",
 ]  # fmt: skip
 
 
@@ -119,15 +119,13 @@ class Prod(Reduction):
 
     def vjp(self, grad: Tensor, call: Call, x: Tensor) -> Grads:
         # The product of the others, without the division that a zero would break.
-        kept = tuple(axis for axis in range(x.spec.rank) if axis not in self.axes)
-        order, last = kept + self.axes, len(kept)
-        moved = ops.transpose(x, order)
-        rows = ops.reshape(moved, (*moved.spec.shape[:last], self.count(x.spec.shape)))
+        rows = as_rows(x, self.axes)
+        order, last = _last(self.axes, x.spec.rank), rows.spec.rank - 1
         before, after = (
             ops.shifted(ops.cumprod(rows, last, reverse), last, reverse, 1)
             for reverse in (False, True)
         )
-        others = ops.reshape(before * after, moved.spec.shape)
+        others = ops.reshape(before * after, tuple([x.spec.shape[axis] for axis in order]))
         restored = ops.transpose(others, tuple(map(order.index, range(len(order)))))
         return (restored * self.aligned(grad, x.spec),)
 
@@ -257,6 +255,17 @@ reduce_any = _entry(AnyTrue)
 euclidean_norm = _entry(EuclideanNorm)
 argmax = _entry(ArgMax)
 argmin = _entry(ArgMin)
+
+
+def _last(axes: tuple[int, ...], rank: int) -> tuple[int, ...]:
+    return (*[axis for axis in range(rank) if axis not in axes], *axes)
+
+
+def as_rows(x: Tensor, axes: tuple[int, ...]) -> Tensor:
+    """`x` with `axes` moved to the end and merged into one."""
+    moved = ops.transpose(x, _last(axes, x.spec.rank))
+    shape, kept = moved.spec.shape, x.spec.rank - len(axes)
+    return ops.reshape(moved, (*shape[:kept], product(shape[kept:])))
 
 
 def sum_to(x: Tensor, shape: Shape) -> Tensor:

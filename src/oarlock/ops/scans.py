@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from oarlock import loops, ops
-from oarlock.core.dtype import INEXACT, NUMBERS, REALS, float32, int64
+from oarlock.core.dtype import INEXACT, NUMBERS, REALS, int64
 from oarlock.core.mode import mode
 from oarlock.core.op import Call, Grads, Op
 from oarlock.core.samples import Draw, Sample
@@ -156,16 +156,15 @@ def running_location(x: Tensor, axis: int, largest: bool) -> Tensor:
 
 def logcumsumexp(x: Tensor, axis: int) -> Tensor:
     """Each running sum is kept relative to the largest term so far, so none overflows."""
-    dtype = x.spec.dtype if x.spec.dtype.is_inexact else float32
-    x = ops.cast(x, dtype.widened)
-    limit = float(np.finfo(dtype.widened.numpy).max)
-    finite = ops.clip(detached(x), -limit, limit)
+    wide = ops.widened(x)
+    limit = float(np.finfo(wide.spec.dtype.numpy).max)
+    finite = ops.clip(detached(wide), -limit, limit)
     peak = ops.take_along(finite, running_location(finite, axis, True), axis)
     rescale = ops.exp(shifted(peak, axis, False, -limit) - peak)
-    total = _recurrence(ops.exp(x - peak), rescale, axis, False)
+    total = _recurrence(ops.exp(wide - peak), rescale, axis, False)
     nothing = ops.equal(total, 0)  # every term so far is -inf, and gets no gradient
     logged = ops.where(nothing, -math.inf, ops.log(ops.where(nothing, 1, total)))
-    return ops.cast(logged + peak, dtype)
+    return ops.narrowed(logged + peak, x)
 
 
 def _recurrence(x: Tensor, factor: Tensor, axis: int, reverse: bool) -> Tensor:

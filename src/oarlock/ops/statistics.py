@@ -55,9 +55,9 @@ class Variance(Reduction):
         return Put(self.reduced(every, 0, self.keepdim), result)
 
     def vjp(self, grad: Tensor, call: Call, x: Tensor, out: Tensor) -> Grads:
-        x, count = ops.cast(x, x.spec.dtype.widened), ops.size_of(self.count(x.spec.shape))
+        x, count = ops.widened(x), ops.size_of(self.count(x.spec.shape))
         freedom = ops.maximum(ops.cast(count, float64) - self.correction, 0)
-        grad = ops.cast(grad, grad.spec.dtype.widened)
+        grad = ops.widened(grad)
         grad = grad / ops.where(ops.equal(out, 0), math.inf, out) if self.root else 2 * grad
         scale = self.aligned(ops.cast(grad / freedom, grad.spec.dtype), x.spec)
         return (ops.conj(x - ops.reduce_mean(x, self.axes, True)) * scale,)
@@ -86,7 +86,7 @@ class LogSumExp(Reduction):
         if x.spec.size == 0:
             return (ops.zeros_like(x),)
         # exp(x - out) would magnify the rounding of a large `out`.
-        x = ops.cast(x, x.spec.dtype.widened)
+        x = ops.widened(x)
         weights = ops.exp(x - ops.reduce_max(detached(x), self.axes, True))
         return (weights * (self.aligned(grad, x.spec) / ops.reduce_sum(weights, self.axes, True)),)
 

@@ -5,11 +5,13 @@ from typing import Any, TypeAlias, cast
 
 import numpy as np
 
+from oarlock import ops
 from oarlock.backends.api import backend
+from oarlock.core.dim import may_equal
 from oarlock.core.dtype import BY_LABEL, BY_NUMPY, DType, bfloat16, int32, int64
 from oarlock.core.errors import blame
 from oarlock.core.spec import MAX_RANK
-from oarlock.core.tensor import Array, Number, Tensor
+from oarlock.core.tensor import Array, Number, Tensor, detached
 
 DTypeLike: TypeAlias = DType | str | np.dtype[Any] | type
 IntsLike: TypeAlias = int | list[Any] | tuple[Any, ...] | Tensor
@@ -73,6 +75,15 @@ def real(value: Any, name: str) -> float:
     if isinstance(parsed, complex):
         raise TypeError(blame(f"`{name}` must be a real number, but got {parsed}"))
     return parsed
+
+
+def scalar(value: Any, name: str, dtype: DType) -> Tensor | Number:
+    """A number, or a tensor of one element as a 0-D constant of `dtype`, which stays unread."""
+    if not isinstance(value, Tensor):
+        return number(value, name) if dtype.is_complex else real(value, name)
+    if not may_equal(value.spec.size, 1):
+        raise ValueError(blame(f"`{name}` must have one element, but got {value.spec}"))
+    return ops.cast(ops.reshape(detached(value), ()), dtype)
 
 
 def dtype(value: Any, name: str = "dtype") -> DType:

@@ -5,6 +5,9 @@ import inspect
 from oarlock.paddle._missing import module_getattr
 from oarlock.paddle.tensor.arithmetic import *
 from oarlock.paddle.tensor.attributes import *
+from oarlock.paddle.tensor.bounds import *
+from oarlock.paddle.tensor.calculus import *
+from oarlock.paddle.tensor.combinatorics import *
 from oarlock.paddle.tensor.comparisons import *
 from oarlock.paddle.tensor.complexes import *
 from oarlock.paddle.tensor.conversion import *
@@ -14,12 +17,14 @@ from oarlock.paddle.tensor.diagonals import *
 from oarlock.paddle.tensor.dtypes import *
 from oarlock.paddle.tensor.exchange import *
 from oarlock.paddle.tensor.flips import *
+from oarlock.paddle.tensor.floats import *
 from oarlock.paddle.tensor.frames import *
 from oarlock.paddle.tensor.gaps import *
 from oarlock.paddle.tensor.gathers import *
 from oarlock.paddle.tensor.indexing import *
 from oarlock.paddle.tensor.joins import *
 from oarlock.paddle.tensor.linalg import *
+from oarlock.paddle.tensor.logic import *
 from oarlock.paddle.tensor.maths import *
 from oarlock.paddle.tensor.operators import *
 from oarlock.paddle.tensor.printing import *
@@ -34,8 +39,11 @@ from oarlock.paddle.tensor.searches import *
 from oarlock.paddle.tensor.shapes import *
 from oarlock.paddle.tensor.slices import *
 from oarlock.paddle.tensor.sorting import *
+from oarlock.paddle.tensor.special import *
 from oarlock.paddle.tensor.splits import *
+from oarlock.paddle.tensor.statistics import *
 from oarlock.paddle.tensor.strides import *
+from oarlock.paddle.tensor.trigonometry import *
 from oarlock.paddle.tensor.uniques import *
 
 __getattr__ = module_getattr(__name__)

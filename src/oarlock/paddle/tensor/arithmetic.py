@@ -1,29 +1,33 @@
 """Arithmetic between tensors."""
 
-import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
-
 from oarlock import ops
-from oarlock.core.dtype import DType, bool_, float64
+from oarlock.core.dim import known_less
+from oarlock.core.dtype import float64
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Number, Tensor
+from oarlock.ops.rules import require_dtype, require_shape
 from oarlock.paddle import _args as args
 from oarlock.paddle._args import REQUIRED
-from oarlock.paddle._public import INPUT, INPUT_OTHER, public, respelled
+from oarlock.paddle._public import INPUT_OTHER, public, respelled, stored
 
 __all__ = [
-    "add", "clamp", "clip", "div", "div_", "divide", "divide_", "floor_divide", "floor_divide_",
-    "floor_mod", "floor_mod_", "maximum", "minimum", "mod", "mod_", "mul", "multiply", "multiply_",
-    "pow", "pow_", "remainder", "remainder_", "scale", "sub", "sub_", "subtract", "subtract_",
+    "add", "add_n", "div", "div_", "divide", "divide_", "floor_divide", "floor_divide_",
+    "floor_mod", "floor_mod_", "gcd", "gcd_", "increment", "lcm", "lcm_", "lerp", "mod", "mod_",
+    "mul", "multiply", "multiply_", "pow", "pow_", "remainder", "remainder_", "scale", "sub",
+    "sub_", "subtract", "subtract_", "true_divide",
 ]  # fmt: skip
 
 _ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
+    "exp": ops.exp,
+    "gelu": lambda x: ops.gelu(x, approximate=False),
     "relu": ops.relu,
     "sigmoid": ops.sigmoid,
     "silu": ops.silu,
+    "softmax": lambda x: ops.softmax(x, x.spec.rank - 1),
+    "sqrt": ops.sqrt,
     "tanh": ops.tanh,
 }
 
@@ -51,6 +55,28 @@ def add(
     if alpha == 1 and isinstance(x, Tensor) and isinstance(y, Tensor):
         return ops.add(x, y)
     return ops.add(args.tensor(x, "x"), _times(y, alpha))
+
+
+@public(method=True)
+def add_n(inputs: Tensor | Sequence[Tensor], name: str | None = None) -> Tensor:
+    """The sum of tensors of one shape and dtype."""
+    first, *rest = [inputs] if isinstance(inputs, Tensor) else args.tensors(inputs, "inputs")
+    total = ops.cast(first, first.spec.dtype.widened) if rest else ops.copy(first)
+    for position, term in enumerate(rest, 1):
+        require_dtype(term.spec, first.spec.dtype, f"inputs[{position}]")
+        if {term.spec.shape, first.spec.shape} != {(), (1,)}:
+            require_shape(term.spec, first.spec.shape, f"inputs[{position}]")
+        total += term
+    return ops.cast(total, first.spec.dtype)
+
+
+@public(method=True)
+def increment(x: Tensor, value: float = 1.0, name: str | None = None) -> Tensor:
+    """Add `value`, in place, to a tensor of one element."""
+    spec, step = args.tensor(x, "x").spec, args.real(value, "value")
+    if known_less(1, spec.size):
+        raise ValueError(blame(f"`x` must have one element, but got {spec}"))
+    return stored(x, ops.cast(x + (step if spec.dtype.is_inexact else int(step)), spec.dtype))
 
 
 @public(method=True, twin=True, out=True, aliases=INPUT_OTHER, synonyms=("sub",))
@@ -85,6 +111,12 @@ def divide(
     return floored + ops.cast(fell, floored.spec.dtype)
 
 
+@public(method=True, out=True)
+def true_divide(input: Tensor, other: Tensor) -> Tensor:
+    """`input / other`."""
+    return ops.divide(args.tensor(input, "input"), args.tensor(other, "other"))
+
+
 @public(method=True, twin=True, out=True, aliases=INPUT_OTHER)
 def floor_divide(x: Tensor, y: Tensor | Number, name: str | None = None) -> Tensor:
     """`x / y`, rounded downwards."""
@@ -107,45 +139,23 @@ def pow(x: Tensor, y: Tensor | Number, name: str | None = None) -> Tensor:
     return ops.power(x, exponent)
 
 
-@public(method=True, out=True, aliases=INPUT_OTHER)
-def maximum(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
-    """The larger of each pair of elements, or NaN if either is."""
-    return ops.maximum(args.tensor(x, "x"), args.tensor(y, "y"))
+@public(method=True, twin=True, aliases=INPUT_OTHER)
+def gcd(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
+    """The greatest common divisor of each pair of integers."""
+    return ops.gcd(args.tensor(x, "x"), args.tensor(y, "y"))
 
 
-@public(method=True, out=True, aliases=INPUT_OTHER)
-def minimum(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
-    """The smaller of each pair of elements, or NaN if either is."""
-    return ops.minimum(args.tensor(x, "x"), args.tensor(y, "y"))
+@public(method=True, twin=True, aliases=INPUT_OTHER)
+def lcm(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
+    """The least common multiple of each pair of integers."""
+    return ops.lcm(args.tensor(x, "x"), args.tensor(y, "y"))
 
 
-def _limits(dtype: DType) -> tuple[float, float]:
-    if dtype.is_inexact:
-        return -math.inf, math.inf
-    if dtype is bool_:
-        return False, True
-    return np.iinfo(dtype.numpy).min, np.iinfo(dtype.numpy).max
-
-
-@public(method=True, twin=True, out=True, aliases=INPUT, synonyms=("clamp",))
-def clip(
-    x: Tensor,
-    min: float | Tensor | None = None,
-    max: float | Tensor | None = None,
-    name: str | None = None,
-) -> Tensor:
-    """`x` with its elements kept between `min` and `max`."""
-    lowest, highest = _limits(args.tensor(x, "x").spec.dtype)
-    low = lowest if min is None else args.real(min, "min")
-    high = highest if max is None else args.real(max, "max")
-    if low > high and min is not None and max is not None:
-        raise ValueError(blame(f"`min` must not exceed `max`, but got {low} and {high}"))
-    # An integer bound beyond the dtype's range would wrap.
-    low, high = (
-        sorted([lowest, bound, highest])[1] if isinstance(bound, int) else bound
-        for bound in (low, high)
-    )
-    return ops.clip(x, low, high)
+@public(method=True, twin=True)
+def lerp(x: Tensor, y: Tensor, weight: Tensor | float, name: str | None = None) -> Tensor:
+    """`x + weight * (y - x)`."""
+    share = weight if isinstance(weight, Tensor) else args.real(weight, "weight")
+    return ops.lerp(args.tensor(x, "x"), args.tensor(y, "y"), share)
 
 
 @public(method=True, twin=True)
@@ -161,11 +171,13 @@ def scale(
     if act is not None and act not in _ACTIVATIONS:
         raise NotImplementedError(blame(f"`act` may be {', '.join(_ACTIVATIONS)}, not {act!r}"))
     dtype = args.tensor(x, "x").spec.dtype
-    factor, offset = args.number(scale, "scale"), args.real(bias, "bias")
+    factor: Tensor | Number
+    offset = args.real(bias, "bias")
     if dtype.is_inexact:
-        x = ops.cast(x, dtype.widened)
-    elif factor.real % 1 == offset % 1 == 0:
-        factor, offset = int(factor.real), int(offset)
+        x = ops.widened(x)
+        factor = args.scalar(scale, "scale", x.spec.dtype)
+    elif (factor := args.real(scale, "scale")) % 1 == offset % 1 == 0:
+        factor, offset = int(factor), int(offset)
     else:
         x = ops.cast(x, float64)
     if offset == 0:

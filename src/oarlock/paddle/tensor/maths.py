@@ -1,15 +1,18 @@
-"""Mathematical functions of one tensor."""
+"""Exponentials, logarithms, roots and signs."""
+
+import math
 
 from oarlock import ops
+from oarlock.core.dtype import bool_
+from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor
 from oarlock.paddle import _args as args
 from oarlock.paddle._public import INPUT, public
 
 __all__ = [
-    "abs", "abs_", "ceil", "conj", "cos", "cos_", "erf", "erf_", "exp", "expm1", "expm1_", "floor",
-    "log", "log_", "log1p", "log1p_", "neg", "neg_", "negative", "reciprocal", "round", "rsqrt",
-    "sigmoid", "sign", "sin", "sin_", "sqrt", "square", "square_", "tanh", "tanh_", "trunc",
-    "trunc_",
+    "abs", "abs_", "conj", "exp", "expm1", "expm1_", "log", "log10", "log10_", "log1p", "log1p_",
+    "log2", "log2_", "log_", "logaddexp", "neg", "neg_", "negative", "positive", "reciprocal",
+    "rsqrt", "sgn", "sigmoid", "sign", "sqrt", "square", "square_",
 ]  # fmt: skip
 
 
@@ -19,40 +22,40 @@ def abs(x: Tensor, name: str | None = None) -> Tensor:
     return ops.absolute(args.tensor(x, "x"))
 
 
-@public(method=True, twin=True, out=True, aliases=INPUT)
-def ceil(x: Tensor, name: str | None = None) -> Tensor:
-    """Each element rounded upwards."""
-    return ops.ceil(args.tensor(x, "x"))
-
-
-@public(method=True, twin=True, out=True, aliases=INPUT)
-def floor(x: Tensor, name: str | None = None) -> Tensor:
-    """Each element rounded downwards."""
-    return ops.floor(args.tensor(x, "x"))
+def _direction(x: Tensor) -> Tensor:
+    if not x.spec.dtype.is_complex:
+        return ops.sign(x)
+    return x / ops.where(ops.equal(x, 0), math.inf, ops.absolute(x))
 
 
 @public(method=True, out=True, aliases=INPUT)
 def sign(x: Tensor, name: str | None = None) -> Tensor:
-    """-1, 0 or 1, by the sign of each element."""
-    return ops.sign(args.tensor(x, "x"))
+    """`x / |x|`, or 0 where `x` is 0."""
+    return _direction(args.tensor(x, "x"))
 
 
-@public(method=True, twin=True, out=True, aliases=INPUT)
-def sin(x: Tensor, name: str | None = None) -> Tensor:
-    """The sine of each element."""
-    return ops.sin(args.tensor(x, "x"))
+@public(method=True)
+def sgn(x: Tensor, name: str | None = None) -> Tensor:
+    """`x / |x|`, or 0 where `x` is 0."""
+    return _direction(args.tensor(x, "x"))
 
 
-@public(method=True, twin=True, out=True, aliases=INPUT)
-def cos(x: Tensor, name: str | None = None) -> Tensor:
-    """The cosine of each element."""
-    return ops.cos(args.tensor(x, "x"))
+def _signed(x: Tensor) -> Tensor:
+    if args.tensor(x, "x").spec.dtype is bool_:
+        raise TypeError(blame("`x` must hold numbers, but got bool"))
+    return x
 
 
-@public(method=True, twin=True, out=True, aliases=INPUT)
-def tanh(x: Tensor, name: str | None = None) -> Tensor:
-    """The hyperbolic tangent of each element."""
-    return ops.tanh(args.tensor(x, "x"))
+@public(method=True, twin=True, synonyms=("negative",))
+def neg(x: Tensor, name: str | None = None) -> Tensor:
+    """`-x`."""
+    return ops.negative(_signed(x))
+
+
+@public()
+def positive(x: Tensor, name: str | None = None) -> Tensor:
+    """`x` itself."""
+    return _signed(x)
 
 
 @public(method=True, twin=True, out=True, aliases=INPUT)
@@ -80,6 +83,24 @@ def log1p(x: Tensor, name: str | None = None) -> Tensor:
 
 
 @public(method=True, twin=True, out=True, aliases=INPUT)
+def log2(x: Tensor, name: str | None = None) -> Tensor:
+    """The logarithm of each element, to base 2."""
+    return ops.log2(args.tensor(x, "x"))
+
+
+@public(method=True, twin=True, out=True, aliases=INPUT)
+def log10(x: Tensor, name: str | None = None) -> Tensor:
+    """The logarithm of each element, to base 10."""
+    return ops.log10(args.tensor(x, "x"))
+
+
+@public(method=True)
+def logaddexp(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
+    """`log(exp(x) + exp(y))`, without overflow."""
+    return ops.logaddexp(args.tensor(x, "x"), args.tensor(y, "y"))
+
+
+@public(method=True, twin=True, out=True, aliases=INPUT)
 def sqrt(x: Tensor, name: str | None = None) -> Tensor:
     """The square root of each element."""
     return ops.sqrt(args.tensor(x, "x"))
@@ -98,12 +119,6 @@ def sigmoid(x: Tensor, name: str | None = None) -> Tensor:
 
 
 @public(method=True, twin=True)
-def erf(x: Tensor, name: str | None = None) -> Tensor:
-    """The error function of each element."""
-    return ops.erf(args.tensor(x, "x"))
-
-
-@public(method=True, twin=True)
 def square(x: Tensor, name: str | None = None) -> Tensor:
     """`x * x`."""
     return ops.square(args.tensor(x, "x"))
@@ -113,29 +128,6 @@ def square(x: Tensor, name: str | None = None) -> Tensor:
 def reciprocal(x: Tensor, name: str | None = None) -> Tensor:
     """`1 / x`."""
     return ops.reciprocal(args.tensor(x, "x"))
-
-
-@public(method=True, twin=True, synonyms=("negative",))
-def neg(x: Tensor, name: str | None = None) -> Tensor:
-    """`-x`."""
-    return ops.negative(args.tensor(x, "x"))
-
-
-@public(method=True, twin=True)
-def trunc(input: Tensor, name: str | None = None) -> Tensor:
-    """Each element rounded towards zero."""
-    return ops.trunc(args.tensor(input, "input"))
-
-
-@public(method=True, twin=True, out=True, aliases=INPUT)
-def round(x: Tensor, decimals: int = 0, name: str | None = None) -> Tensor:
-    """Each element rounded to `decimals` places, halves to the even neighbour."""
-    dtype, places = args.tensor(x, "x").spec.dtype, args.integer(decimals, "decimals")
-    if places == 0 or not dtype.is_inexact:
-        return ops.rint(x)
-    wide, unit = ops.cast(x, dtype.widened), 10.0 ** max(places, -places)
-    rounded = ops.rint(wide * unit) / unit if places > 0 else ops.rint(wide / unit) * unit
-    return ops.cast(rounded, dtype)
 
 
 @public(method=True)

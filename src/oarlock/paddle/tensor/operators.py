@@ -11,7 +11,7 @@ import numpy as np
 from oarlock import ops
 from oarlock.core.tensor import Tensor
 from oarlock.paddle._public import attach
-from oarlock.paddle.tensor.comparisons import bitwise_not
+from oarlock.paddle.tensor.logic import bitwise_not
 
 __all__: list[str] = []
 

@@ -1,30 +1,25 @@
 """Reductions over some or all axes."""
 
-import builtins
-import math
 from collections.abc import Callable
 from typing import Any
 
 from oarlock import ops
-from oarlock.core.dtype import DType, bool_, float32, float64, int32, int64
+from oarlock.core.dtype import bool_, int32, int64
 from oarlock.core.errors import blame
-from oarlock.core.tensor import Tensor, detached
+from oarlock.core.tensor import Tensor
+from oarlock.ops.rules import require_broadcast_to
 from oarlock.paddle import _args as args
 from oarlock.paddle._args import REQUIRED, DTypeLike, IntsLike
-from oarlock.paddle._public import INPUT_DIM, public, respelled, stored
+from oarlock.paddle._public import INPUT, INPUT_DIM, public, respelled, stored
 
 __all__ = [
-    "all", "any", "argmax", "argmin", "logsumexp", "max", "mean", "min", "prod", "std", "sum",
-    "var",
+    "all", "amax", "amin", "any", "argmax", "argmin", "count_nonzero", "logsumexp", "max", "mean",
+    "min", "nanmean", "nansum", "prod", "reduce_as", "sum", "trace",
 ]  # fmt: skip
 
 
 def _axes(x: Tensor, axis: IntsLike | None) -> tuple[int, ...]:
     return args.axes(axis, args.tensor(x, "x").spec.rank)
-
-
-def _count(x: Tensor, axes: tuple[int, ...]) -> int:
-    return math.prod(args.sizes_of(x)[axis] for axis in axes)
 
 
 @public(method=True, out=True, aliases=INPUT_DIM, hot=True)
@@ -80,6 +75,8 @@ def prod(
     axes = _axes(x, axis)
     if dtype is not None:
         x = ops.cast(x, args.dtype(dtype))
+    if isinstance(axis, Tensor) and axis.spec.size == 0:
+        axes = ()  # unlike an empty list
     return stored(out, ops.reduce_prod(x, axes, bool(keepdim)))
 
 
@@ -100,12 +97,27 @@ def min(
 
 
 @public(method=True, out=True, aliases=INPUT_DIM)
+def amax(
+    x: Tensor, axis: IntsLike | None = None, keepdim: bool = False, name: str | None = None
+) -> Tensor:
+    """`max`, with torch's keywords."""
+    return max(x, axis, keepdim)
+
+
+@public(method=True, out=True, aliases=INPUT_DIM)
+def amin(
+    x: Tensor, axis: IntsLike | None = None, keepdim: bool = False, name: str | None = None
+) -> Tensor:
+    """`min`, with torch's keywords."""
+    return min(x, axis, keepdim)
+
+
+@public(method=True, out=True, aliases=INPUT_DIM)
 def all(
     x: Tensor, axis: IntsLike | None = None, keepdim: bool = False, name: str | None = None
 ) -> Tensor:
     """Whether no element over `axis` is zero."""
-    axes = _axes(x, axis)
-    return ops.logical_not(ops.reduce_sum(ops.logical_not(x), axes, bool(keepdim)))
+    return ops.reduce_all(x, _axes(x, axis), bool(keepdim))
 
 
 @public(method=True, out=True, aliases=INPUT_DIM)
@@ -113,8 +125,61 @@ def any(
     x: Tensor, axis: IntsLike | None = None, keepdim: bool = False, name: str | None = None
 ) -> Tensor:
     """Whether some element over `axis` is not zero."""
-    axes = _axes(x, axis)
-    return ops.reduce_sum(ops.cast(x, bool_), axes, bool(keepdim)) > 0
+    return ops.reduce_any(x, _axes(x, axis), bool(keepdim))
+
+
+@public(method=True)
+def count_nonzero(
+    x: Tensor, axis: IntsLike | None = None, keepdim: bool = False, name: str | None = None
+) -> Tensor:
+    """How many elements over `axis` are not zero."""
+    return sum(ops.cast(args.tensor(x, "x"), bool_), axis, None, keepdim)
+
+
+@public(method=True)
+def nansum(
+    x: Tensor,
+    axis: IntsLike | None = None,
+    dtype: DTypeLike | None = None,
+    keepdim: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """The sum over `axis` of the elements that are not NaN."""
+    return sum(ops.where(ops.isnan(args.tensor(x, "x")), False, x), axis, dtype, keepdim)
+
+
+@public(method=True)
+def nanmean(
+    x: Tensor, axis: IntsLike | None = None, keepdim: bool = False, name: str | None = None
+) -> Tensor:
+    """The mean over `axis` of the elements that are not NaN, or NaN if there are none."""
+    total = nansum(ops.widened(args.tensor(x, "x")), axis, None, keepdim)
+    count = count_nonzero(ops.equal(x, x), axis, keepdim)
+    return ops.narrowed(total / ops.cast(count, total.spec.dtype), x)
+
+
+@public(method=True)
+def reduce_as(x: Tensor, target: Tensor, name: str | None = None) -> Tensor:
+    """`x` summed down to the shape of `target`, which must broadcast to that of `x`."""
+    spec = args.tensor(x, "x").spec
+    require_broadcast_to(args.tensor(target, "target").spec, spec.shape, "target")
+    total = ops.sum_to(x, target.spec.shape)
+    return ops.copy(x) if total is x else ops.cast(total, spec.dtype)
+
+
+@public(method=True, aliases=INPUT)
+def trace(
+    x: Tensor, offset: int = 0, axis1: int = 0, axis2: int = 1, name: str | None = None
+) -> Tensor:
+    """The sums of the diagonals over `axis1` and `axis2`, `offset` places above the main ones."""
+    spec = args.tensor(x, "x").spec
+    if spec.rank < 2:
+        raise IndexError(blame(f"`x` must have at least 2 axes, but got {spec}"))
+    rows = args.axis(axis1, spec.rank, "axis1", IndexError)
+    columns = args.axis(axis2, spec.rank, "axis2", IndexError)
+    diagonals = ops.diagonal(x, args.integer(offset, "offset"), rows, columns)
+    total = ops.reduce_sum(diagonals, (spec.rank - 2,))
+    return total if spec.dtype is bool_ else ops.cast(total, spec.dtype)
 
 
 def _position(
@@ -154,61 +219,10 @@ def argmin(
     return _position(ops.argmin, x, axis, keepdim, dtype)
 
 
-def _float_dtype(x: Tensor) -> DType:
-    return x.spec.dtype.real if x.spec.dtype.is_inexact else float32
-
-
-def _deviations(x: Tensor, axes: tuple[int, ...]) -> Tensor:
-    """How far each element lies from its mean, as float32 or float64."""
-    dtype = x.spec.dtype
-    x = ops.cast(x, dtype.widened if dtype.is_inexact else float64)
-    centered = x - ops.reduce_mean(x, axes, True)
-    return ops.absolute(centered) if dtype.is_complex else centered
-
-
-@public(method=True, out=True, aliases=INPUT_DIM)
-def var(
-    x: Tensor,
-    axis: IntsLike | None = None,
-    unbiased: bool | None = None,
-    keepdim: bool = False,
-    name: str | None = None,
-    *,
-    correction: float = 1,
-) -> Tensor:
-    """The variance over `axis`, with `correction` taken off the count."""
-    if unbiased is not None and correction != 1:
-        raise ValueError(blame("give `unbiased` or `correction`, not both"))
-    axes = _axes(x, axis)
-    lost = args.real(correction, "correction") if unbiased is None else bool(unbiased)
-    total = ops.reduce_sum(ops.square(_deviations(x, axes)), axes, bool(keepdim))
-    return ops.cast(total / builtins.max(_count(x, axes) - lost, 0), x.spec.dtype.real)
-
-
-@public(method=True)
-def std(
-    x: Tensor,
-    axis: IntsLike | None = None,
-    unbiased: bool = True,
-    keepdim: bool = False,
-    name: str | None = None,
-) -> Tensor:
-    """The standard deviation over `axis`. Its gradient is 0 where it is 0."""
-    axes = _axes(x, axis)
-    length = ops.euclidean_norm(_deviations(x, axes), axes, bool(keepdim))
-    freedom = builtins.max(_count(x, axes) - bool(unbiased), 0)
-    return ops.cast(length / math.sqrt(freedom), _float_dtype(x))
-
-
 @public(method=True, out=True, aliases=INPUT_DIM)
 def logsumexp(
     x: Tensor, axis: IntsLike | None = None, keepdim: bool = False, name: str | None = None
 ) -> Tensor:
     """`log(sum(exp(x)))` over `axis`, without overflow."""
     axes = _axes(x, axis)
-    dtype = x.spec.dtype if x.spec.dtype.is_inexact else float32
-    x = ops.cast(x, dtype.widened)
-    peak = (ops.reduce_max if _count(x, axes) else ops.reduce_sum)(detached(x), axes, True)
-    peak = ops.where(ops.absolute(peak) < math.inf, peak, 0)  # inf - inf would be NaN
-    logged = ops.log(ops.reduce_sum(ops.exp(x - peak), axes, bool(keepdim)))
-    return ops.cast(logged + ops.reshape(peak, logged.spec.shape), dtype)
+    return ops.logsumexp(x if x.spec.dtype.is_inexact else ops.widened(x), axes, bool(keepdim))
