@@ -9,7 +9,7 @@ from oarlock import ops
 from oarlock.core.dtype import DType, bool_
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor
-from oarlock.ops.rules import require_dtype, require_rank
+from oarlock.ops.rules import require_dtype
 from oarlock.paddle import _args as args
 from oarlock.paddle._public import INPUT, INPUT_OTHER, public
 
@@ -85,8 +85,7 @@ def clip(
 def renorm(x: Tensor, p: float, axis: int, max_norm: float) -> Tensor:
     """`x` with each slice along `axis` scaled down, if need be, to a `p`-norm of `max_norm`."""
     wide, limit = ops.widened(args.tensor(x, "x")), args.real(max_norm, "max_norm")
-    require_rank(x.spec, 1, "x")
-    along = args.axis(axis, x.spec.rank)
+    along = args.axis_of(x, axis)
     others = tuple([each for each in range(x.spec.rank) if each != along])
     norm = ops.p_norm(wide, args.real(p, "p"), others, True)
     exceeds = norm > limit

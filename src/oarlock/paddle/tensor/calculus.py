@@ -19,12 +19,6 @@ def _neighbours(x: Tensor, axis: int) -> tuple[Tensor, Tensor]:
     return ops.narrow(x, axis, 0, count), ops.narrow(x, axis, 1, count)
 
 
-def _axis_of(x: Tensor, axis: int, name: str) -> int:
-    if not args.tensor(x, name).spec.rank:
-        raise IndexError(blame(f"`{name}` must have at least 1 axis, but got {x.spec}"))
-    return args.axis(axis, x.spec.rank, error=IndexError)
-
-
 @public(method=True, out=True, aliases=INPUT_DIM)
 def diff(
     x: Tensor,
@@ -35,7 +29,7 @@ def diff(
     name: str | None = None,
 ) -> Tensor:
     """The `n`th differences along `axis`, once `prepend` and `append` are joined to `x`."""
-    order, along = args.integer(n, "n"), _axis_of(x, axis, "x")
+    order, along = args.integer(n, "n"), args.axis_of(x, axis, "x", IndexError)
     if order < 1:
         raise ValueError(blame(f"`n` must be at least 1, but got {order}"))
     named = {"prepend": prepend, "x": x, "append": append}
@@ -79,7 +73,7 @@ def trapezoid(
     name: str | None = None,
 ) -> Tensor:
     """The integral of `y` along `axis`, sampled at `x` or `dx` apart, by the trapezoid rule."""
-    along = _axis_of(y, axis, "y")
+    along = args.axis_of(y, axis, "y", IndexError)
     return ops.narrowed(ops.reduce_sum(_areas(y, x, dx, along), (along,)), y)
 
 
@@ -92,5 +86,5 @@ def cumulative_trapezoid(
     name: str | None = None,
 ) -> Tensor:
     """`trapezoid` up to each sample after the first."""
-    along = _axis_of(y, axis, "y")
+    along = args.axis_of(y, axis, "y", IndexError)
     return ops.narrowed(ops.cumsum(_areas(y, x, dx, along), along), y)

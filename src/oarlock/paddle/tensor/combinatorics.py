@@ -50,12 +50,17 @@ def multiplex(inputs: Sequence[Tensor], index: Tensor, name: str | None = None) 
     first, spec = choices[0].spec, args.tensor(index, "index").spec
     require_rank(first, 2, "inputs[0]")
     for position, choice in enumerate(choices):
-        require_shape(choice.spec, first.shape, f"inputs[{position}]")
+        if not dim.shapes_may_equal(choice.spec.shape, first.shape):
+            got = f"{first} and, at {position}, {choice.spec}"
+            raise RuntimeError(blame(f"`inputs` must have one shape, but got {got}"))
     require_indices(spec, "index")
     require_shape(spec, (spec.size, 1), "index")
     rows = ops.cast(ops.numbering(spec.shape, spec.device), spec.dtype)
     stacked = ops.concat([ops.reshape(choice, (1, *first.shape)) for choice in choices], 0)
-    return ops.gather_nd(stacked, ops.concat([index, rows], 1), wraps=False)
+    try:
+        return ops.gather_nd(stacked, ops.concat([index, rows], 1), wraps=False)
+    except IndexError as error:
+        raise RuntimeError(*error.args) from None  # Paddle's class
 
 
 def _length(x: Tensor, name: str, error: type[Exception]) -> Dim:

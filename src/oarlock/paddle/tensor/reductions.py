@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from oarlock import ops
-from oarlock.core.dtype import bool_, int32, int64
+from oarlock.core.dtype import bool_
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor
 from oarlock.ops.rules import require_broadcast_to
@@ -164,7 +164,7 @@ def reduce_as(x: Tensor, target: Tensor, name: str | None = None) -> Tensor:
     spec = args.tensor(x, "x").spec
     require_broadcast_to(args.tensor(target, "target").spec, spec.shape, "target")
     total = ops.sum_to(x, target.spec.shape)
-    return ops.copy(x) if total is x else ops.cast(total, spec.dtype)
+    return ops.copy(x) if total is x else total
 
 
 @public(method=True, aliases=INPUT)
@@ -185,9 +185,7 @@ def trace(
 def _position(
     find: Callable[..., Tensor], x: Tensor, axis: Any, keepdim: bool, dtype: DTypeLike
 ) -> Tensor:
-    spec, chosen = args.tensor(x, "x").spec, args.dtype(dtype)
-    if chosen not in (int32, int64):
-        raise ValueError(blame(f"`dtype` must be int32 or int64, but got {chosen.label}"))
+    spec, chosen = args.tensor(x, "x").spec, args.index_dtype(dtype)
     along = None if axis is None else args.axis(axis, spec.rank)
     if along is not None and spec.rank:
         return ops.cast(find(x, (along,), bool(keepdim)), chosen)

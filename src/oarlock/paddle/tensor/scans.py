@@ -4,8 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from oarlock import ops
-from oarlock.core.dtype import int32, int64
-from oarlock.core.errors import blame
+from oarlock.core.dtype import int64
 from oarlock.core.tensor import Tensor
 from oarlock.paddle import _args as args
 from oarlock.paddle._args import REQUIRED, DTypeLike
@@ -75,8 +74,10 @@ def cumprod_(
 ) -> Tensor:
     """`cumprod`, applied to `x` in place."""
     ops.require_writable(args.tensor(x, "x"))
-    source = ops.copy(x) if x.spec.needs_grad else x  # the gradient needs the old values
-    return stored(x, cumprod(source, dim, dtype=dtype))
+    if not x.spec.needs_grad:
+        return stored(x, cumprod(x, dim, dtype=dtype))
+    # The gradient needs the operand and the result as they are now.
+    return stored(x, ops.copy(cumprod(ops.copy(x), dim, dtype=dtype)))
 
 
 @public(method=True)
@@ -91,9 +92,7 @@ def logcumsumexp(
 
 
 def _extremes(x: Tensor, axis: Any, dtype: DTypeLike, largest: bool) -> tuple[Tensor, Tensor]:
-    chosen = args.dtype(dtype)
-    if chosen not in (int32, int64):
-        raise ValueError(blame(f"`dtype` must be int32 or int64, but got {chosen.label}"))
+    chosen = args.index_dtype(dtype)
     values, along = _along(args.tensor(x, "x"), axis, "axis", IndexError)
     places = ops.running_location(values, along, largest)
     extremes = ops.take_along(values, places, along)
