@@ -5,16 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from oarlock import ops
+from oarlock import loops, ops
 from oarlock.core.dim import Dim, Shape, known_less, minimum
 from oarlock.core.dtype import BY_NUMPY
 from oarlock.core.errors import blame
 from oarlock.core.mode import mode, run
-from oarlock.core.op import Call, Grads, View
+from oarlock.core.op import Call, Grads, Op, View
 from oarlock.core.samples import Draw, Sample
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array, Tensor
-from oarlock.ops.rules import replaced, require_axes
+from oarlock.loops import Axes, Expr, Operand, Put
+from oarlock.ops.rules import replaced, require_axes, require_broadcast_to, require_dtype
 
 __all__ = ["as_strided", "diag_embed", "diagonal", "set_diagonal", "unfold"]
 
@@ -65,24 +66,63 @@ class Diagonal(_Restrided):
         require_axes([self.rows, self.columns], x)
         kept = [axis for axis in range(x.rank) if axis not in (self.rows, self.columns)]
         height, width = x.shape[self.rows], x.shape[self.columns]
-        top, left = self._corner(x)
+        top, left = self.corner(x)
         shape = *[x.shape[axis] for axis in kept], minimum(height - top, width - left)
         step = x.strides[self.rows] + x.strides[self.columns]
         return x.strided(shape, (*[x.strides[axis] for axis in kept], step))
 
-    def _corner(self, x: Spec) -> tuple[Dim, Dim]:
+    def corner(self, x: Spec) -> tuple[Dim, Dim]:
         top, left = max(-self.shift, 0), max(self.shift, 0)
         return minimum(top, x.shape[self.rows]), minimum(left, x.shape[self.columns])
 
     def offset(self, x: Spec) -> Dim:
-        top, left = self._corner(x)
+        top, left = self.corner(x)
         return top * x.strides[self.rows] + left * x.strides[self.columns]
+
+    def vjp(self, grad: Tensor, call: Call) -> Grads:
+        return (self.put(ops.zeros(call.specs[0]), grad),)
+
+    def put(self, x: Tensor, value: Tensor) -> Tensor:
+        return mode()[SetDiagonal, x.spec, value.spec, self](x, value)
 
     @classmethod
     def samples(cls, draw: Draw) -> Iterator[Sample]:
         yield Sample(draw(3, 2, 5), shift=1, rows=2, columns=0)
         yield Sample(draw(4, 3), shift=-2, rows=0, columns=1)
         yield Sample(draw(2, 2), shift=9, rows=0, columns=1)
+
+
+class SetDiagonal(Op):
+    """A copy of `x` with `value` in the place of a diagonal."""
+
+    view: Diagonal
+
+    def infer(self, x: Spec, value: Spec) -> Spec:
+        require_broadcast_to(value, self.view.infer(x).shape, "value")
+        require_dtype(value, x.dtype, "value")
+        return x.dense()
+
+    def reference(self, x: Array, value: Array) -> Array:
+        result = np.array(x)
+        self.view.reference(result)[...] = value
+        return result
+
+    def loop(self, at: Axes, x: Operand, value: Operand) -> list[Expr | Put]:
+        view = self.view
+        *batch, step = inside = loops.axes(view.infer(x.spec).shape)
+        position: list[Expr] = list(batch)
+        for axis, start in sorted(zip((view.rows, view.columns), view.corner(x.spec), strict=True)):
+            position.insert(axis, step + start)
+        return [x[at], Put(position, value[inside])]
+
+    def vjp(self, grad: Tensor, call: Call) -> Grads:
+        for_x = self.view.put(grad, ops.zeros(grad.spec.dense(()))) if call.needs[0] else None
+        return for_x, run(self.view, grad) if call.needs[1] else None
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Iterator[Sample]:
+        yield Sample(draw(3, 2, 5), draw(2, 2), view=Diagonal(1, 2, 0))
+        yield Sample(draw(2, 2), draw(), view=Diagonal(-9, 0, 1))
 
 
 class Unfold(_Restrided):
