@@ -79,11 +79,20 @@ class Call:
                     names[leaf.position] = name if leaf is value else f"{name}[{index}]"
         return names
 
+    @property
+    def written(self) -> int | None:
+        """The position of the tensor that an in-place call writes."""
+        if not (self.case.writes_receiver and self.tensors):
+            return None
+        names = self.tensor_names  # `where_` has its condition first
+        return names.index("x") if self.case.name == "where" and "x" in names else 0
+
     def message(self, by_name: bool) -> Message:
         """The call as Paddle takes it, or `by_name` for the table of torch."""
         message = {
             "api": self.case.api,
             "writes": self.case.writes_receiver,
+            "written": self.written,
             "seed": self.seed % 2**32,
             "wide": self.wide,
             "tensors": [_describe(tensor) for tensor in self.tensors],

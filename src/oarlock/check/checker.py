@@ -12,7 +12,7 @@ from oarlock.check.inputs import InputError
 from oarlock.check.judging.findings import Finding, generalised
 from oarlock.check.judging.rules import Rules
 from oarlock.check.judging.trial import examine
-from oarlock.check.outcome import Job, Outcome, Verdict
+from oarlock.check.outcome import Invalid, Job, Outcome, Verdict
 from oarlock.check.runner import Identity, Result, Runner
 from oarlock.check.settings import Settings, UsageError
 from oarlock.check.workers import Launcher, Target
@@ -73,7 +73,7 @@ class Checker:
         else:
             try:
                 call = Call.of(line.case, self.settings.seed, self.settings.memory << 20)
-                finding = self.judge(call, job.invalid or call.is_unmet)
+                finding = self.judge(call, job.invalid)
             except InputError as error:
                 finding = Finding(Verdict.INVALID_CASE, generalised(str(error)), str(error))
             except MemoryError:
@@ -85,10 +85,11 @@ class Checker:
         """The forward pass alone, on the `subject`, or on the `reference` if there is one."""
         with self._pair() as pair:
             runner: Runner | None = getattr(pair, role) if role in self.identities else None
-            return runner.run(call) if runner else None
+            return runner.forward(call) if runner else None
 
-    def judge(self, call: Call, invalid: bool) -> Finding:
+    def judge(self, call: Call, invalid: Invalid = Invalid.NO) -> Finding:
         """The gravest finding about `call`."""
+        invalid = invalid or (Invalid.PERHAPS if call.is_unmet else Invalid.NO)
         with self._pair() as pair:
             had_history = pair.subject.has_history
             finding = self._gravest(call, pair, invalid)
@@ -96,10 +97,13 @@ class Checker:
                 again = self._gravest(call, pair, invalid)
                 if again.verdict is not Verdict.CRASH:
                     note = "not in a fresh process, so an earlier case may have corrupted memory"
-                    return replace(finding, cause=f"{finding.cause}, but {note}")
+                    cause, detail = (
+                        f"{text}, but {note}" for text in (finding.cause, finding.detail)
+                    )
+                    return Finding(Verdict.CRASH, cause, detail)
             return finding
 
-    def _gravest(self, call: Call, pair: _Pair, invalid: bool) -> Finding:
+    def _gravest(self, call: Call, pair: _Pair, invalid: Invalid) -> Finding:
         findings = self._rules.applied(examine(call, *pair, self.settings, invalid), call)
         return min(findings, key=lambda each: each.verdict.rank, default=Finding(Verdict.PASS, ""))
 

@@ -48,10 +48,9 @@ class Console:
 
 def describe(outcome: Outcome) -> str:
     """Where the case is from and what happened, then the case, ready for `--case`."""
-    is_excused = outcome.verdict is Verdict.DESIGN_DIFFERENCE
     notes = [outcome.detail or outcome.cause]
-    if outcome.detail and (is_excused or outcome.verdict is Verdict.CRASH):
-        notes = [outcome.detail, outcome.cause] if outcome.cause not in outcome.detail else notes
+    if outcome.verdict is Verdict.DESIGN_DIFFERENCE:
+        notes.append(outcome.cause)
     sweep = f" ({outcome.sweep} sweep)" if outcome.sweep else ""
     head = ": ".join(filter(None, [outcome.place, outcome.verdict + sweep, "; ".join(notes)]))
     case = outcome.case if len(outcome.case) <= _MAX_SHOWN else outcome.case[:_MAX_SHOWN] + "..."

@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator, Sequence
 
 from oarlock.check.cases import CaseLine, parse_line, read_lines
-from oarlock.check.outcome import Job
+from oarlock.check.outcome import Invalid, Job
 from oarlock.check.settings import UsageError
+from oarlock.check.sweeps import derive
 
 COMMAND_LINE = "--case"
 
@@ -36,9 +37,9 @@ def _written(files: Sequence[str], lines: Sequence[str]) -> Iterator[Job]:
 
 
 def _derived(job: Job, sweeps: Sequence[str]) -> Iterator[Job]:
-    from oarlock.check.sweeps import derive
-
     line = parse_line(job.file, job.line, job.text)
     if isinstance(line, CaseLine):
         for each in derive(line.case, sweeps):
-            yield Job(each.case.line, job.file, job.line, each.kind, job.text, each.invalid)
+            perhaps = Invalid.PERHAPS if each.invalid else Invalid.NO
+            invalid = Invalid.SURELY if each.must_raise else perhaps
+            yield Job(each.case.line, job.file, job.line, each.kind, job.text, invalid)

@@ -35,6 +35,14 @@ class Verdict(enum.StrEnum):
 _RANKS = {verdict: rank for rank, verdict in enumerate(Verdict)}
 
 
+class Invalid(enum.StrEnum):
+    """What a sweep knows about a call that it derived. None of them may crash."""
+
+    NO = ""
+    PERHAPS = "perhaps"  # it may raise
+    SURELY = "surely"  # it must
+
+
 @dataclass(frozen=True)
 class Job:
     text: str
@@ -42,7 +50,7 @@ class Job:
     line: int = 0
     sweep: str = ""  # the kind of sweep that derived `text`, from the line `origin`
     origin: str = ""
-    invalid: bool = False  # whether the call ought to raise
+    invalid: Invalid = Invalid.NO
 
 
 @dataclass(frozen=True)
@@ -59,7 +67,7 @@ class Outcome:
     column: int = 0
     sweep: str = ""
     origin: str = ""
-    invalid: bool = False
+    invalid: Invalid = Invalid.NO
 
     @property
     def place(self) -> str:
@@ -72,4 +80,8 @@ class Outcome:
     @classmethod
     def from_json(cls, record: dict[str, Any]) -> "Outcome":
         known = {name: record[name] for name in cls.__dataclass_fields__ if name in record}
-        return cls(**{"case": "", **known, "verdict": Verdict(record["verdict"])})
+        enums = {
+            "verdict": Verdict(record["verdict"]),
+            "invalid": Invalid(known.get("invalid", "")),
+        }
+        return cls(**known | enums)

@@ -7,11 +7,9 @@ from typing import Literal
 from oarlock.check.calls import Call
 from oarlock.check.cases import parse
 from oarlock.check.settings import UsageError
+from oarlock.check.worker.losses import Weighting
 from oarlock.check.worker.wire import Array, Message
 from oarlock.check.workers import Launcher, Worker, WorkerDied
-
-# A name for a backward pass, and a cotangent or None for each output.
-Pass = tuple[str, Sequence[Array | None]]
 
 _SIMPLEST_CASE = 'paddle.matmul(Tensor([1, 1],"float32"), Tensor([1, 1],"float32"), )'
 _DESCRIBE_SECONDS = 300.0
@@ -45,10 +43,24 @@ class Failure:
 @dataclass(frozen=True)
 class Result:
     outputs: list[Array] | None = None
-    gradients: list[list[Array | None]] = field(default_factory=list)  # by pass, then by input
+    gradients: list[list[Array | None]] = field(default_factory=list)  # by loss, then by input
     inputs: list[Array | None] = field(default_factory=list)  # those that the call changed
     random: bool = False
     failure: Failure | None = None
+
+
+@dataclass(frozen=True)
+class Way:
+    """How to run a call."""
+
+    backward: bool = False
+    fill: int | None = None  # the byte that new memory holds
+    watch: bool = False  # whether to report the inputs that the call changes
+
+
+def _result(reply: Message) -> Result:
+    failure = reply.pop("failure", None)
+    return Result(**reply, failure=failure and Failure(**failure))
 
 
 class Runner:
@@ -73,37 +85,38 @@ class Runner:
         except WorkerDied as death:
             raise UsageError(f"{self.name} cannot run the simplest call: {death}") from None
 
+    def forward(self, call: Call) -> Result:
+        return self.run(call, [Way()])[0]
+
     def run(
         self,
         call: Call,
-        passes: Sequence[Pass] = (),
-        *,
-        fill: int | None = None,
-        sizes: Sequence[int] = (),
-        watch: bool = False,
-    ) -> Result:
-        """Run `call` forward, and backward once for each pass.
+        ways: Sequence[Way],
+        weighting: Weighting | None = None,
+        losses: Sequence[Sequence[int]] | None = None,
+    ) -> list[Result]:
+        """A result for each way, up to the first that fails. After a crash, only that one.
 
-        New memory holds the byte `fill`, for which caches need the `sizes` of the results.
-        `watch` asks which inputs the call changes.
+        Going backward needs a `weighting`. Without `losses`, the outputs decide them.
         """
         if self._by_name and call.arguments is None:
             reason = "the arguments fit no known signature"
-            return Result(failure=Failure("inexpressible", "inputs", "TypeError", reason))
-        request = call.message(self._by_name)
-        request.update(do="evaluate", cotangents=passes, fill=fill, sizes=sizes, watch=watch)
+            return [Result(failure=Failure("inexpressible", "inputs", "TypeError", reason))]
+        request = call.message(self._by_name) | {"do": "evaluate", "losses": losses}
+        request |= {"ways": list(map(vars, ways)), "weighting": weighting and vars(weighting)}
         try:
-            reply = self._ask(request, self._timeout)
+            results = [_result(each) for each in self._ask(request, self._timeout)["results"]]
         except WorkerDied as death:
-            stage = death.stage or "inputs"
-            if death.timed_out:
-                limit = f"no result within {self._timeout:g} s"
-                return Result(failure=Failure("timeout", stage, "timeout", limit))
-            return Result(failure=Failure("crash", stage, death.how, death.last_words))
-        failure = Failure(**reply.pop("failure")) if "failure" in reply else None
-        if failure and failure.kind == "memory":
+            return [Result(failure=self._fatal(death))]
+        if results[-1].failure and results[-1].failure.kind == "memory":
             self.close()
-        return Result(**reply, failure=failure)
+        return results
+
+    def _fatal(self, death: WorkerDied) -> Failure:
+        stage = death.stage or "inputs"
+        if death.timed_out:
+            return Failure("timeout", stage, "timeout", f"no result within {self._timeout:g} s")
+        return Failure("crash", stage, death.how, death.last_words)
 
     def close(self) -> None:
         """End the worker. A later call starts a new one."""

@@ -51,6 +51,9 @@ class Arbiter:
         finding = replace(finding, standard=self._standards.get(part, usual))
         if part.is_gradient:
             mine, theirs = (_presence(each, part) for each in (self._got, expected))
+            if mine == "none":
+                note = f"{finding.part}: there is none, but {evidence or 'the reference has one'}"
+                finding = replace(finding, detail=note)
             aspect = "kink" if cause == _AT_A_KINK else finding.aspect
             return replace(finding, aspect=aspect, got=mine, expected=theirs)
         return finding
@@ -98,7 +101,8 @@ class Arbiter:
             return self._by_slopes(part, got, wanted if off is None else truth, tolerance)
         if off is None or reference_is_off:
             return Verdict.DISAGREE, "values differ", "float64 confirms neither"
-        evidence = f"in float64 it gives {off.expected!s}" if exact.call is not self._call else ""
+        is_news = wanted.dtype != truth.dtype
+        evidence = f"in float64 it gives {off.expected!s}" if is_news else ""
         return Verdict.SUBJECT_WRONG, _WRONG, evidence
 
     @functools.cached_property
@@ -111,7 +115,7 @@ class Arbiter:
         return self._subject, self._observe(self._subject, wide)
 
     def _observe(self, runner: Runner, call: Call) -> Observation:
-        return observe(runner, call, self._losses, self._got.outputs)
+        return observe(runner, call, self._losses)
 
     def _allowance(self, part: Part, truth: Values, wanted: Values) -> Tolerance:
         """What a careful implementation in this precision could be off by."""

@@ -2,13 +2,15 @@
 
 from oarlock.check.calls import Call
 from oarlock.check.judging.findings import Finding, generalised
-from oarlock.check.outcome import Verdict
+from oarlock.check.outcome import Invalid, Verdict
 from oarlock.check.runner import Failure, Result, Runner
 from oarlock.check.settings import Settings
 
 
-def fatal(failure: Failure) -> Finding | None:
+def fatal(failure: Failure | None) -> Finding | None:
     """The finding for a failure of the subject that no input excuses."""
+    if failure is None:
+        return None
     stage = _stage(failure)
     if failure.kind == "crash":
         words = f": {failure.message}" if failure.message else ""
@@ -22,14 +24,14 @@ def fatal(failure: Failure) -> Finding | None:
 
 
 def of_forward(
-    failure: Failure, call: Call, reference: Runner | None, settings: Settings, invalid: bool
+    failure: Failure, call: Call, reference: Runner | None, settings: Settings, invalid: Invalid
 ) -> Finding:
     """The subject gave no outputs. Whether it should have is the reference's to say."""
-    if finding := fatal(failure) or _lacking(failure):
+    if finding := _lacking(failure):
         return finding
     if invalid and not settings.exceptions:
         return _rejected(failure)
-    theirs = reference.run(call).failure if reference else None
+    theirs = reference.forward(call).failure if reference else None
     if theirs is not None and theirs.kind in ("raised", "memory", "crash"):
         is_same_api = reference is not None and reference.name != "torch"
         if settings.exceptions and is_same_api and theirs.kind == "raised":
@@ -44,17 +46,23 @@ def of_forward(
     return _raised(failure, note)
 
 
-def of_acceptance(call: Call, reference: Runner | None) -> Finding | None:
-    """The subject ran a call that should raise. None if the reference finds it valid too."""
-    theirs = reference.run(call).failure if reference else None
+def of_acceptance(call: Call, reference: Runner | None, invalid: Invalid) -> Finding | None:
+    """The subject ran a call that may be invalid. None if nothing says that it is."""
+    theirs = reference.forward(call).failure if reference else None
+    is_same_api = reference is not None and reference.name != "torch"
     if reference is not None and theirs is None:
-        reference.close()  # its memory may be corrupt
+        if is_same_api:
+            reference.close()  # it ran on unchecked arguments too
         return None
-    rejects = theirs is not None and theirs.kind == "raised"
-    expected = str(theirs) if rejects else ""
-    detail = "the call should raise" + (f", as the reference does: {theirs}" if rejects else "")
-    cause = "accepts an invalid call"
-    return Finding(Verdict.SUBJECT_WRONG, cause, detail, "accepts", "forward", "", expected)
+    rejection = str(theirs) if theirs is not None and theirs.kind == "raised" else ""
+    if invalid == Invalid.SURELY or (rejection and is_same_api):
+        verdict, cause = Verdict.SUBJECT_WRONG, "accepts an invalid call"
+    elif rejection:
+        verdict, cause = Verdict.DISAGREE, "accepts a call that torch rejects"
+    else:
+        return None
+    detail = f"{cause}; the reference raises {rejection}" if rejection else cause
+    return Finding(verdict, cause, detail, "accepts", "forward", "", rejection)
 
 
 def of_backward(failure: Failure, expected: Result | None) -> Finding:

@@ -16,8 +16,10 @@ _SLANT = np.exp(0.7j)
 class Freedom:
     """No freedom at all. Subclasses say what may differ between two right answers."""
 
-    # Outputs of which only `|output|²` is differentiated, as it has no sign or phase.
+    # These three are the fields of `Weighting` that make a loss blind to the freedom.
     squared: tuple[int, ...] = ()
+    uniform_axis: int | None = None
+    kept: tuple[tuple[int, int, int], ...] = ()
 
     def __init__(self, call: Call) -> None:
         self.call = call
@@ -25,10 +27,6 @@ class Freedom:
     def invariants(self, outputs: Sequence[Values]) -> Sequence[Values]:
         """For each output, something that all right answers share and wrong ones do not."""
         return outputs
-
-    def weights(self, index: int, weights: Values) -> Values:
-        """The weights of an output in the loss, made blind to what is free."""
-        return weights
 
     def projected(self, position: int, gradient: Values) -> Values:
         """The part of an input's gradient that keeps the input valid."""
@@ -38,20 +36,17 @@ class Freedom:
 class Svd(Freedom):
     squared = (0, 2)
 
+    def __init__(self, call: Call) -> None:
+        super().__init__(call)
+        # Full matrices end in vectors that nothing determines.
+        rank = min(call.tensors[0].array.shape[-2:], default=0)
+        self.kept = ((0, -1, rank), (2, -2, rank))
+
     def invariants(self, outputs: Sequence[Values]) -> Sequence[Values]:
         u, s, vh = map(widen, outputs)
         rank = s.shape[-1]
         product = u[..., :rank] * s[..., None, :] @ vh[..., :rank, :]
         return _gram(u), s, _joined(product, _gram(_adjoint(vh)))
-
-    def weights(self, index: int, weights: Values) -> Values:
-        # Full matrices end in vectors that nothing determines.
-        rank = min(self.call.tensors[0].array.shape[-2:])
-        if index == 0:
-            weights[..., rank:] = 0
-        elif index == 2:
-            weights[..., rank:, :] = 0
-        return weights
 
 
 class Qr(Freedom):
@@ -68,7 +63,8 @@ class HermitianInput(Freedom):
     """Reads one triangle, so frameworks may split the gradient between the two as they like."""
 
     def projected(self, position: int, gradient: Values) -> Values:
-        return (gradient + _adjoint(gradient)) / 2
+        is_square = gradient.ndim > 1 and gradient.shape[-1] == gradient.shape[-2]
+        return (gradient + _adjoint(gradient)) / 2 if is_square else gradient
 
 
 class Eigh(HermitianInput):
@@ -81,6 +77,7 @@ class Eigh(HermitianInput):
 
 class Eig(Freedom):
     squared = (0, 1)
+    uniform_axis = -1
 
     def invariants(self, outputs: Sequence[Values]) -> Sequence[Values]:
         values, *rest = map(widen, outputs)
@@ -92,12 +89,14 @@ class Eig(Freedom):
         scale = abs(matrix).sum((-2, -1))[..., None] + np.finfo(float).tiny
         return ordered, np.linalg.norm(vectors, axis=-2) + residual / scale
 
-    def weights(self, index: int, weights: Values) -> Values:
-        return np.broadcast_to(weights[..., :1], weights.shape)
-
 
 class Ties(Freedom):
     """The last output holds indices, and any of several equal elements will do."""
+
+    def __init__(self, call: Call) -> None:
+        super().__init__(call)
+        axis = call.argument("axis")
+        self.axis = axis if isinstance(axis, int) else -1
 
     def invariants(self, outputs: Sequence[Values]) -> Sequence[Values]:
         *values, indices = outputs
@@ -109,23 +108,17 @@ class Ties(Freedom):
         found = [*values, _joined(self.ordered(chosen), repeats)]
         return [self.ordered(each) for each in found[:-1]] + found[-1:]
 
-    @property
-    def axis(self) -> int:
-        axis = self.call.argument("axis")
-        return -1 if axis is None else int(axis)
-
     def ordered(self, values: Values) -> Values:
         return values
 
 
 class UnsortedTies(Ties):
+    def __init__(self, call: Call) -> None:
+        super().__init__(call)
+        self.uniform_axis = self.axis
+
     def ordered(self, values: Values) -> Values:
         return np.sort(values, self.axis)
-
-    def weights(self, index: int, weights: Values) -> Values:
-        if not weights.ndim or not weights.size:
-            return weights
-        return np.broadcast_to(np.take(weights, [0], self.axis), weights.shape)
 
 
 _BY_NAME: dict[str, type[Freedom]] = {
@@ -152,7 +145,7 @@ def freedom_of(call: Call) -> Freedom:
         kind = Ties if has_indices else Freedom
     elif name == "pinv":
         kind = HermitianInput if _is_set(call.argument("hermitian")) else Freedom
-    return _BY_NAME.get(name, kind)(call)
+    return (_BY_NAME.get(name, kind) if call.tensors else Freedom)(call)
 
 
 def _is_set(flag: Any) -> bool:

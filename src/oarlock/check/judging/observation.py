@@ -10,12 +10,10 @@ import numpy as np
 from oarlock.check.calls import Call
 from oarlock.check.judging.comparison import widen
 from oarlock.check.judging.freedoms import freedom_of
-from oarlock.check.judging.tolerances import PRECISIONS, Values
-from oarlock.check.runner import Failure, Pass, Result, Runner
+from oarlock.check.judging.tolerances import FLOAT32, Values, coarsest
+from oarlock.check.runner import Failure, Result, Runner, Way
+from oarlock.check.worker.losses import Weighting, losses_of
 from oarlock.check.worker.wire import Array
-
-_MAX_ALONE = 16
-_WEIGHTS = 8191  # a prime, so that the pattern repeats along no usual axis
 
 
 class Part(NamedTuple):
@@ -29,79 +27,35 @@ class Part(NamedTuple):
         return self.backward is not None
 
 
+def weighting_of(call: Call) -> Weighting:
+    freedom = freedom_of(call)
+    coarse = coarsest([tensor.dtype for tensor in call.tensors]) > FLOAT32
+    return Weighting(call.seed % 2**32, coarse, freedom.squared, freedom.uniform_axis, freedom.kept)
+
+
 class Losses:
-    """The weighted sums of a call's outputs that get differentiated: all, then each alone.
+    """The losses that the subject's outputs allow. Every later run differentiates the same."""
 
-    Every framework and precision gets the same weights, which `outputs` only shape.
-    """
-
-    def __init__(self, call: Call, outputs: Sequence[Array]) -> None:
-        self.freedom = freedom_of(call)
+    def __init__(self, call: Call, weighting: Weighting, outputs: Sequence[Array]) -> None:
         can_flow = any(tensor.differentiable for tensor in call.tensors)
-        self._weights = {
-            index: self._draw(index, output, call.seed)
-            for index, output in enumerate(outputs)
-            if can_flow and output.dtype in PRECISIONS and output.dtype not in ("float", "complex")
-        }
-        every = list(self._weights)
-        alone = every if len(every) <= _MAX_ALONE else [*every[: _MAX_ALONE - 1], every[-1]]
-        self.members = [every] if every else []
-        self.members += [[index] for index in alone if len(every) > 1]
-        self._count = len(outputs)
-
-    def suffix(self, backward: int) -> str:
-        return f" from output {self.members[backward][0]} alone" if backward else ""
+        self.members = losses_of(outputs) if can_flow else []
+        self.weighting = weighting
+        self._sizes = [output.values.size for output in outputs]
 
     def fits(self, outputs: Sequence[Array]) -> bool:
-        return len(outputs) == self._count and all(
-            outputs[index].values.size == weights.size for index, weights in self._weights.items()
-        )
+        return self._sizes == [output.values.size for output in outputs]
 
-    def passes(self, outputs: Sequence[Array]) -> list[Pass]:
-        """The cotangents of each loss, for a framework that gave these outputs."""
-        cotangents = {
-            index: Array(self._cotangent(index, outputs[index].values), outputs[index].dtype)
-            for index in self._weights
-        }
-        return [
-            (
-                "backward" + self.suffix(backward),
-                [cotangents[index] if index in members else None for index in range(self._count)],
-            )
-            for backward, members in enumerate(self.members)
-        ]
-
-    def change(self, backward: int, after: Sequence[Array], before: Sequence[Array]) -> float:
+    def change(self, number: int, after: Sequence[Array], before: Sequence[Array]) -> float:
         """How much a loss grew. Subtracting first keeps unchanged elements out of the rounding."""
         total = 0.0
-        for index in self.members[backward]:
+        for index in self.members[number]:
+            weights = self.weighting.weights(index, before[index].values).reshape(-1)
             new, old = (widen(outputs[index].values).reshape(-1) for outputs in (after, before))
-            if index in self.freedom.squared:
+            if index in self.weighting.squared:
                 new, old = abs(new) ** 2 / 2, abs(old) ** 2 / 2
             moved = (new != old) & ~(np.isnan(new) & np.isnan(old))
-            total += np.vdot(self._weights[index].reshape(-1)[moved], (new - old)[moved]).real
+            total += np.vdot(weights[moved], (new - old)[moved]).real
         return total
-
-    def _cotangent(self, index: int, output: Values) -> Values:
-        weights = self._weights[index]
-        return weights * output.reshape(weights.shape) if index in self.freedom.squared else weights
-
-    def _draw(self, index: int, output: Array, seed: int) -> Values:
-        # Sixteenths are exact in half precision, and float32 values in float64.
-        pool = _weight_pool(seed, coarse=PRECISIONS[output.dtype].epsilon > 1e-4)
-        shape = output.values.shape
-        weights = np.resize(np.roll(pool, -997 * index)[: max(output.values.size, 1)], shape)
-        if output.values.dtype.kind == "c" and index not in self.freedom.squared:
-            weights = weights + 1j * np.resize(pool[::-1], shape)
-        return self.freedom.weights(index, weights)
-
-
-@functools.lru_cache(maxsize=4)
-def _weight_pool(seed: int, coarse: bool) -> Values:
-    """Mostly positive, so that sums of them do not cancel, and never near zero."""
-    random = np.random.default_rng([seed % 2**32, 1])
-    pool = random.uniform(0.5, 1.5, _WEIGHTS) * random.choice([1, 1, 1, -1], _WEIGHTS)
-    return (np.round(pool * 16) / 16 if coarse else pool).astype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -153,26 +107,7 @@ class Observation:
             return outputs  # not the shapes or indices of a right answer, so compared as they are
 
 
-def observe(
-    runner: Runner,
-    call: Call,
-    losses: Losses | None = None,
-    like: Sequence[Array] = (),
-    fill: int | None = None,
-) -> Observation:
-    """Run `call`, and backward if there are `losses`, whose outputs should be `like` these."""
-    if losses is None or not losses.members:
-        return Observation(call, runner.run(call, fill=fill, sizes=result_sizes(call, like, fill)))
-    if losses.freedom.squared or not like:
-        forward = runner.run(call, fill=fill)
-        if forward.outputs is None or not losses.fits(forward.outputs):
-            return Observation(call, forward)
-        like = forward.outputs
-    sizes = result_sizes(call, like, fill)
-    return Observation(call, runner.run(call, losses.passes(like), fill=fill, sizes=sizes))
-
-
-def result_sizes(call: Call, outputs: Sequence[Array], fill: int | None) -> list[int]:
-    """The bytes of each output and gradient."""
-    arrays = [*(output.values for output in outputs), *(tensor.array for tensor in call.tensors)]
-    return [] if fill is None else sorted({array.nbytes for array in arrays} - {0})
+def observe(runner: Runner, call: Call, losses: Losses) -> Observation:
+    """Run `call` forward and backward."""
+    (result,) = runner.run(call, [Way(backward=True)], losses.weighting, losses.members)
+    return Observation(call, result)

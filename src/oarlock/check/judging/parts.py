@@ -9,13 +9,16 @@ from oarlock.check.judging.observation import Losses, Part
 from oarlock.check.judging.tolerances import Precision, Tolerance, Values, coarsest, tolerance_for
 from oarlock.check.outcome import Verdict
 from oarlock.check.settings import Settings
+from oarlock.check.worker.losses import origin
 from oarlock.check.worker.wire import Array
 
 
 class Parts:
-    def __init__(self, call: Call, outputs: Sequence[Array], settings: Settings) -> None:
-        self._call, self._outputs, self._settings = call, outputs, settings
-        self.losses = Losses(call, outputs)
+    def __init__(
+        self, call: Call, outputs: Sequence[Array], losses: Losses, settings: Settings
+    ) -> None:
+        self._call, self._outputs, self.settings = call, outputs, settings
+        self.losses = losses
         self.source = settings.against
 
     def name(self, part: Part) -> str:
@@ -26,7 +29,7 @@ class Parts:
     def finding(
         self, verdict: Verdict, part: Part, cause: str, detail: str = "", **fields: Any
     ) -> Finding:
-        suffix = "" if part.backward is None else self.losses.suffix(part.backward)
+        suffix = "" if part.backward is None else origin(self.losses.members, part.backward)
         # Positions in a list of inputs or a long list of outputs are particular to a case.
         name = self.name(part)
         label = name.partition("[")[0] if len(self._outputs) <= 4 or part.is_gradient else "output"
@@ -39,11 +42,11 @@ class Parts:
         """That of the coarsest dtype on the way to this part."""
         outputs = self._outputs if part.is_gradient else [self._outputs[part.position]]
         dtypes = [each.dtype for each in (*self._call.tensors, *outputs)]
-        return coarsest([*dtypes, self._settings.amp or ""])
+        return coarsest([*dtypes, self.settings.amp or ""])
 
     def tolerance(self, part: Part, expected: Values, longest: bool = False) -> Tolerance:
         """`longest` assumes a sum along the longest axis even if no shape shrinks, as in a scan."""
-        settings = self._settings
+        settings = self.settings
         if expected.dtype.kind not in "fc":
             return Tolerance()
         inputs = [tensor.array for tensor in self._call.tensors]

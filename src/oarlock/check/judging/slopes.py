@@ -7,6 +7,7 @@ import numpy as np
 
 from oarlock.check.calls import Call
 from oarlock.check.judging.comparison import widen
+from oarlock.check.judging.freedoms import freedom_of
 from oarlock.check.judging.observation import Losses, Part
 from oarlock.check.judging.tolerances import Values, usual_size
 from oarlock.check.runner import Runner
@@ -56,7 +57,7 @@ class Slopes:
         x = self._call.tensors[part.position].array
         direction = np.zeros(x.shape, x.dtype)
         direction.flat[flat_index] = unit
-        direction = np.asarray(self._losses.freedom.projected(part.position, direction))
+        direction = np.asarray(freedom_of(self._call).projected(part.position, direction))
         size = abs(x.flat[flat_index])
         if not np.isfinite(size):
             return None
@@ -66,7 +67,7 @@ class Slopes:
         sides = []
         for signed in (-step, step):
             moved = self._call.with_array(part.position, x + signed * direction)
-            outputs = self._runner.run(moved).outputs
+            outputs = self._runner.forward(moved).outputs
             if outputs is None or not self._losses.fits(outputs):
                 return None
             sides.append(self._losses.change(part.backward, outputs, self._at) / signed)

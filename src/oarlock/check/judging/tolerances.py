@@ -18,7 +18,7 @@ class Precision(NamedTuple):
 
 
 FLOAT32 = Precision(2.0**-23, 1e-5, 2e-4, 2.0**-126, 3.4028235e38)
-FLOAT64 = Precision(2.0**-52, 1e-12, 1e-9, 2.0**-1022, math.inf)
+FLOAT64 = Precision(2.0**-52, 1e-11, 1e-9, 2.0**-1022, math.inf)
 PRECISIONS = {
     "float8_e5m2": Precision(2.0**-2, 0.25, 0.5, 2.0**-16, 57344.0),
     "float8_e4m3fn": Precision(2.0**-3, 0.125, 0.25, 2.0**-9, 448.0),

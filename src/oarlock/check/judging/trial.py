@@ -1,7 +1,7 @@
 """One call on the subject and the reference, from the first run to a list of findings."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,13 +11,19 @@ from oarlock.check.judging import failures
 from oarlock.check.judging.arbiter import Arbiter
 from oarlock.check.judging.comparison import compare
 from oarlock.check.judging.findings import Finding, Standard
-from oarlock.check.judging.observation import Observation, Part, observe
+from oarlock.check.judging.observation import Losses, Observation, Part, observe, weighting_of
 from oarlock.check.judging.parts import Parts
 from oarlock.check.judging.randomness import is_random, is_unspecified
-from oarlock.check.judging.stability import FILL, first_difference, instability
+from oarlock.check.judging.stability import (
+    PLAIN,
+    WITH_ONES,
+    WITH_ZEROS,
+    first_difference,
+    instability,
+)
 from oarlock.check.judging.tolerances import Values
-from oarlock.check.outcome import Verdict
-from oarlock.check.runner import Result, Runner
+from oarlock.check.outcome import Invalid, Verdict
+from oarlock.check.runner import Runner, Way
 from oarlock.check.settings import Settings
 from oarlock.check.worker.wire import Array
 
@@ -27,51 +33,56 @@ _RANDOM = Finding(Verdict.NOT_COMPARED, "the values are random")
 
 
 def examine(
-    call: Call, subject: Runner, reference: Runner | None, settings: Settings, invalid: bool
+    call: Call, subject: Runner, reference: Runner | None, settings: Settings, invalid: Invalid
 ) -> list[Finding]:
     """All that is wrong or unknown about `call`. Nothing means that it passed."""
-    first = subject.run(call, fill=FILL, watch=True)
-    judged = None if settings.against == "float64" else reference
-    if first.failure is not None:
-        return [failures.of_forward(first.failure, call, judged, settings, invalid)]
-    if invalid and (finding := failures.of_acceptance(call, judged)):
-        # Unchecked arguments often do their harm only in the backward pass.
-        parts = Parts(call, first.outputs or [], settings)
-        failure = observe(subject, call, parts.losses, first.outputs or []).failure
-        subject.close()  # its memory may be corrupt
-        fatal = failure and failures.fatal(failure)
-        return [fatal or finding]
+    is_small = sum(tensor.array.size for tensor in call.tensors) <= _ALWAYS_REPEATED_ELEMENTS
+    weighting = weighting_of(call)
+    results = subject.run(call, [PLAIN, WITH_ONES, WITH_ZEROS][: 3 if is_small else 2], weighting)
+    judge = None if settings.against == "float64" else reference
+    if fatal := failures.fatal(results[-1].failure):
+        return [fatal]
+    if results[0].failure is not None:
+        return [failures.of_forward(results[0].failure, call, judge, settings, invalid)]
+    if invalid:
+        subject.close()  # it ran on unchecked arguments, so its memory may be corrupt
+        if finding := failures.of_acceptance(call, judge, invalid):
+            return [finding]
+    plain, *others = (Observation(call, result) for result in results)
+    if others[0].result.outputs is None:  # it fails only when gradients are recorded
+        others = [Observation(call, replace(plain.result, failure=others[0].failure))]
+    parts = Parts(call, plain.outputs, Losses(call, weighting, plain.outputs), settings)
     with np.errstate(all="ignore"):
-        return _Trial(Observation(call, first), subject, reference, settings).findings()
+        return _Trial(plain, others[0], parts, subject, reference).findings(others[1:])
 
 
 class _Trial:
-    def __init__(
-        self, plain: Observation, subject: Runner, reference: Runner | None, settings: Settings
-    ) -> None:
-        self.plain, self.call = plain, plain.call
-        self.subject, self.reference, self.settings = subject, reference, settings
-        self.parts = Parts(self.call, plain.outputs, settings)
-        self.got = observe(subject, self.call, self.parts.losses, plain.outputs, FILL)
+    """`plain` ran forward only, and `got` with gradients too."""
 
-    def findings(self) -> list[Finding]:
-        if self.got.failure and (fatal := failures.fatal(self.got.failure)):
-            return [fatal]
-        if self.got.result.outputs is None:  # it fails only when gradients are recorded
-            self.got = Observation(self.call, replace(self.plain.result, failure=self.got.failure))
+    def __init__(
+        self,
+        plain: Observation,
+        got: Observation,
+        parts: Parts,
+        subject: Runner,
+        reference: Runner | None,
+    ) -> None:
+        self.plain, self.got, self.parts = plain, got, parts
+        self.subject, self.reference = subject, reference
+        self.call, self.settings = plain.call, parts.settings
+
+    def findings(self, repeats: Sequence[Observation]) -> list[Finding]:
+        """`repeats` ran like `got`, with other bytes in new memory."""
         found = list(self._against_reference())
         if is_unspecified(self.call):
             return found
-        sizes = [each.array.size for each in self.call.tensors]
-        sizes += [each.values.size for each in self.got.outputs]
-        if found or sum(sizes) <= _ALWAYS_REPEATED_ELEMENTS:
-            is_free = _RANDOM in found or is_random(self.call)
+        may_vary = _RANDOM in found or is_random(self.call)
+        varies = any(first_difference(self.parts, self.got, each) for each in repeats)
+        if varies or (found and not repeats):
             verdict = Verdict.SUBJECT_WRONG
-            if unstable := instability(self.subject, self.parts, self.got, verdict, is_free):
+            if unstable := instability(self.subject, self.parts, self.call, verdict, may_vary):
                 return [unstable]
-        if _RANDOM not in found and not is_random(self.call):
-            found += self._without_gradients()
-        return found
+        return found if may_vary else [*found, *self._without_gradients()]
 
     def _without_gradients(self) -> Iterator[Finding]:
         """Frameworks take other paths when nothing needs a gradient."""
@@ -105,17 +116,17 @@ class _Trial:
         """The reference's result: in float64 if it lacks the dtype, forward only if it must."""
         if self.reference is None:
             return None
-        call, losses, like = self.call, self.parts.losses, self.got.outputs
+        call, losses = self.call, self.parts.losses
         if self.settings.against == "float64":
             call = call.widened()
-        expected = observe(self.reference, call, losses, like)
+        expected = observe(self.reference, call, losses)
         failure = expected.failure
         if failure and expected.result.outputs is None and failure.kind != "inexpressible":
             if failure.kind == "unsupported" and self._has_narrow_floats and not call.wide:
-                wide = observe(self.reference, call.widened(), losses, like)
+                wide = observe(self.reference, call.widened(), losses)
                 return wide if wide.outputs else expected
             if losses.members and (failure.kind != "timeout" or failure.stage != "forward"):
-                forward = self.reference.run(call)
+                forward = self.reference.forward(call)
                 return Observation(call, replace(forward, failure=forward.failure or failure))
         return expected
 
@@ -181,7 +192,7 @@ class _Trial:
         has_state = self.settings.against != "torch" and self.call.case.name in _KEEP_STATE
         if self.reference is None or not (any(mine) or has_state):
             return
-        theirs: Result = self.reference.run(self.call, watch=True)
+        (theirs,) = self.reference.run(self.call, [Way(watch=True)])
         for position, pair in enumerate(zip(mine, theirs.inputs, strict=False)):
             tensor = self.call.tensors[position]
             got, wanted = (each.values if each else tensor.array for each in pair)
@@ -226,12 +237,11 @@ class _Trial:
 
     def _doubt(self, reference: Runner, expected: Observation) -> Finding | None:
         """Why the reference's values cannot be held against the subject, if so."""
-        call, losses, like = expected.call, self.parts.losses, expected.outputs
-        filled = observe(reference, call, losses, like if losses.fits(like) else (), FILL)
-        if unstable := instability(reference, self.parts, filled, Verdict.REFERENCE_WRONG):
+        call = expected.call
+        if unstable := instability(reference, self.parts, call, Verdict.REFERENCE_WRONG):
             return replace(unstable, cause=f"the reference's {unstable.cause}")
-        reseeded = observe(reference, replace(call, seed=call.seed + 1))
-        return _RANDOM if first_difference(self.parts, reseeded, filled) else None
+        reseeded = Observation(call, reference.forward(replace(call, seed=call.seed + 1)))
+        return _RANDOM if first_difference(self.parts, reseeded, expected) else None
 
 
 # These update running statistics, or a counter, in an input.

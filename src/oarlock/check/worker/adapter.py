@@ -3,7 +3,7 @@
 import abc
 import builtins
 import contextlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from types import ModuleType
 from typing import Any
 
@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 from .wire import Array, Message
 
 Tensor = Any
-Cotangents = Sequence[Array | None]
 
 HELD_AS_FLOAT32 = ("bfloat16", "float8_e4m3fn", "float8_e5m2")
 _NUMBERS = (bool, int, float, complex, np.number, np.bool_)
@@ -102,13 +101,13 @@ class Adapter(abc.ABC):
         return self.flatten(self.prepare(call, tensors)())
 
     def backward(
-        self, outputs: Sequence[Any], tensors: Sequence[Tensor], cotangents: Cotangents
+        self, outputs: Sequence[Any], tensors: Sequence[Tensor], cotangents: Mapping[int, Array]
     ) -> list[Tensor | None]:
         """The gradient of each input, or None, from the outputs that have a cotangent."""
         pairs = [
-            (output, self.cotangent(cotangent, output))
-            for output, cotangent in zip(outputs, cotangents, strict=False)
-            if cotangent is not None and self.is_tensor(output) and self.needs_gradient(output)
+            (outputs[index], self.tensor(cotangent))
+            for index, cotangent in cotangents.items()
+            if self.is_tensor(outputs[index]) and self.needs_gradient(outputs[index])
         ]
         wanted = [self.needs_gradient(tensor) for tensor in tensors]
         if not pairs:
@@ -119,13 +118,10 @@ class Adapter(abc.ABC):
         return [next(found) if is_wanted else None for is_wanted in wanted]
 
     def cotangent(self, array: Array, output: Tensor) -> Tensor:
-        """`array` in the dtype and shape of `output`, which may differ between frameworks."""
+        """`array` as a tensor of the dtype of `output`."""
         dtype = dtype_name(output)
-        values = array.values if dtype.startswith("complex") else array.values.real
-        if min(output.shape, default=0) >= 0:
-            values = values.reshape(tuple(output.shape))
         storage = "float32" if dtype in HELD_AS_FLOAT32 else dtype
-        return self.tensor(Array(values.astype(storage, copy=False), dtype))
+        return self.tensor(Array(array.values.astype(storage), dtype))
 
     def flatten(self, result: Any) -> list[Any]:
         """The tensors and other values in `result`. A list of numbers is one value."""

@@ -4,10 +4,11 @@ import os
 import re
 import sys
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from typing import Any
 
-import numpy as np
-
-from .adapter import Adapter, Cotangents, Inexpressible, RandomResult, Tensor, Unsupported
+from .adapter import Adapter, Inexpressible, RandomResult, Tensor, Unsupported
+from .losses import Weighting, is_float_tensor, losses_of, origin
 from .poison import poisoned
 from .wire import Array, Message
 
@@ -18,6 +19,8 @@ _MAX_MESSAGE = 600
 _LACKS = re.compile(
     r"is not registered|does not implement it yet|not implemented for|\(Unimplemented\)"
     r"|The data type of .* must be|[Uu]nsupported (data ?|d)type|Low precision dtypes"
+    r"|derivative .*is not implemented|support .* for cpu|arch only support|ops\.\w+' has no attr"
+    r"|only support (the input of )?[Ss]parse|must be sparse"
 )
 _OUT_OF_MEMORY = re.compile(r"bad_alloc|[Oo]ut of memory|can't allocate memory|Fail to alloc")
 
@@ -33,7 +36,6 @@ def describe(adapter: Adapter, request: Message) -> Message:
         "lacks": "",
     }
     try:
-        adapter.inputs({"tensors": []}, differentiate=False)
         identity["autocasts"] = adapter.autocasts()
         with adapter.conditions(request):
             adapter.export_all(adapter.forward(request, adapter.inputs(request, False)))
@@ -43,44 +45,79 @@ def describe(adapter: Adapter, request: Message) -> Message:
 
 
 def evaluate(adapter: Adapter, request: Message) -> Message:
-    """Outputs, and the gradients for each set of cotangents, as far as they could be had."""
-    evaluation = _Evaluation(adapter, request)
-    try:
-        for name, cotangents in request["cotangents"] or [("", None)]:
-            with adapter.conditions(request):
-                evaluation.run(name, cotangents)
-    except RandomResult as random:
-        evaluation.reply |= {"outputs": adapter.export_all(adapter.flatten(random.like))}
-        evaluation.reply["random"] = True
-    except Exception as error:
-        evaluation.reply["failure"] = failure_of(error) | {"stage": evaluation.stage}
-    return evaluation.reply
+    """Run one call in several ways, up to the first that fails.
+
+    Switching processes costs more than a small call does, so they come in one request.
+    """
+    results: list[Message] = []
+    known: list[Array] = []  # arrays that the reply holds already, and need not hold twice
+    for way in request["ways"]:
+        results.append(_Evaluation(adapter, request, way, known).result())
+        if "failure" in results[-1]:
+            break
+    return {"results": results}
 
 
 class _Evaluation:
-    def __init__(self, adapter: Adapter, request: Message) -> None:
-        self.adapter, self.request = adapter, request
+    def __init__(
+        self, adapter: Adapter, request: Message, way: Message, known: list[Array]
+    ) -> None:
+        self.adapter, self.request, self.way, self.known = adapter, request, way, known
         self.reply: Message = {"gradients": []}
         self.stage = "inputs"
+        self.exported = 0
+        self.losses: list[list[int]] | None = request["losses"]
+        if not way["backward"] or not any(each["differentiable"] for each in request["tensors"]):
+            self.losses = []
 
-    def run(self, name: str, cotangents: Cotangents | None) -> None:
-        """One pass from new inputs, since a backward pass uses its graph up."""
+    def result(self) -> Message:
+        try:
+            self._pass(0)
+            for number in range(1, len(self.losses or ())):
+                self._pass(number)
+        except RandomResult as random:
+            outputs = self.adapter.export_all(self.adapter.flatten(random.like))
+            self.reply |= {"outputs": outputs, "random": True}
+        except Exception as error:
+            self.reply["failure"] = failure_of(error) | {"stage": self.stage}
+        return self.reply
+
+    def _pass(self, number: int) -> None:
+        """Forward and backward from new inputs, since a backward pass uses its graph up."""
         adapter, request = self.adapter, self.request
-        self._enter("inputs")
-        tensors = adapter.inputs(request, differentiate=cotangents is not None)
-        self._enter("forward")
-        with poisoned(adapter, request["fill"], request["sizes"]):
-            outputs = adapter.forward(request, tensors)
-            if "outputs" not in self.reply:
-                self.reply["outputs"] = self._exported(outputs)
-        if request["watch"]:
-            self.reply["inputs"] = self._changed(tensors)
-        if cotangents is not None:
-            self._enter(name)
-            with poisoned(adapter, request["fill"], request["sizes"]):
-                found = adapter.backward(outputs, tensors, cotangents)
-                arrays = iter(self._exported([each for each in found if each is not None]))
-            self.reply["gradients"].append([None if g is None else next(arrays) for g in found])
+        with adapter.conditions(request):
+            self._enter("inputs")
+            tensors = adapter.inputs(request, differentiate=self.losses != [])
+            self._enter("forward")
+            with self._poisoned():
+                outputs = adapter.forward(request, tensors)
+                if not number:
+                    self.reply["outputs"] = self._exported(outputs)
+            if self.way["watch"]:
+                self.reply["inputs"] = self._changed(tensors)
+            if self.losses is None:
+                self.losses = losses_of(self.reply["outputs"])
+            if self.losses:
+                self._enter("backward" + origin(self.losses, number))
+                self._backward(outputs, tensors, self.losses[number])
+
+    def _backward(self, outputs: Sequence[Any], tensors: Sequence[Tensor], loss: list[int]) -> None:
+        weighting = Weighting(**self.request["weighting"])
+        cotangents = {
+            index: weighting.cotangent(index, output)
+            for index, output in enumerate(self.reply["outputs"])
+            if index in loss and is_float_tensor(output)
+        }
+        with self._poisoned():
+            found = self.adapter.backward(outputs, tensors, cotangents)
+            arrays = iter(self._exported([each for each in found if each is not None]))
+        self.reply["gradients"].append([None if each is None else next(arrays) for each in found])
+
+    def _poisoned(self) -> AbstractContextManager[None]:
+        """Results are as large as the inputs, or as the results of an earlier run."""
+        arrays = [*self.known, *(each["array"] for each in self.request["tensors"])]
+        sizes = {array.values.nbytes for array in arrays} - {0}
+        return poisoned(self.adapter, self.way["fill"], sorted(sizes))
 
     def _enter(self, stage: str) -> None:
         self.stage = stage
@@ -92,22 +129,34 @@ class _Evaluation:
         size, limit = sum(a.values.nbytes for a in arrays), self.adapter.options["memory_mib"] << 18
         if size > limit:
             raise MemoryError(f"a result of {size} bytes is over a quarter of the memory limit")
-        return arrays
+        return [self._shared(array) for array in arrays]
+
+    def _shared(self, array: Array) -> Array:
+        """The array that an earlier run gave in this place, if it is the same in every bit."""
+        place, self.exported = self.exported, self.exported + 1
+        if place == len(self.known):
+            self.known.append(array)
+        return self.known[place] if _are_identical(self.known[place], array) else array
 
     def _changed(self, tensors: Sequence[Tensor]) -> list[Array | None]:
         """Each input that the call changed, apart from the one that it is meant to write."""
-        changed: list[Array | None] = []
-        for now, given in zip(self._exported(tensors), self.request["tensors"], strict=True):
-            before = given["array"]
-            is_meant = self.request["writes"] and not changed
-            same = now.dtype == before.dtype and np.array_equal(now.values, before.values, True)
-            changed.append(None if same or is_meant else now)
-        return changed
+        before = [each["array"] for each in self.request["tensors"]]
+        return [
+            None if at == self.request["written"] or _are_identical(now, before[at]) else now
+            for at, now in enumerate(self.adapter.export_all(tensors))
+        ]
 
 
 def failure_of(error: Exception) -> Message:
     name = next(c.__name__ for c in type(error).__mro__ if c.__module__ == "builtins")
     return {"kind": _kind(error), "name": name, "message": _message(error)}
+
+
+def _are_identical(first: Array, second: Array) -> bool:
+    return first is second or (
+        (first.dtype, first.values.shape) == (second.dtype, second.values.shape)
+        and first.values.tobytes() == second.values.tobytes()
+    )
 
 
 def _kind(error: Exception) -> str:

@@ -35,7 +35,7 @@ class CompiledAdapter(PaddleAdapter):
         if call["api"].endswith(".__setitem__"):
             return self._find("paddle.static.setitem")(*self.decode(call["args"], tensors))
         result = self.prepare(call, tensors)()
-        return tensors[0] if result is None else result
+        return tensors[call["written"]] if result is None else result
 
 
 class StaticAdapter(CompiledAdapter):
@@ -78,7 +78,6 @@ class StaticAdapter(CompiledAdapter):
         ]
         executor = static.Executor()
         executor.run(static.default_startup_program())
-        # Running a Program adds feeds and fetches to it, so later gradients need the original.
         results = iter(executor.run(feed=self._feed, fetch_list=fetched) if fetched else ())
         return [
             Array(np.array(next(results)), dtype_name(value))

@@ -80,23 +80,33 @@ class PaddleAdapter(Adapter):
             return self.flatten(self.invoke(call, tensors))
 
     def invoke(self, call: Message, tensors: Sequence[Tensor]) -> Any:
-        """The call's result, or its first argument if that is what it writes."""
-        if not call["writes"] or not tensors:
+        """The call's result, or the argument that it writes."""
+        if (at := call["written"]) is None:
             return self.prepare(call, tensors)()
-        # A leaf that needs a gradient may not be written.
-        receiver = tensors[0] if tensors[0].stop_gradient else tensors[0].clone()
-        return self.written(call, [receiver, *tensors[1:]])
+        tensors = list(tensors)
+        if self.needs_gradient(tensors[at]):
+            tensors[at] = tensors[at].clone()  # such a leaf may not be written
+        return self.written(call, tensors)
 
     def written(self, call: Message, tensors: Sequence[Tensor]) -> Tensor:
         self.prepare(call, tensors)()
-        return tensors[0]
+        return tensors[call["written"]]
 
     def gradients(
         self, outputs: Sequence[Tensor], inputs: Sequence[Tensor], cotangents: Sequence[Tensor]
     ) -> Sequence[Tensor | None]:
         # `paddle.grad` refuses a tensor that is named twice, or is both output and input.
         self.paddle.autograd.backward(*merged(outputs, cotangents))
-        return [tensor.grad for tensor in inputs]
+        return [self._dense(tensor.grad, tensor) for tensor in inputs]
+
+    def _dense(self, gradient: Tensor | None, tensor: Tensor) -> Tensor | None:
+        """A gradient in full, where a sparse embedding gives only the rows that it used."""
+        if gradient is None or not getattr(gradient, "is_selected_rows", bool)():
+            return gradient
+        rows = np.array(gradient.numpy())
+        full = np.zeros(tensor.shape, rows.dtype)
+        np.add.at(full, gradient.rows(), rows)
+        return self.paddle.to_tensor(full)
 
     @contextlib.contextmanager
     def conditions(self, call: Message) -> Iterator[None]:
@@ -114,7 +124,7 @@ class PaddleAdapter(Adapter):
 
     def soil(self, sizes: Sequence[int], fill: int) -> None:
         if self.options["framework"] == "oarlock" or self.options["device"] != "cpu":
-            # Any multiple of one works, as long as the result is a new block.
+            # A tensor may share NumPy's memory, but a clone comes from the framework's cache.
             blocks = [self.tensor(Array(np.full(size, fill, np.uint8), "uint8")) for size in sizes]
             _ = [block.clone() for block in blocks * 2]
 

@@ -30,16 +30,20 @@ class Array:
 
 
 def send(stream: IO[bytes], message: Message) -> None:
+    """An array that `message` holds twice travels once, and arrives as one object."""
     buffers: list[Any] = []
+    starts: dict[Array, int] = {}
     size = 0
 
     def describe(array: Array) -> Message:
         nonlocal size
-        values, start = array.values, size
-        padding = -values.nbytes % _ALIGNMENT
-        buffers.extend([np.ascontiguousarray(values).reshape(-1).view(np.uint8), bytes(padding)])
-        size += values.nbytes + padding
-        return {"$array": [array.dtype, values.dtype.str, values.shape, start]}
+        values = array.values
+        if array not in starts:
+            starts[array] = size
+            padding = _ALIGNMENT - values.nbytes % _ALIGNMENT  # never 0, so that starts differ
+            buffers.extend([values.ravel().view(np.uint8), bytes(padding)])
+            size += values.nbytes + padding
+        return {"$array": [array.dtype, values.dtype.str, values.shape, starts[array]]}
 
     text = json.dumps(message, default=describe).encode()
     for part in (_SIZES.pack(len(text), size), text, *buffers):
@@ -51,12 +55,15 @@ def receive(stream: IO[bytes]) -> Message:
     """The next message. Raises EOFError if the other end has gone."""
     text_size, data_size = _SIZES.unpack(_read(stream, _SIZES.size))
     text, data = _read(stream, text_size), _read(stream, data_size)
+    arrays: dict[int, Array] = {}
 
     def restore(item: Message) -> Any:
         if "$array" not in item:
             return item
         dtype, storage, shape, start = item["$array"]
-        return Array(np.ndarray(shape, storage, data, start), dtype)
+        if start not in arrays:
+            arrays[start] = Array(np.ndarray(shape, storage, data, start), dtype)
+        return arrays[start]
 
     message: Message = json.loads(text, object_hook=restore)
     return message

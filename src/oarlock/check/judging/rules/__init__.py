@@ -27,6 +27,7 @@ class Rule:
     aspect: str
     subject: str = ""
     against: str = ""
+    involves: str = ""  # the subject or the reference
     part: str = ""
     dtype: str = ""  # of the first tensor
     got: str = ""
@@ -36,7 +37,11 @@ class Rule:
     tolerance: float = float("inf")
 
     def applies_to(self, settings: Settings) -> bool:
-        return _matches(self.subject, settings.subject) and _matches(self.against, settings.against)
+        return (
+            _matches(self.subject, settings.subject)
+            and _matches(self.against, settings.against)
+            and any(_matches(self.involves, side) for side in (settings.subject, settings.against))
+        )
 
     def explains(self, finding: Finding, call: Call) -> bool:
         dtype = call.tensors[0].dtype if call.tensors else ""
