@@ -19,6 +19,7 @@ class Parts:
     ) -> None:
         self._call, self._outputs, self.settings = call, outputs, settings
         self.losses = losses
+        self.expected: Sequence[Array] = outputs  # the reference's, once they are known
         self.source = settings.against
 
     def name(self, part: Part) -> str:
@@ -40,7 +41,8 @@ class Parts:
 
     def precision(self, part: Part) -> Precision:
         """That of the coarsest dtype on the way to this part."""
-        outputs = self._outputs if part.is_gradient else [self._outputs[part.position]]
+        chosen = slice(None) if part.is_gradient else slice(part.position, part.position + 1)
+        outputs = [*self._outputs[chosen], *self.expected[chosen]]
         dtypes = [each.dtype for each in (*self._call.tensors, *outputs)]
         return coarsest([*dtypes, self.settings.amp or ""])
 

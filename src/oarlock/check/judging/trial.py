@@ -136,8 +136,8 @@ class _Trial:
 
     def _compared(self, expected: Observation) -> Iterator[Finding]:
         assert self.reference is not None
-        shaped = list(self._misshapen_outputs(expected))
-        yield from shaped
+        self.parts.expected = expected.outputs
+        yield from self._misshapen_outputs(expected)
         if expected.result.random or is_random(self.call) or is_unspecified(self.call):
             yield _RANDOM
             return
