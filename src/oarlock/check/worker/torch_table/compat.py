@@ -10,7 +10,7 @@ functional = Family("compat.nn.functional.", in_float32=True)
 
 
 def _extreme(function: Formula) -> Formula:
-    return lambda x, args, kwargs: function(x, *args, **kwargs)
+    return lambda x, args, kwargs=None: function(x, *args, **kwargs or {})
 
 
 def _median(function: Formula) -> Formula:
