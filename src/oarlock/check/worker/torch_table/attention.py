@@ -98,7 +98,8 @@ def fused_rotary_position_embedding(
     length, width = q.shape[0 if time_major else 1], q.shape[-1]
     if sin is None or cos is None:
         rates = rotary_emb_base ** (-torch.arange(0, width, 2, dtype=torch.float64) / width)
-        angles = (torch.arange(length)[:, None] * rates).repeat_interleave(2, 1)
+        rates = rates.repeat_interleave(2) if use_neox_rotary_style else rates.repeat(2)
+        angles = torch.arange(length)[:, None] * rates
         sin, cos = angles.sin().to(q.dtype), angles.cos().to(q.dtype)
     positions = torch.arange(length)[None] if position_ids is None else position_ids
     positions = positions.T if time_major else positions

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from .entries import Family, Formula, Random
-from .values import as_dtype, exact, listed, number
+from .values import as_dtype, exact, listed, number, overwrite
 
 paddle = Family()
 method = Family("Tensor.")
@@ -59,10 +59,10 @@ def eye(num_rows: Any, num_columns: Any, dtype: Any) -> Tensor:
 
 @paddle
 def assign(x: Any, output: Tensor | None) -> Tensor:
-    """The result is `x`, or a vector if `x` is a number, whatever `output` held before."""
-    if isinstance(x, Tensor) or any(isinstance(item, Tensor) for item in listed(x)):
-        return _from_data(x)
-    return exact(listed(x))
+    """A number becomes a vector, and numbers keep the precision that NumPy gives them."""
+    holds_tensors = any(isinstance(item, Tensor) for item in listed(x))
+    value = _from_data(x) if holds_tensors else exact(listed(x))
+    return value if output is None else overwrite(output, value)
 
 
 @paddle

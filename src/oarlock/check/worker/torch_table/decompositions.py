@@ -46,12 +46,6 @@ def triangular_solve(
 
 
 @linalg
-def lstsq(x: Tensor, y: Tensor, rcond: float | None, driver: str | None) -> Any:
-    solution, residuals, rank, singular_values = torch.linalg.lstsq(x, y, rcond, driver=driver)
-    return solution, residuals, rank.int(), singular_values
-
-
-@linalg
 def cond(x: Tensor, p: Any) -> Tensor:
     """Written out for the norms in which torch.linalg.cond has no gradient."""
     if p in (None, 2, -2):
@@ -100,6 +94,7 @@ linalg.define(
     eigh=lambda x, UPLO: torch.linalg.eigh(x, UPLO),
     eigvalsh=lambda x, UPLO: torch.linalg.eigvalsh(x, UPLO),
     householder_product=lambda x, tau: torch.linalg.householder_product(x, tau),
+    lstsq=lambda x, y, rcond, driver: torch.linalg.lstsq(x, y, rcond, driver=driver),
     matrix_power=lambda x, n: torch.linalg.matrix_power(x, n),
     ormqr=lambda x, tau, y, left, transpose: torch.ormqr(x, tau, y, left, transpose),
     pca_lowrank=lambda x, q, center, niter: svd_lowrank(

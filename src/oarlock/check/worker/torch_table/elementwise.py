@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from .entries import Family, Formula, lookup, unary
-from .values import affine, inexact, like, number, promoted
+from .values import affine, inexact, like, number, overwrite, promoted
 
 paddle = Family()
 rounded_once = Family(in_float32=True)
@@ -57,7 +57,7 @@ paddle.define(
     complex=lambda real, imag: torch.complex(real, imag),
     polar=lambda abs, angle: torch.complex(abs * angle.cos(), abs * angle.sin()),
     nan_to_num=lambda x, nan, posinf, neginf: torch.nan_to_num(x, nan, posinf, neginf),
-    increment=lambda x, value: x + like(value, x),
+    increment=lambda x, value: overwrite(x, x + like(value, x)),
     isclose=lambda x, y, rtol, atol, equal_nan: torch.isclose(
         x, y, number(rtol), number(atol), equal_nan
     ),

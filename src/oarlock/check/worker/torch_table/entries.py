@@ -1,7 +1,8 @@
 """The table itself: how an entry is declared, found and called.
 
 An entry is a function whose parameters have Paddle's names, except for the first, which is passed
-by position so that a method shares its function's entry.
+by position so that a method shares its function's entry. The entry of an in-place call returns the
+new value and leaves its input alone. Other arguments that a call writes to are overwritten.
 """
 
 import functools
@@ -12,7 +13,7 @@ from typing import Any, TypeVar
 
 import torch
 
-from .values import HALVES, as_dtype, map_tensors, plain
+from .values import HALVES, as_dtype, map_tensors, overwrite, plain
 
 Formula = Callable[..., Any]
 _Formula = TypeVar("_Formula", bound=Formula)
@@ -67,6 +68,9 @@ class Entry:
 
     def __call__(self, arguments: Mapping[str, Any]) -> Any:
         """The result of a call, given its arguments by name in the order of Paddle's signature."""
+        out = arguments.get("out")
+        if isinstance(out, torch.Tensor):
+            return overwrite(out, self({**arguments, "out": None}))
         named = self._match(arguments)
         return self._through_float32(named) if self.family.in_float32 else self.formula(**named)
 

@@ -66,8 +66,11 @@ def _positions(x: Tensor) -> Tensor:
 
 
 def _written(x: Tensor, places: Tensor, values: Tensor) -> Tensor:
+    """The last write to a place wins. torch's own would give each of them a gradient."""
     spread = values.expand(places.shape).flatten()
-    return x.flatten().index_put((places.flatten(),), spread).reshape(x.shape)
+    writes = x.numel() + torch.arange(len(spread))
+    sources = torch.arange(x.numel()).scatter_reduce(0, places.flatten(), writes, "amax")
+    return torch.cat([x.flatten(), spread])[sources].reshape(x.shape)
 
 
 def _slices(x: Tensor, axes: Any, starts: Any, ends: Any, strides: Any = None) -> tuple[Any, ...]:
@@ -106,7 +109,7 @@ def scatter(x: Tensor, index: Tensor, updates: Tensor, overwrite: bool) -> Tenso
     rows = index.flatten().long()
     values = updates.reshape(1, *x.shape[1:]) if index.ndim == 0 else updates[: len(rows)]
     if overwrite:
-        return x.index_put((rows,), values)
+        return _written(x, _positions(x)[rows], values)
     return x.index_fill(0, rows, 0).index_put((rows,), values, accumulate=True)
 
 
@@ -164,7 +167,7 @@ def put_along_axis(
         source = source.expand(places.shape)
     source = source[tuple(map(slice, places.shape))]
     if reduce == "assign":
-        return arr.scatter(axis, places, source)
+        return _written(arr, _positions(arr).gather(axis, places), source)
     reduction = _SCATTER_REDUCTIONS.get(reduce, reduce)
     return arr.scatter_reduce(axis, places, source, reduction, include_self=include_self)
 

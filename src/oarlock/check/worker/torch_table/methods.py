@@ -85,8 +85,6 @@ method.define(
     split_with_sizes=lambda x, split_sizes, dim: x.split(split_sizes, dim),
     fill_=lambda x, value: _filled(x, value),
     zero_=lambda x: _filled(x, 0),
-    # A dense tensor is never a coalesced sparse one.
-    is_coalesced=lambda x: False,
 )
 
 paddle.same(Tensor, unary, "is_complex is_floating_point tolist")

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from .entries import Family, require
 from .layouts import from_first, padded, per_channel, to_first
-from .values import affine, listed
+from .values import affine, listed, overwrite
 
 functional = Family("nn.functional.", in_float32=True, follows_input=True)
 
@@ -33,7 +33,7 @@ def layer_norm(x: Tensor, normalized_shape: Any, weight: Any, bias: Any, epsilon
     return affine(F.layer_norm(x, sizes, eps=epsilon), *terms)
 
 
-@functional
+@Family("nn.functional.")
 def batch_norm(
     x: Tensor,
     running_mean: Tensor,
@@ -46,14 +46,17 @@ def batch_norm(
     data_format: str,
     use_global_stats: bool | None,
 ) -> Tensor:
-    """`momentum` moves only the running statistics, which are no part of the result."""
-    x = to_first(x, data_format)
+    """Paddle's running variance follows the biased estimate, where torch's follows the unbiased."""
+    y = to_first(x, data_format).to(torch.promote_types(x.dtype, torch.float32))
     if not training if use_global_stats is None else use_global_stats:
-        mean, variance = running_mean.detach().to(x.dtype), running_var.detach().to(x.dtype)
-        y = F.batch_norm(x, mean, variance, eps=epsilon)
+        mean, variance = running_mean.detach().to(y.dtype), running_var.detach().to(y.dtype)
+        y = F.batch_norm(y, mean, variance, eps=epsilon)
     else:
-        y = standardised(x, [0, *range(2, x.ndim)], epsilon)
-    return _by_channel(y, weight, bias, data_format)
+        axes = [0, *range(2, y.ndim)]
+        for running, batch in (running_mean, y.mean(axes)), (running_var, y.var(axes, False)):
+            overwrite(running, (momentum * running + (1 - momentum) * batch).to(running.dtype))
+        y = standardised(y, axes, epsilon)
+    return _by_channel(y, weight, bias, data_format).to(x.dtype)
 
 
 @functional

@@ -6,9 +6,10 @@ import torch
 from torch import Tensor
 
 from .entries import Family, Formula, require, unary
-from .values import Axes, as_dtype, axes_of, like, listed, plain, single
+from .values import Axes, as_dtype, axes_of, like, listed, overwrite, plain, single
 
 paddle = Family()
+utils = Family("nn.utils.")
 
 
 @paddle
@@ -78,6 +79,13 @@ def vander(x: Tensor, n: int | None, increasing: bool) -> Tensor:
     return powers if increasing else powers.flip(1)
 
 
+@utils
+def vector_to_parameters(vec: Tensor, parameters: list[Tensor]) -> None:
+    pieces = vec.split([parameter.numel() for parameter in parameters])
+    for parameter, piece in zip(parameters, pieces, strict=True):
+        overwrite(parameter, piece.reshape(parameter.shape))
+
+
 def _at_least(function: Formula) -> Formula:
     def formula(inputs: Any) -> Any:
         nested = len(inputs) == 1 and isinstance(inputs[0], list | tuple)
@@ -102,7 +110,7 @@ paddle.define(
     unfold=lambda x, axis, size, step: x.unfold(axis, size, step),
     transpose=lambda x, perm: x.permute(perm),
     permute=lambda x, dims: x.permute(dims),
-    matrix_transpose=lambda x: x.mT,
+    matrix_transpose=lambda x: x.transpose(-2, -1),
     moveaxis=lambda x, source, destination: x.movedim(source, destination),
     flip=lambda x, axis: x.flip(listed(axis)),
     rot90=lambda x, k, axes: torch.rot90(x, k, axes),
@@ -139,7 +147,7 @@ paddle.alias(
     swapdims="transpose",
     view_as_complex="as_complex",
 )
-Family("nn.utils.").define(
-    parameters_to_vector=lambda parameters: torch.cat([p.flatten() for p in parameters]).detach(),
+utils.define(
+    parameters_to_vector=lambda parameters: torch.cat([p.detach().flatten() for p in parameters]),
 )
 Family("nn.functional.").alias(diag_embed="diag_embed")

@@ -109,6 +109,12 @@ def affine(x: Tensor, scale: Tensor | None = None, bias: Tensor | None = None) -
     return scaled if bias is None else scaled + bias
 
 
+def overwrite(target: Tensor, value: Tensor) -> Tensor:
+    """Leave `value` in an argument that the call writes to, and return it."""
+    target.data = value.detach().clone()
+    return value
+
+
 class _Rerouted(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def forward(ctx: Any, value: Tensor, surrogate: Tensor) -> Tensor:
