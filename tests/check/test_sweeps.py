@@ -120,6 +120,7 @@ def test_values_reach_the_inputs_that_break_frameworks(original, wanted):
 
 
 POOL = ("nn.functional.max_pool2d", T(1, 2, 4, 4))
+ROI = ("vision.ops.roi_pool", T(3, 1, 4, 4), T(6, 4))
 
 
 @pytest.mark.parametrize(
@@ -139,6 +140,8 @@ POOL = ("nn.functional.max_pool2d", T(1, 2, 4, 4))
         (("linalg.solve", T(3, 3), T(3)), (T(3, 3), T(4)), False),
         (("nn.functional.embedding", L(2), T(5, 4)), (L(2), T(0, 4)), False),
         (("nn.functional.affine_grid", T(4, 2, 3), L(4)), (T(4, 2, 3), L(4, values="[0]")), False),
+        ((*ROI, L(3), 2), (*ROI[1:], L(3, values=1), 2), True),
+        ((*ROI, L(6), 2), (*ROI[1:], L(6, values=1), 2), False),
         (("einsum", '"a,a"', T(2), T(2)), ('"a,a"', T(2)), False),
         (("median", T(2)), (T(2), 'mode="unheard-of"'), False),
     ],

@@ -20,11 +20,12 @@ class Console:
     def __init__(self, shown: Collection[Verdict], total: int | None = None) -> None:
         self._shown = shown
         self._counts: Counter[Verdict] = Counter()
-        self._start = time.monotonic()
+        self._start = self._end = time.monotonic()
         self._bar = tqdm(total=total, unit=" cases", disable=None, leave=False, file=sys.stderr)
 
     def add(self, outcome: Outcome) -> None:
         self._counts[outcome.verdict] += 1
+        self._end = time.monotonic()
         self._bar.update()
         if outcome.verdict.is_finding:
             self._bar.set_postfix_str(f"{self._findings} findings", refresh=False)
@@ -33,12 +34,12 @@ class Console:
 
     def finish(self) -> None:
         self._bar.close()
-        total, seconds = self._counts.total(), time.monotonic() - self._start
+        total, seconds = self._counts.total(), self._end - self._start
         print()
         for verdict in reversed(Verdict):
             if count := self._counts[verdict]:
                 print(f"{verdict:>17} {count:>9,} {count / total:7.1%}")
-        cases, findings = _counted(total, "case"), _counted(self._findings, "finding")
+        cases, findings = counted(total, "case"), counted(self._findings, "finding")
         print(f"{cases} in {seconds:.1f} s: {findings}")
 
     @property
@@ -62,5 +63,5 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
-def _counted(count: int, noun: str) -> str:
+def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -26,4 +26,6 @@ class Settings:
     def __str__(self) -> str:
         amp = f" with {self.amp} AMP" if self.amp else ""
         subject = f"{self.subject} ({self.mode}, {self.device}{amp})"
-        return f"{subject} against {self.against}, seed {self.seed}"
+        tolerances = {"atol": self.atol, "rtol": self.rtol}
+        given = [f"{name} {value:g}" for name, value in tolerances.items() if value is not None]
+        return ", ".join([f"{subject} against {self.against}", f"seed {self.seed}", *given])

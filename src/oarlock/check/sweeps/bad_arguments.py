@@ -24,8 +24,10 @@ _SMALL_TENSOR = 1024
 _POSITIONS = ("index", "indices", "src_index", "dst_index")
 _LABELS = ("label", "labels", "parents", "path_table", "input_nodes", "position_ids", "pivots")
 _COUNTS = ("groups", "chunks", "num_or_sections")
+_SHARES_OUT = {"boxes_num": "boxes", "rois_num": "fpn_rois", "count": "neighbors"}
 _WINDOW = ("kernel_size", "stride", "dilation")
-_SLIDES_A_WINDOW = re.compile(r"(conv|max_pool|avg_pool|lp_pool)\dd")
+_SLIDES_A_SHARES_OUT = {"boxes_num": "boxes", "rois_num": "fpn_rois", "count": "neighbors"}
+_WINDOW = re.compile(r"(conv|max_pool|avg_pool|lp_pool)\dd")
 # Parameters that are worth setting even where the line leaves them as None.
 _OPTIONAL_INTEGERS = ("axis", "dim", "stride", "n")
 _OPTIONS = ("mode", "reduction", "reduce", "data_format", "interpolation", "norm", "padding_mode")
@@ -74,11 +76,18 @@ def _wrong_contents(original: Original, operand: Operand) -> Iterator[Variant]:
     for value in (0, 1, edge, -edge - 1, -1, *far):
         if least <= value <= greatest:
             case = original.with_fields([operand], values=(value,))
-            certain = is_checked and value in far
+            certain = (is_checked and value in far) or _miscounts(original, operand, value)
             yield Variant(case, f"{operand.label} holds {value}", must_raise=certain)
     yield Variant(original.with_fields([operand], values="reversed"), f"{operand.label} reversed")
     case = original.with_fields([operand], dtype="float32", values=(0.5,))
     yield Variant(case, f"{operand.label} holds fractions")
+
+
+def _miscounts(original: Original, operand: Operand, each: int) -> bool:
+    """Whether `operand` shares out the rows of another tensor, and would not add up to them."""
+    shared = _SHARES_OUT.get(operand.parameter)
+    rows = [other.spec.shape[:1] for other in original.operands if other.parameter == shared]
+    return any(count not in ((), (0,), (each * operand.spec.size,)) for count in rows)
 
 
 def _as_tuple(value: Any) -> tuple[Any, ...]:

@@ -97,16 +97,7 @@ class PaddleAdapter(Adapter):
     ) -> Sequence[Tensor | None]:
         # `paddle.grad` refuses a tensor that is named twice, or is both output and input.
         self.paddle.autograd.backward(*merged(outputs, cotangents))
-        return [self._dense(tensor.grad, tensor) for tensor in inputs]
-
-    def _dense(self, gradient: Tensor | None, tensor: Tensor) -> Tensor | None:
-        """A gradient in full, where a sparse embedding gives only the rows that it used."""
-        if gradient is None or not getattr(gradient, "is_selected_rows", bool)():
-            return gradient
-        rows = np.array(gradient.numpy())
-        full = np.zeros(tensor.shape, rows.dtype)
-        np.add.at(full, gradient.rows(), rows)
-        return self.paddle.to_tensor(full)
+        return [dense_gradient(self.paddle, tensor) for tensor in inputs]
 
     @contextlib.contextmanager
     def conditions(self, call: Message) -> Iterator[None]:
@@ -168,6 +159,17 @@ class PaddleAdapter(Adapter):
             except ImportError:
                 raise Unsupported(f"no {path}") from None
         return found
+
+
+def dense_gradient(framework: Any, tensor: Tensor) -> Tensor | None:
+    """A gradient in full, where a sparse embedding gives only the rows that it used."""
+    gradient = tensor.grad
+    if gradient is None or not getattr(gradient, "is_selected_rows", bool)():
+        return gradient
+    rows = np.array(gradient.numpy())
+    full = np.zeros(tensor.shape, rows.dtype)
+    np.add.at(full, gradient.rows(), rows)
+    return framework.to_tensor(full)
 
 
 def legacy_name(dtype: str) -> str:
