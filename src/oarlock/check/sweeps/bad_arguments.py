@@ -26,8 +26,7 @@ _LABELS = ("label", "labels", "parents", "path_table", "input_nodes", "position_
 _COUNTS = ("groups", "chunks", "num_or_sections")
 _SHARES_OUT = {"boxes_num": "boxes", "rois_num": "fpn_rois", "count": "neighbors"}
 _WINDOW = ("kernel_size", "stride", "dilation")
-_SLIDES_A_SHARES_OUT = {"boxes_num": "boxes", "rois_num": "fpn_rois", "count": "neighbors"}
-_WINDOW = re.compile(r"(conv|max_pool|avg_pool|lp_pool)\dd")
+_SLIDES_A_WINDOW = re.compile(r"(conv|max_pool|avg_pool|lp_pool)\dd")
 # Parameters that are worth setting even where the line leaves them as None.
 _OPTIONAL_INTEGERS = ("axis", "dim", "stride", "n")
 _OPTIONS = ("mode", "reduction", "reduce", "data_format", "interpolation", "norm", "padding_mode")
