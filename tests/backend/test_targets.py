@@ -2,7 +2,7 @@
 
 import pytest
 
-from oarlock.backends.cpu import launcher
+from oarlock.backends.cpu import launcher, native_plans
 from oarlock.backends.cpu.templates.copies import transpose_kernel
 from oarlock.backends.cpu.templates.gemm_kernel import Layout, gemm_kernel
 from oarlock.codegen import jit
@@ -50,6 +50,7 @@ def test_kernels_use_the_vector_unit_and_call_no_library(target, multiply_add, r
 def test_the_run_time_support_compiles(target, multiply_add, register, hint):
     assert hint in jit.assembly(launcher.functions(has_pool=True), target)
     assert "pthread" not in jit.assembly(launcher.functions(has_pool=False), target)
+    assert "PyObject_Vectorcall" in jit.assembly([native_plans.plan_function()], target)
     assert register in jit.assembly([transpose_kernel(float32, target)], target)
 
 

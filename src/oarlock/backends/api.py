@@ -58,6 +58,16 @@ class Backend(abc.ABC):
         """A better launch for the whole op than its `loop` gives, if the device has one."""
         return None
 
+    def plan(
+        self, launch: Launch, arity: int, results: Sequence[Spec | int], explain: Callable[..., Any]
+    ) -> Callable[..., Any] | None:
+        """A quicker way than Python's to make result tensors and launch, if the device has one.
+
+        A result is a Spec, or the position of the operand that it is stored into. If the launch
+        reports a failure, `explain` takes the operands and raises.
+        """
+        return None
+
 
 @functools.cache
 def backend(device: str) -> Backend:

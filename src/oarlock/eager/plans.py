@@ -17,7 +17,11 @@ from oarlock.eager.host import explain_failure
 
 def launching(device: Backend, op: Op, launch: Launch, arity: int, results: Sequence[Spec]) -> Plan:
     """Allocate the results, launch, and wrap them."""
-    constants: list[Any] = [launch, functools.partial(explain_failure, device, op)]
+    explain = functools.partial(explain_failure, device, op)
+    goals = [op.updates.get(position, spec) for position, spec in enumerate(results)]
+    if native := device.plan(launch, arity, goals, explain):
+        return native
+    constants: list[Any] = [launch, explain]
     for position, spec in enumerate(results):
         if position not in op.updates:
             constants += device.allocator(spec), spec

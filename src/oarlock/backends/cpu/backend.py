@@ -1,12 +1,14 @@
 """The CPU's implementation of the back-end interface."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
 from oarlock.backends.api import Backend, Launch
 from oarlock.backends.cpu.buffers import buffers
 from oarlock.backends.cpu.kernels import compile_kernel
+from oarlock.backends.cpu.native_plans import MAX_TENSORS, native_plan
 from oarlock.backends.cpu.templates.convolution import convolution
 from oarlock.backends.cpu.templates.copies import transposer
 from oarlock.backends.cpu.templates.matmul import matmul
@@ -43,6 +45,12 @@ class CpuBackend(Backend):
 
     def compile(self, kernel: Kernel) -> Launch:
         return compile_kernel(kernel)
+
+    def plan(
+        self, launch: Launch, arity: int, results: Sequence[Spec | int], explain: Callable[..., Any]
+    ) -> Callable[..., Any] | None:
+        fits = arity + len(results) <= MAX_TENSORS
+        return native_plan(launch, arity, results, explain) if fits else None
 
     def override(self, op: Op, specs: Sequence[Spec], results: Sequence[Spec]) -> Launch | None:
         match op:

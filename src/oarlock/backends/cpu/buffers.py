@@ -17,6 +17,10 @@ _CLASSES_PER_DOUBLING = 8
 _SPARE_BYTES = 64 << 20
 
 
+def is_cached(spec: Spec) -> bool:
+    return spec.size * spec.dtype.itemsize >= SMALLEST_CACHED
+
+
 class _Block(np.ndarray[Any, Any]):
     """Raw memory. NumPy points a view at the owner of its memory, but stops at a change of
     type: so views of a lent array keep that array alive, and it dies only with the last one.
@@ -49,7 +53,7 @@ class BufferCache:
         """A function that gives an uninitialised row-major array of this shape and dtype."""
         shape, dtype = cast(tuple[int, ...], spec.shape), spec.dtype.numpy
         needed = cast(int, spec.size) * dtype.itemsize
-        if needed < SMALLEST_CACHED:
+        if not is_cached(spec):
             return functools.partial(np.empty, shape, dtype)
         step = (1 << (needed.bit_length() - 1)) // _CLASSES_PER_DOUBLING
         capacity = -(-needed // step) * step

@@ -4,7 +4,6 @@ Through ctypes a call would cost more than a small op's whole budget, so the lau
 generated code that speaks CPython's own calling convention.
 """
 
-import ctypes
 import enum
 import functools
 import os
@@ -16,13 +15,12 @@ import numpy as np
 from oarlock import system
 from oarlock.backends.api import Launch
 from oarlock.backends.cpu import pool
+from oarlock.backends.cpu.builtins import Builtin, data_of, keep_for_ever
 from oarlock.codegen import jit
-from oarlock.codegen.lowered import Function, Pointer, Value, Variable
+from oarlock.codegen.lowered import Function, Variable
 from oarlock.core.dtype import int64
 from oarlock.core.tensor import Array
 
-_FASTCALL = 0x80
-_DATA_WORD = object.__basicsize__ // 8  # an array's data pointer follows the object's header
 _MAX_BUFFERS = 64
 _MAX_THREADS = 1024
 
@@ -74,7 +72,8 @@ def bind(
 
     def part(first: int, last: int, tasks: int) -> Launch:
         words = [runtime.state_address, kernel, first, last, tasks, len(buffers), *buffers]
-        return runtime.builtin(np.concatenate([words, sizes], dtype=np.int64))
+        launch: Launch = runtime.launcher.over(np.concatenate([words, sizes], dtype=np.int64))
+        return launch
 
     threads = thread_count()
     if not is_shared(work):
@@ -108,44 +107,21 @@ def _executor() -> Any:
 system.after_fork(_executor.cache_clear)
 
 
-class _MethodDef(ctypes.Structure):
-    _fields_ = (
-        ("name", ctypes.c_char_p),
-        ("function", ctypes.c_void_p),
-        ("flags", ctypes.c_int),
-        ("doc", ctypes.c_char_p),
-    )
-
-
 class _Runtime:
     """The launcher's code and the pool's memory, of which a process has one."""
 
     def __init__(self) -> None:
-        probe = np.empty(1)
-        if ctypes.c_size_t.from_address(id(probe) + 8 * _DATA_WORD).value != probe.ctypes.data:
-            raise RuntimeError("Oarlock needs a 64-bit CPython, and NumPy's usual array layout")
         self.has_pool = system.is_posix()
         self.state = np.zeros(pool.state_words(thread_count()), np.int64)
         self.state_address = self.state.ctypes.data
         self.forget_threads()
         system.after_fork(self.forget_threads)
-        self.definition = _MethodDef(
-            b"launch", jit.load(*functions(self.has_pool)), _FASTCALL, None
-        )
-        signature = ctypes.PYFUNCTYPE(
-            ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p
-        )
-        self._new_function = signature(("PyCFunction_NewEx", ctypes.pythonapi))
-        # Workers and launches use this memory until the process ends, so it is never freed.
-        ctypes.pythonapi.Py_IncRef(ctypes.py_object(self))
+        self.launcher = Builtin(functions(self.has_pool))
+        keep_for_ever(self)
 
     def forget_threads(self) -> None:
         self.state[:] = 0
         self.state[pool.State.THREADS] = thread_count()
-
-    def builtin(self, words: Array) -> Launch:
-        launch: Launch = self._new_function(ctypes.addressof(self.definition), words, None)
-        return launch
 
 
 _runtime = functools.cache(_Runtime)
@@ -156,14 +132,14 @@ def functions(has_pool: bool) -> list[Function]:
     helpers = pool.functions() if has_pool else []
     f = Function("launch", 3)
     buffers = f.stack(_MAX_BUFFERS)
-    words, arguments = _data_of(f, f.parameters[0]), f.pointer(f.parameters[1], int64)
+    words, arguments = data_of(f, f.parameters[0]), f.pointer(f.parameters[1], int64)
     state, kernel, first, last, tasks, count = (
         (words + at).load() for at in range(_Word.POSITIONS)
     )
     positions = words + _Word.POSITIONS
     sizes = positions + count
     for at in f.range(0, count):
-        (buffers + at).store(_data_of(f, (arguments + (positions + at).load()).load()).address())
+        (buffers + at).store(data_of(f, (arguments + (positions + at).load()).load()).address())
 
     # Scratch blocks form a list through their first words. The GIL is its lock.
     idle = f.pointer(state, int64) + pool.State.IDLE_SCRATCH
@@ -194,7 +170,3 @@ def functions(has_pool: bool) -> list[Function]:
         result.value = f.call("PyBool_FromLong", status.value)
     f.result = result.value
     return [*helpers, f]
-
-
-def _data_of(f: Function, array: Value) -> Pointer:
-    return (f.pointer(array, int64) + _DATA_WORD).load_pointer(int64)

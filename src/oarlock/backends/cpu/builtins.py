@@ -1,0 +1,68 @@
+"""Generated code as built-in functions, and what such code may assume about CPython and NumPy."""
+
+import ctypes
+import functools
+from typing import Any
+
+import numpy as np
+
+from oarlock.codegen import jit
+from oarlock.codegen.lowered import Function, Pointer, Value
+from oarlock.core.dtype import int64
+from oarlock.core.tensor import Array
+
+_FASTCALL = 0x80
+_DATA_WORD = object.__basicsize__ // 8  # an array's data pointer follows the object's header
+_NEW_FROM_DESCR = 94  # its place in NumPy's table of C functions, which never changes
+
+
+class _MethodDef(ctypes.Structure):
+    _fields_ = (
+        ("name", ctypes.c_char_p),
+        ("function", ctypes.c_void_p),
+        ("flags", ctypes.c_int),
+        ("doc", ctypes.c_char_p),
+    )
+
+
+class Builtin:
+    """The last of `functions`, `f(self, arguments, count)`, where `self` is an array of words."""
+
+    def __init__(self, functions: list[Function]) -> None:
+        probe = np.empty(1)
+        if word_of(probe, _DATA_WORD) != probe.ctypes.data:
+            raise RuntimeError("Oarlock needs a 64-bit CPython, and NumPy's usual array layout")
+        name = functions[-1].name.encode()
+        self._definition = _MethodDef(name, jit.load(*functions), _FASTCALL, None)
+        keep_for_ever(self)
+
+    def over(self, words: Array) -> Any:
+        create = _c_api("PyCFunction_NewEx", ctypes.py_object, ctypes.c_void_p, ctypes.py_object,
+                        ctypes.c_void_p)  # fmt: skip
+        return create(ctypes.addressof(self._definition), words, None)
+
+
+def keep_for_ever(value: object) -> None:
+    """For memory that generated code uses until the process ends."""
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(value))
+
+
+def word_of(value: object, position: int) -> int:
+    return ctypes.c_size_t.from_address(id(value) + 8 * position).value
+
+
+def data_of(f: Function, array: Value) -> Pointer:
+    return (f.pointer(array, int64) + _DATA_WORD).load_pointer(int64)
+
+
+@functools.cache
+def array_constructor() -> int:
+    """The address of `PyArray_NewFromDescr`."""
+    opened = _c_api("PyCapsule_GetPointer", ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+    table = opened(np._core._multiarray_umath._ARRAY_API, None)  # type: ignore[attr-defined]
+    return ctypes.c_size_t.from_address(table + 8 * _NEW_FROM_DESCR).value
+
+
+@functools.cache
+def _c_api(name: str, *types: Any) -> Any:
+    return ctypes.PYFUNCTYPE(*types)((name, ctypes.pythonapi))

@@ -1,0 +1,185 @@
+"""Eager plans in generated code, which make their results in a third of the time of Python's."""
+
+import enum
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from oarlock.backends.api import Launch
+from oarlock.backends.cpu.buffers import buffers, is_cached
+from oarlock.backends.cpu.builtins import Builtin, array_constructor, data_of, word_of
+from oarlock.codegen import jit
+from oarlock.codegen.lowered import Function, Pointer, Value, Variable
+from oarlock.core.dtype import bool_, int64
+from oarlock.core.mode import Plan
+from oarlock.core.spec import Spec
+from oarlock.core.tensor import UNSHARED, Tensor, wrap
+
+MAX_TENSORS = 64
+
+
+class _Word(enum.IntEnum):
+    """The start of a plan's table. Objects are given by their addresses."""
+
+    NEW_ARRAY = 0
+    ARRAY_CLASS = 1
+    TENSOR_CLASS = 2
+    NONE = 3
+    TRUE = 4
+    UNSHARED = 5
+    LAUNCH = 6
+    EXPLAIN = 7
+    ARITY = 8
+    RESULTS = 9
+    FIRST_RESULT = 10
+
+
+class _Result(enum.IntEnum):
+    """The words of each result."""
+
+    OPERAND = 0  # that it is stored into, or -1
+    SPEC = 1
+    ALLOCATOR = 2  # 0 for an array that is too small to be cached
+    DTYPE = 3
+    RANK = 4
+    SIZES = 5
+
+
+class _Table(np.ndarray[Any, Any]):
+    objects: list[object]
+    """Those that the words point at."""
+
+
+def native_plan(
+    launch: Launch, arity: int, results: Sequence[Spec | int], explain: Callable[..., Any]
+) -> Plan:
+    """See `Backend.plan`."""
+    objects: list[object] = []
+
+    def address(value: object) -> int:
+        objects.append(value)
+        return id(value)
+
+    shared = np.ndarray, Tensor, None, True, UNSHARED
+    words = [array_constructor(), *map(id, shared), address(launch), address(explain)]
+    words += arity, len(results)
+    sizes: list[Any] = []
+    first_size = len(words) + len(results) * len(_Result)
+    for result in results:
+        if isinstance(result, int):
+            words += result, 0, 0, 0, 0, 0
+            continue
+        allocator = address(buffers.allocator_for(result)) if is_cached(result) else 0
+        words += -1, address(result), allocator, address(result.dtype.numpy), result.rank
+        words.append(first_size + len(sizes))
+        sizes += result.shape
+    table = np.array(words + sizes, np.int64).view(_Table)
+    table.objects = objects
+    with jit.lock:
+        plan: Plan = _builtin().over(table)
+    return plan
+
+
+@functools.cache
+def _builtin() -> Builtin:
+    return Builtin([plan_function()])
+
+
+def plan_function() -> Function:
+    """`plan(self, operands, count)`: make the results, launch on every buffer, and give them."""
+    f = Function("plan", 3)
+    arrays, made = f.stack(MAX_TENSORS), f.stack(MAX_TENSORS)
+    table, operands = data_of(f, f.parameters[0]), f.pointer(f.parameters[1], int64)
+    arity, wanted = _read(table, _Word.ARITY), _read(table, _Word.RESULTS)
+    slots = _slots()
+
+    count, failed = Variable(f.constant(0)), Variable(f.constant(False, bool_))
+    with f.repeat_while(lambda: (count.value < wanted) & ~failed.value):
+        result = table + (count.value * len(_Result) + _Word.FIRST_RESULT)
+        tensor = _result(f, table, result, operands, slots)
+        (made + count.value).store(tensor)
+        failed.value = tensor.equals(0)
+        count.value += (~failed.value).convert(int64)
+
+    with f.when(~failed.value):
+        for at in f.range(0, arity + wanted):
+            tensor = (operands + at).where(at < arity, made + (at - arity)).load()
+            # Held, since another thread may give the tensor a new buffer during the launch.
+            (arrays + at).store(_held(f, (f.pointer(tensor, int64) + slots["buffer"]).load()))
+        status = f.call(
+            "PyObject_Vectorcall", _read(table, _Word.LAUNCH), arrays, arity + wanted, 0
+        )
+        for at in f.range(0, arity + wanted):
+            f.call("Py_DecRef", (arrays + at).load())
+        is_refused = status.equals(_read(table, _Word.TRUE))
+        with f.when(is_refused):  # this call raises
+            f.call("PyObject_Vectorcall", _read(table, _Word.EXPLAIN), operands, arity, 0)
+        failed.value = is_refused | status.equals(0)
+        f.call("Py_DecRef", status)
+
+    given = Variable(f.constant(0))
+    with f.when(~failed.value & wanted.equals(1)):
+        given.value = _held(f, made.load())
+    with f.when(~failed.value & (wanted > 1)):
+        given.value = f.call("PyTuple_New", wanted)
+        for at in f.range(0, given.value.equals(0).select(0, wanted)):
+            f.call("PyTuple_SetItem", given.value, at, _held(f, (made + at).load()))
+    for at in f.range(0, count.value):
+        f.call("Py_DecRef", (made + at).load())
+    f.result = given.value
+    return f
+
+
+def _result(
+    f: Function, table: Pointer, result: Pointer, operands: Pointer, slots: dict[str, int]
+) -> Value:
+    """A new reference to one result, or 0 with an exception set."""
+    operand, tensor = _read(result, _Result.OPERAND), Variable(f.constant(0))
+    with f.when(operand >= 0):
+        tensor.value = _held(f, (operands + operand).load())
+    with f.when(operand < 0):
+        array = _array(f, table, result)
+        with f.when(array.differs(0)):
+            tensor.value = f.call("PyType_GenericAlloc", _read(table, _Word.TENSOR_CLASS), 0)
+        with f.when(tensor.value.differs(0)):
+            values = {
+                "buffer": array,
+                "spec": _read(result, _Result.SPEC),
+                "node": _read(table, _Word.NONE),
+                "aliases": _read(table, _Word.UNSHARED),
+            }
+            for name, value in values.items():
+                (f.pointer(tensor.value, int64) + slots[name]).store(_held(f, value))
+        f.call("Py_DecRef", array)
+    return tensor.value
+
+
+def _array(f: Function, table: Pointer, result: Pointer) -> Value:
+    allocator, array = _read(result, _Result.ALLOCATOR), Variable(f.constant(0))
+    with f.when(allocator.differs(0)):
+        array.value = f.call("PyObject_CallNoArgs", allocator)
+    with f.when(allocator.equals(0)):
+        kind, dtype = _read(table, _Word.ARRAY_CLASS), _held(f, _read(result, _Result.DTYPE))
+        rank, sizes = _read(result, _Result.RANK), table + _read(result, _Result.SIZES)
+        array.value = f.call(_read(table, _Word.NEW_ARRAY), kind, dtype, rank, sizes, 0, 0, 0, 0)
+    return array.value
+
+
+def _read(words: Pointer, position: int) -> Value:
+    return (words + position).load()
+
+
+def _held(f: Function, value: Value) -> Value:
+    f.call("Py_IncRef", value)
+    return value
+
+
+def _slots() -> dict[str, int]:
+    """The word of a Tensor at which each of its fields lies."""
+    probe = wrap(object(), Spec((), int64))
+    probe.node = object()
+    words = [word_of(probe, at) for at in range(Tensor.__basicsize__ // 8)]
+    names = "buffer", "spec", "node", "aliases"
+    return {name: words.index(id(getattr(probe, name))) for name in names}
