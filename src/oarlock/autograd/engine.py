@@ -13,7 +13,7 @@ from oarlock.core.tensor import UNSHARED, Hook, Tensor, set_needs_grad
 
 def backward(roots: Sequence[Tensor], seeds: Sequence[Tensor], retain_graph: bool) -> None:
     """Add the gradients of `roots`, weighted by `seeds`, to the `grad` of every leaf."""
-    with using(mode().recording(False)):
+    with using(mode().recording(False).casting(None)):
         taken = {id(seed) for seed in seeds}
         for leaf, grad in _walk(roots, seeds, retain_graph).values():
             if not leaf.spec.needs_grad:
@@ -49,7 +49,7 @@ def gradients(
             found[id(node)] = grad
         return any(id(edge) in useful for edge in node.edges)
 
-    with using(mode().recording(create_graph)):
+    with using(mode().recording(create_graph).casting(None)):
         for key, (leaf, grad) in _walk(roots, seeds, retain_graph, useful, visit).items():
             found[key] = _hooked(leaf.hooks, ops.copy(grad)) if leaf.hooks else grad
         taken = {id(seed) for seed in seeds}
