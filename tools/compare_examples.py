@@ -10,7 +10,6 @@ import re
 import sys
 from collections import Counter
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 import docstring_examples

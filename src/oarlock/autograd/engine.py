@@ -94,7 +94,7 @@ def _walk(
             if not retain_graph:
                 for value in node.saved:
                     # As in Paddle, a node that holds only numbers can be walked again.
-                    if not value.spec.is_number:
+                    if type(value) is not Tensor or not value.spec.is_number:
                         node.saved = None
                         break
 

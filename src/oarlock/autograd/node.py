@@ -1,8 +1,9 @@
 """Tape nodes. A node never holds its result, so reference counts alone free a graph."""
 
+import functools
 import itertools
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 from oarlock.core.op import Grads
 from oarlock.core.spec import Spec
@@ -21,8 +22,8 @@ class Node:
     """From the result's gradient to one gradient, or None, for each edge."""
     edges: tuple["Edge | None", ...]
     order: int
-    saved: tuple[Tensor, ...] | None
-    """None once a backward pass has released them."""
+    saved: tuple[Any, ...] | None
+    """Tensors, or what user code saved in their place. None once a backward pass has released them."""
     version: int
     """The sum of the saved tensors' write counts, which only ever grow."""
     hooks: dict[int, Hook] | None
@@ -40,13 +41,28 @@ def edge_of(tensor: Tensor) -> Edge:
     return tensor.node or tensor
 
 
-def port(node: Node, position: int) -> Node:
+def new_node(
+    rule: Callable[[Node, Any], Any], edges: tuple[Edge | None, ...], kind: type[Node] = Node
+) -> Node:
+    """A node that has saved nothing. Plans of ops inline this."""
+    node = kind()
+    node.rule, node.edges, node.order = rule, edges, next(clock)
+    node.saved, node.version, node.hooks = (), 0, None
+    return node
+
+
+def port(node: Node, position: int, kind: type[Node] = Node) -> Node:
     """The node of one of several results, which passes its gradient on in a Bundle."""
-    outlet = Node()
-    outlet.rule = lambda _, grad: (Bundle({position: grad}),)  # type: ignore[assignment,return-value]
-    outlet.edges, outlet.order = (node,), next(clock)
-    outlet.saved, outlet.version, outlet.hooks = (), 0, None
-    return outlet
+    return new_node(functools.partial(_bundled, position), (node,), kind)
+
+
+def _bundled(position: int, node: Node, grad: Tensor) -> tuple[Bundle]:
+    return (Bundle({position: grad}),)
+
+
+def owner_of(node: Node) -> Node:
+    """The node of the call itself, if this is one of its ports."""
+    return cast(Node, node.edges[0]) if isinstance(node.rule, functools.partial) else node
 
 
 def carries_grad(spec: Spec) -> bool:

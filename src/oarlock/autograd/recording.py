@@ -119,6 +119,7 @@ def _rule(
                 grads[at] = ops.cast(ops.sum_to(part, shape), dtype)
         return grads
 
+    rule.__name__ = f"{name}GradNode"
     return rule
 
 

@@ -4,6 +4,7 @@ import functools
 import inspect
 import sys
 from collections.abc import Callable, Mapping
+from types import ModuleType
 from typing import Any, Literal, TypeAlias, TypeVar, cast
 
 from oarlock import ops
@@ -96,7 +97,7 @@ def with_aliases(**aliases: str) -> Callable[[_Target], _Target]:
         def call(*args: Any, **keywords: Any) -> Any:
             return method(*args, **_unaliased(keywords, aliases)) if keywords else method(*args)
 
-        call.__code__ = call.__code__.replace(co_name=method.__name__)  # see `_renamed`
+        call.__code__ = call.__code__.replace(co_name=method.__qualname__)  # see `_renamed`
         return cast(_Target, call)
 
     return wrap
@@ -114,6 +115,12 @@ def attach(**members: object) -> None:
     """Give Tensor methods or properties under the names given."""
     for name, value in members.items():
         setattr(Tensor, name, value)
+
+
+def make_callable(module: str, function: _Function) -> None:
+    """Let a package also be a function, as Paddle's `tensor` and `device` are."""
+    kind = type("CallableModule", (ModuleType,), {"__call__": staticmethod(function)})
+    sys.modules[module].__class__ = kind
 
 
 def respelled(function: Callable[..., _Result], parameters: dict[str, Any]) -> _Result:
@@ -164,9 +171,9 @@ def _all_stored(out: object, results: Any) -> Any:
 
 
 def _renamed(function: _Function, package: str, name: str) -> _Function:
-    """Give a closure code of its own, by which errors and profiles can name it."""
+    """Give a closure code unequal to any other, by which errors and profiles can name it."""
     function.__name__ = function.__qualname__ = name
-    function.__code__ = function.__code__.replace(co_name=name)
+    function.__code__ = function.__code__.replace(co_name=f"{package}.{name}")
     register_api(function.__code__, f"{package}.{name}")
     return function
 

@@ -1,15 +1,16 @@
 """Asking for gradients."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 from oarlock import ops
-from oarlock.autograd import engine
+from oarlock.autograd import engine, leaves
 from oarlock.core.errors import blame
 from oarlock.core.mode import mode, using
-from oarlock.core.tensor import Tensor, detached, set_needs_grad
+from oarlock.core.tensor import Array, Tensor, detached, set_needs_grad
 from oarlock.paddle import _args as args
-from oarlock.paddle._public import member, public
+from oarlock.paddle._public import attach, member, public
 
 __all__ = ["backward", "grad"]
 
@@ -137,3 +138,18 @@ def clear_gradient(self: Tensor, set_to_zero: bool = True) -> None:
 def clear_grad(self: Tensor) -> None:
     """Fill `grad` with zeros."""
     clear_gradient(self)
+
+
+def _assign_grad(x: Tensor, grad: Tensor | None) -> None:
+    # A copy, since later backward passes add to it in place.
+    leaves.set_grad(x, None if grad is None else ops.copy(detached(args.tensor(grad, "grad"))))
+
+
+attach(**dict.fromkeys(("grad", "grad_"), property(leaves.grad_of, _assign_grad)))
+
+
+@member
+def gradient(self: Tensor) -> Array | None:
+    """`grad` as a NumPy array. Paddle deprecates this."""
+    warnings.warn("Tensor.gradient() is deprecated; use Tensor.grad", FutureWarning, stacklevel=2)
+    return None if self.grad is None else self.grad.numpy()

@@ -1,14 +1,18 @@
-"""Watching, changing and keeping the gradient of one tensor."""
+"""Watching, changing and keeping gradients, and the tensors that they need."""
 
 import itertools
 import weakref
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import Any
 
 from oarlock import ops
+from oarlock.autograd.packing import Hooks, packing
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Hook, Tensor, detached, set_needs_grad
-from oarlock.paddle._public import member
+from oarlock.paddle._public import member, public
 
-__all__: list[str] = []
+__all__ = ["saved_tensors_hooks"]
 
 _hook_keys = itertools.count()
 _RETAINING = -1  # the key of the hook that `retain_grads` adds, so that it adds only one
@@ -54,7 +58,28 @@ def retain_grads(self: Tensor) -> None:
     def keep(grad: Tensor) -> None:
         if (x := owner()) is not None:
             grad = detached(grad)
-            x.grad = ops.copy(grad) if x.grad is None else detached(x.grad) + grad
-            set_needs_grad(x.grad, True)
+            x.accumulated = ops.copy(grad) if x.grad is None else detached(x.grad) + grad
+            set_needs_grad(x.accumulated, True)
 
     _hooks_of(self)[_RETAINING] = keep
+
+
+@public("paddle.autograd")
+class saved_tensors_hooks:
+    """In a `with` block, pass each tensor that a gradient will need through `pack_hook`.
+
+    The backward pass gets the tensor back by giving `unpack_hook` what that returned.
+    """
+
+    def __init__(
+        self, pack_hook: Callable[[Tensor], Any], unpack_hook: Callable[[Any], Tensor]
+    ) -> None:
+        self.pack_hook, self.unpack_hook = pack_hook, unpack_hook
+        self._entered: list[ExitStack] = []
+
+    def __enter__(self) -> None:
+        self._entered.append(ExitStack())
+        self._entered[-1].enter_context(packing(Hooks(self.pack_hook, self.unpack_hook)))
+
+    def __exit__(self, *exception: object) -> None:
+        self._entered.pop().close()
