@@ -1,5 +1,7 @@
 """Reads and runs docstring examples, inside a `PaddleProcess`."""
 
+import contextlib
+import importlib
 import inspect
 import os
 import pickle
@@ -44,8 +46,11 @@ def _documented(paddle: Any, path: str) -> Iterator[tuple[str, Any]]:
             yield from ((f"{path}.{name}.{key}", each) for key, each in methods)
 
 
-def warm_up(paddle: Any) -> None:
+def warm_up(paddle: Any, paths: list[str]) -> None:
     """Load what every forked child would otherwise load for itself."""
+    for path in ("scipy.linalg", "scipy.special", *paths):
+        with contextlib.suppress(ImportError):
+            importlib.import_module(path)
     paddle.nn.functional.relu(paddle.rand([2]))
 
 

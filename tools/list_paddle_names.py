@@ -1,8 +1,9 @@
-"""Record which names real Paddle has, so that Oarlock can tell a gap from a typo.
+"""Record which names and flags real Paddle has, so that Oarlock can tell a gap from a typo.
 
 Run it with an interpreter that has Paddle installed: `python tools/list_paddle_names.py`.
 """
 
+import json
 import sys
 from collections.abc import Iterator
 from operator import attrgetter
@@ -12,6 +13,7 @@ from types import ModuleType
 import paddle
 
 OUTPUT = Path(__file__).parents[1] / "src" / "oarlock" / "paddle" / "_paddle_names.txt"
+FLAGS = OUTPUT.parent / "framework" / "paddle_flags.json"
 CLASSES = ("Tensor", "nn.Layer", "optimizer.Optimizer")
 # Private by name, but model libraries import them.
 BORROWED = ("_C_ops", "_legacy_C_ops")
@@ -61,7 +63,15 @@ def lines() -> Iterator[str]:
         yield " ".join(["class", f"paddle.{path}", *names])
 
 
+def flags() -> dict[str, object]:
+    """The flags that a program may set, without the paths of this installation."""
+    table = paddle.base.core.globals()
+    values = {name: table[name] for name in sorted(table.keys()) if table.is_public(name)}
+    return {name: "" if "/" in str(value) else value for name, value in values.items()}
+
+
 if __name__ == "__main__":
     if paddle.__name__ != "paddle":
         sys.exit("`paddle` is Oarlock here; run this with plain `python`, beside real Paddle")
     OUTPUT.write_text("\n".join(lines()) + "\n", encoding="utf-8")
+    FLAGS.write_text(json.dumps(flags(), indent=0) + "\n", encoding="utf-8")

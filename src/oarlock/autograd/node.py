@@ -23,7 +23,7 @@ class Node:
     edges: tuple["Edge | None", ...]
     order: int
     saved: tuple[Any, ...] | None
-    """Tensors, or what user code saved in their place. None once a backward pass has released them."""
+    """Tensors, or what user code saved for them. None once a backward pass has released them."""
     version: int
     """The sum of the saved tensors' write counts, which only ever grow."""
     hooks: dict[int, Hook] | None

@@ -4,9 +4,11 @@ from math import e, inf, nan, pi
 
 from oarlock import eager as _eager  # installs the planner
 from oarlock.paddle import version
+from oarlock.paddle._execution import *
 from oarlock.paddle._missing import module_getattr
 from oarlock.paddle.autograd.gradients import grad
 from oarlock.paddle.autograd.modes import *
+from oarlock.paddle.device.names import *
 from oarlock.paddle.device.places import *
 from oarlock.paddle.device.selection import *
 from oarlock.paddle.tensor import *
@@ -17,6 +19,27 @@ newaxis = None
 
 __getattr__ = module_getattr(
     __name__,
-    lazy=("fft", "framework", "io", "linalg", "nn", "optimizer", "regularizer", "signal", "utils"),
-    borrowed=dict.fromkeys(("ParamAttr", "create_parameter", "load", "save"), "framework"),
+    lazy=(
+        "compat",
+        "fft",
+        "framework",
+        "functional",
+        "io",
+        "linalg",
+        "nn",
+        "optimizer",
+        "random",
+        "regularizer",
+        "signal",
+        "special",
+        "utils",
+    ),
+    borrowed={
+        **dict.fromkeys(("ParamAttr", "create_parameter", "load", "save"), "framework"),
+        **dict.fromkeys(("get_flags", "set_flags"), "framework.flags"),
+        **dict.fromkeys(("disable_compat", "enable_compat"), "compat.proxy"),
+        **dict.fromkeys(("conv1d", "conv2d", "conv3d", "pdist"), "nn.functional"),
+        **dict.fromkeys(("adaptive_avg_pool1d", "group_norm", "layer_norm"), "nn.functional"),
+        "batch": "framework.readers",
+    },
 )

@@ -21,7 +21,9 @@ def module_getattr(
 
     def __getattr__(name: str) -> Any:
         if borrowed and name in borrowed:
-            return getattr(importlib.import_module(f"{module}.{borrowed[name]}"), name)
+            home = importlib.import_module(f"{module}.{borrowed[name]}")
+            if hasattr(home, name):
+                return getattr(home, name)
         submodule = f"{module}.{name}"
         # A submodule is in `sys.modules` but not yet an attribute during a circular import.
         if name in lazy or submodule in sys.modules:

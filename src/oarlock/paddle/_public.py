@@ -24,6 +24,7 @@ INPUT = {"input": "x"}
 INPUT_OTHER = {"input": "x", "other": "y"}
 INPUT_DIM = {"input": "x", "dim": "axis"}
 
+_OUT = inspect.Parameter("out", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Any)
 _wrappers: dict[_Function, _Function] = {}
 
 
@@ -56,9 +57,7 @@ def public(
         name, home = target.__name__, sys.modules[target.__module__]
         target.__module__ = f"oarlock.{package}"  # so that pickles survive a file split
         if isinstance(target, type):
-            for each in vars(target).values():
-                if inspect.isfunction(each):
-                    register_api(each.__code__, f"{package}.{name}")
+            _register_methods(target, f"{package}.{name}")
             return target
         register_api(target.__code__, f"{package}.{name}")
         main = _with_spellings(target, package, aliases or {}, out, respell)
@@ -82,11 +81,29 @@ def public(
     return publish
 
 
+def _register_methods(kind: type, name: str) -> None:
+    for method in vars(kind).values():
+        if not inspect.isfunction(method) and not isinstance(method, staticmethod | classmethod):
+            continue
+        # A decorator's wrapper shares its code with all its other uses, unless it was renamed.
+        inner = inspect.unwrap(cast(_Function, method))
+        register_api(inner.__code__, name)
+        if inspect.isfunction(method) and method.__code__.co_name == inner.__qualname__:
+            register_api(method.__code__, name)
+
+
 def member(function: _Target) -> _Target:
     """Attach a function to Tensor, under its own name, without making it a `paddle` function."""
     register_api(function.__code__, f"paddle.Tensor.{function.__name__}")
     setattr(Tensor, function.__name__, function)
     return function
+
+
+def attribute(read: _Target) -> _Target:
+    """Give Tensor a property that cannot be set, named and described by its getter."""
+    register_api(read.__code__, f"paddle.Tensor.{read.__name__}")
+    setattr(Tensor, read.__name__, property(read))
+    return read
 
 
 def with_aliases(**aliases: str) -> Callable[[_Target], _Target]:
@@ -162,7 +179,7 @@ def stored(out: object, result: Tensor) -> Tensor:
     return ops.rebind(out, result)
 
 
-def _all_stored(out: object, results: Any) -> Any:
+def all_stored(out: object, results: Any) -> Any:
     if out is None or isinstance(results, Tensor):
         return stored(out, results)
     if not isinstance(out, tuple | list) or len(out) != len(results):
@@ -179,14 +196,15 @@ def _renamed(function: _Function, package: str, name: str) -> _Function:
 
 
 def _shown_signature(function: _Function, takes_out: bool) -> inspect.Signature:
+    signature = inspect.signature(function)
     parameters = [
         each.replace(default=each.empty) if each.default is REQUIRED else each
-        for each in inspect.signature(function).parameters.values()
+        for each in signature.parameters.values()
         if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD) and each.name != "out"
     ]
     if takes_out:
-        parameters.append(inspect.Parameter("out", inspect.Parameter.KEYWORD_ONLY, default=None))
-    return inspect.Signature(parameters)
+        parameters.append(_OUT)
+    return signature.replace(parameters=parameters)
 
 
 def _with_spellings(
@@ -209,7 +227,7 @@ def _with_spellings(
         if special.isdisjoint(keywords):
             return function(*args, **keywords)
         destination = keywords.pop("out", None) if takes_out else None
-        return _all_stored(destination, function(*args, **_unaliased(keywords, aliases)))
+        return all_stored(destination, function(*args, **_unaliased(keywords, aliases)))
 
     vars(call)["keywords"] = special
     return _renamed(call, package, function.__name__)

@@ -1,7 +1,8 @@
 """A view of the tape, for `Tensor.grad_fn`."""
 
 from oarlock.autograd.node import Edge, Node, edge_of, owner_of
-from oarlock.paddle._public import attach
+from oarlock.core.tensor import Tensor
+from oarlock.paddle._public import attribute
 
 __all__: list[str] = []
 
@@ -23,4 +24,7 @@ class GradNode:
         return [None if edge is None else GradNode(edge) for edge in edges]
 
 
-attach(grad_fn=property(lambda x: GradNode(edge_of(x))))
+@attribute
+def grad_fn(self: Tensor) -> GradNode:
+    """The step of the backward pass that takes this tensor's gradient."""
+    return GradNode(edge_of(self))

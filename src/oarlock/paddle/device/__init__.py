@@ -1,7 +1,11 @@
 """Devices. Only the CPU is available."""
 
 from oarlock.paddle._missing import module_getattr
+from oarlock.paddle._public import make_callable
+from oarlock.paddle.device.names import *
+from oarlock.paddle.device.names import Device
 from oarlock.paddle.device.selection import *
 from oarlock.paddle.device.selection import device_count, get_available_device, synchronize
 
 __getattr__ = module_getattr(__name__, lazy=("cuda",))
+make_callable(__name__, Device)

@@ -6,7 +6,7 @@ from oarlock.core.errors import blame
 from oarlock.core.spec import CPU
 from oarlock.paddle._public import public
 
-__all__ = ["CPUPlace", "CUDAPlace"]
+__all__ = ["CPUPlace", "CUDAPinnedPlace", "CUDAPlace", "XPUPinnedPlace"]
 
 
 @public()
@@ -37,6 +37,26 @@ class CUDAPlace:
 
     def __init__(self, device_id: int) -> None:
         refuse_device(f"gpu:{device_id}", "device_id")
+
+
+@public()
+class CUDAPinnedPlace:
+    """Host memory that an NVIDIA GPU reads directly. Without one, making this is an error."""
+
+    def __init__(self) -> None:
+        refuse_pinning()
+
+
+@public()
+class XPUPinnedPlace:
+    """Host memory that a Kunlun XPU reads directly. Without one, making this is an error."""
+
+    def __init__(self) -> None:
+        refuse_pinning()
+
+
+def refuse_pinning() -> NoReturn:
+    raise RuntimeError(blame("`pin_memory` needs a GPU, but the device is the CPU"))
 
 
 def refuse_device(device: object, name: str) -> NoReturn:

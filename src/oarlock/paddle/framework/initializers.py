@@ -13,7 +13,7 @@ from oarlock.core.tensor import Array, Tensor, from_array
 from oarlock.paddle import _args as args
 from oarlock.paddle._public import public
 from oarlock.paddle.framework import checks
-from oarlock.paddle.tensor.random import generator
+from oarlock.paddle.tensor.generators import generator
 
 __all__ = [
     "Assign", "Constant", "Initializer", "KaimingNormal", "KaimingUniform", "Normal",

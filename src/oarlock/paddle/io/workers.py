@@ -26,7 +26,7 @@ import numpy as np
 from oarlock import system
 from oarlock.paddle._public import public
 from oarlock.paddle.io.batches import Fetcher
-from oarlock.paddle.tensor.random import seed as seed_tensors
+from oarlock.paddle.tensor.generators import seed as seed_tensors
 
 __all__ = ["get_worker_info"]
 

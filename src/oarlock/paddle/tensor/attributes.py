@@ -13,7 +13,8 @@ from oarlock.core.dtype import INTEGERS, int64
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor, from_array, set_needs_grad
 from oarlock.paddle import _args as args
-from oarlock.paddle._public import INPUT, attach, member, public
+from oarlock.paddle._public import INPUT, attach, attribute, member, public
+from oarlock.paddle.device.names import Device
 from oarlock.paddle.device.places import CPUPlace
 
 __all__ = [
@@ -72,6 +73,7 @@ class _ElementCount(int):
 
 
 def _element_count(x: Tensor) -> _ElementCount:
+    """The number of elements. Called, it gives the shape, or the size of one axis."""
     count = _ElementCount(math.prod(args.sizes_of(x)))
     count.sizes = args.sizes_of(x)
     return count
@@ -88,25 +90,90 @@ class _GeneratedName:
         return vars(x).setdefault("name", f"generated_tensor_{next(self.numbers)}")
 
 
+def _require_bool(value: object, name: str) -> None:
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(blame(f"`{name}` must be a bool, but got {type(value).__name__}"))
+
+
+def _stops_gradient(x: Tensor) -> bool:
+    """Whether no gradient flows into this tensor."""
+    return not x.spec.needs_grad
+
+
 def _set_stop_gradient(x: Tensor, stop: bool) -> None:
-    if not isinstance(stop, bool | np.bool_):
-        raise TypeError(blame(f"`stop_gradient` must be a bool, but got {type(stop).__name__}"))
+    _require_bool(stop, "stop_gradient")
     set_needs_grad(x, not stop)
 
 
+def _requires_grad(x: Tensor) -> bool:
+    """The opposite of `stop_gradient`."""
+    return x.spec.needs_grad
+
+
+@member
+def requires_grad_(self: Tensor, requires_grad: bool = True) -> Tensor:
+    """Set `requires_grad`, and give this tensor."""
+    _require_bool(requires_grad, "requires_grad")
+    set_needs_grad(self, bool(requires_grad))
+    return self
+
+
+def _shape(x: Tensor) -> Size:
+    """The size of each axis."""
+    return Size(x.spec.shape)  # type: ignore[arg-type]
+
+
+def _set_requires_grad(x: Tensor, needs: bool) -> None:
+    requires_grad_(x, needs)
+
+
 attach(
-    shape=property(lambda x: Size(x.spec.shape)),
-    dtype=property(operator.attrgetter("spec.dtype")),
-    ndim=property(operator.attrgetter("spec.rank")),
+    shape=property(_shape),
+    dtype=property(operator.attrgetter("spec.dtype"), doc="The type of the elements."),
+    ndim=property(operator.attrgetter("spec.rank"), doc="The number of axes."),
     size=property(_element_count),
-    strides=property(lambda x: list(x.spec.strides)),
-    place=property(lambda x: CPUPlace()),
-    stop_gradient=property(lambda x: not x.spec.needs_grad, _set_stop_gradient),
-    is_leaf=property(lambda x: x.node is None),
-    inplace_version=property(operator.attrgetter("aliases.version")),
+    stop_gradient=property(_stops_gradient, _set_stop_gradient),
+    requires_grad=property(_requires_grad, _set_requires_grad),
     name=_GeneratedName(),
     persistable=False,
 )
+
+
+@attribute
+def place(self: Tensor) -> CPUPlace:
+    """Where the elements are."""
+    return CPUPlace()
+
+
+@attribute
+def device(self: Tensor) -> Device:
+    """The name of the device that the elements are on."""
+    return Device(self.spec.device)
+
+
+@member
+def get_device(self: Tensor) -> int:
+    """The number of the tensor's GPU, or -1 on the CPU."""
+    index = device(self).index
+    return -1 if index is None else index
+
+
+@attribute
+def is_cuda(self: Tensor) -> bool:
+    """Whether the elements are on an NVIDIA GPU."""
+    return place(self).is_gpu_place()
+
+
+@attribute
+def is_leaf(self: Tensor) -> bool:
+    """Whether no recorded call made this tensor."""
+    return self.node is None
+
+
+@attribute
+def inplace_version(self: Tensor) -> int:
+    """How often the memory has been changed in place."""
+    return self.aliases.version
 
 
 @member
@@ -122,16 +189,13 @@ def dim(self: Tensor) -> int:
     return self.spec.rank
 
 
-@member
-def element_size(self: Tensor) -> int:
-    """The number of bytes in one element."""
-    return self.spec.dtype.itemsize
+attach(ndimension=dim, _inplace_version=inplace_version)
 
 
 @member
-def is_contiguous(self: Tensor) -> bool:
-    """Whether the elements lie in row-major order, without gaps."""
-    return self.spec.is_dense
+def is_same_shape(self: Tensor, y: Tensor) -> bool:
+    """Whether `y` has this shape."""
+    return self.spec.shape == args.tensor(y, "y").spec.shape
 
 
 @public(method=True)

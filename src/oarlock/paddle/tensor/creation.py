@@ -3,13 +3,14 @@
 from typing import Any
 
 from oarlock import ops
-from oarlock.core.dtype import bool_, complex128
+from oarlock.core.dim import Dim
+from oarlock.core.dtype import DType, bool_, complex128
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Number, Tensor, set_needs_grad
 from oarlock.paddle import _args as args
 from oarlock.paddle._args import DTypeLike, IntsLike
 from oarlock.paddle._public import INPUT, public, spread_sizes
-from oarlock.paddle.device.places import require_available
+from oarlock.paddle.device.places import refuse_pinning, require_available
 from oarlock.paddle.tensor.dtypes import dtype_or_default
 
 __all__ = [
@@ -31,7 +32,7 @@ def placed(made: Tensor, device: Any, requires_grad: bool, pin_memory: bool = Fa
     """Apply the options that every function which makes a tensor has."""
     require_available(device, "device")
     if pin_memory:
-        raise RuntimeError(blame("`pin_memory` needs a GPU, but the device is the CPU"))
+        refuse_pinning()
     set_needs_grad(made, bool(requires_grad))
     return made
 
@@ -40,9 +41,15 @@ def _filled(shape: IntsLike, value: Number, dtype: DTypeLike | None) -> Tensor:
     return ops.full(args.integers(shape, "shape"), value, dtype_or_default(dtype))
 
 
+def like(x: Tensor, dtype: DTypeLike | None, name: str = "x") -> tuple[tuple[Dim, ...], DType]:
+    """The shape of `x`, and `dtype` or else that of `x`."""
+    spec = args.tensor(x, name).spec
+    return spec.shape, spec.dtype if dtype is None else args.dtype(dtype)
+
+
 def _filled_like(x: Tensor, value: Number, dtype: DTypeLike | None) -> Tensor:
-    spec = args.tensor(x, "x").spec
-    return ops.full(spec.shape, value, spec.dtype if dtype is None else args.dtype(dtype))
+    shape, chosen = like(x, dtype)
+    return ops.full(shape, value, chosen)
 
 
 def _fill_value(value: Any) -> Number:

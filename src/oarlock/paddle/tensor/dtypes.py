@@ -1,6 +1,7 @@
 """Paddle's names for dtypes, their limits, and the default dtype."""
 
 import builtins
+import enum
 from typing import Any
 
 import ml_dtypes
@@ -33,8 +34,8 @@ from oarlock.paddle._public import public
 __all__ = [
     "bfloat16", "bool", "cdouble", "cfloat", "complex64", "complex128", "double", "dtype", "finfo",
     "float", "float8_e4m3fn", "float8_e5m2", "float16", "float32", "float64", "get_default_dtype",
-    "half", "iinfo", "int", "int8", "int16", "int32", "int64", "long", "set_default_dtype",
-    "short", "uint8",
+    "half", "iinfo", "int", "int8", "int16", "int32", "int64", "long", "pstring", "raw",
+    "set_default_dtype", "short", "uint8", "uint16", "uint32", "uint64",
 ]  # fmt: skip
 
 dtype = DType
@@ -43,6 +44,18 @@ half, float, double, cfloat, cdouble = float16, float32, float64, complex64, com
 
 for _each in ALL:
     setattr(DType, _each.name, _each)  # as members of Paddle's enum
+
+
+class _NameOnly(enum.Enum):
+    """Dtypes that libraries list in their tables, but that no tensor has."""
+
+    UNDEFINED, UINT16, UINT32, UINT64, PSTRING = 0, 4, 6, 8, 14
+
+    def __repr__(self) -> str:
+        return f"<DataType.{self.name}: {self.value}>"
+
+
+raw, uint16, uint32, uint64, pstring = _NameOnly
 
 _default = float32
 
@@ -72,7 +85,16 @@ def set_default_dtype(d: DTypeLike) -> None:
 
 
 class Limits:
-    """What `finfo` and `iinfo` give."""
+    """What `finfo` and `iinfo` give. An integer dtype has only `min`, `max`, `bits` and `dtype`."""
+
+    min: Any
+    max: Any
+    bits: builtins.int
+    dtype: str
+    eps: builtins.float
+    resolution: builtins.float
+    smallest_normal: builtins.float
+    tiny: builtins.float
 
     def __init__(self, function: str, **limits: Any) -> None:
         self._function = function

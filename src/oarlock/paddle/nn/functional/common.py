@@ -8,7 +8,7 @@ from oarlock.core.tensor import Tensor
 from oarlock.paddle import _args as args
 from oarlock.paddle._public import public
 from oarlock.paddle.framework import checks
-from oarlock.paddle.tensor.random import next_seed
+from oarlock.paddle.tensor.generators import next_seed
 
 __all__ = ["dropout", "linear"]
 
