@@ -20,6 +20,7 @@ newaxis = None
 __getattr__ = module_getattr(
     __name__,
     lazy=(
+        "base",
         "compat",
         "fft",
         "framework",

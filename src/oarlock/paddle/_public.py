@@ -110,12 +110,11 @@ def with_aliases(**aliases: str) -> Callable[[_Target], _Target]:
     """Let a method take other keywords for its parameters: `@with_aliases(input="x")`."""
 
     def wrap(method: _Target) -> _Target:
-        @functools.wraps(method)
         def call(*args: Any, **keywords: Any) -> Any:
             return method(*args, **_unaliased(keywords, aliases)) if keywords else method(*args)
 
         call.__code__ = call.__code__.replace(co_name=method.__qualname__)  # see `_renamed`
-        return cast(_Target, call)
+        return cast(_Target, functools.wraps(method)(call))
 
     return wrap
 

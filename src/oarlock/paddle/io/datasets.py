@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 from oarlock.core.errors import blame
 from oarlock.paddle._public import public
 from oarlock.paddle.framework import checks
-from oarlock.paddle.tensor import random
+from oarlock.paddle.tensor import generators
 
 __all__ = ["Dataset", "IterableDataset", "Subset", "TensorDataset", "random_split"]
 
@@ -93,6 +93,6 @@ def random_split(
     counts = [checks.at_least(count, "lengths", 0) for count in counts]
     if sum(counts) != total:
         raise ValueError(blame(f"`lengths` must sum to {total} or to 1, but got {list(lengths)}"))
-    order = random.generator().permutation(total).tolist()
+    order = generators.generator().permutation(total).tolist()
     bounds = itertools.pairwise([0, *itertools.accumulate(counts)])
     return [Subset(dataset, order[start:stop]) for start, stop in bounds]

@@ -118,7 +118,7 @@ def detach_(self: Tensor) -> Tensor:
     return self
 
 
-def _set_data(x: Tensor, value: Tensor) -> None:
+def set_data(x: Tensor, value: Tensor) -> None:
     spec = args.tensor(value, "data").spec
     if (spec.shape, spec.dtype) != (x.spec.shape, x.spec.dtype):
         x.grad = None
@@ -126,7 +126,7 @@ def _set_data(x: Tensor, value: Tensor) -> None:
         ops.rebind(x, value)
 
 
-attach(data=property(detached, _set_data))
+attach(data=property(detached, set_data))
 
 
 @member
@@ -150,7 +150,7 @@ def copy_(self: Tensor, other: Tensor, blocking: bool = True, non_blocking: bool
     if other.spec.shape == self.spec.shape:
         set_value(self, other)
     else:
-        _set_data(self, ops.copy(detached(other)))
+        set_data(self, ops.copy(detached(other)))
     return self
 
 

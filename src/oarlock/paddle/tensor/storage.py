@@ -7,10 +7,13 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.core.errors import blame
-from oarlock.core.tensor import Array, Tensor, from_array
+from oarlock.core.tensor import Array, Tensor, from_array, set_needs_grad
 from oarlock.paddle import _args as args
 from oarlock.paddle._args import DTypeLike
 from oarlock.paddle._public import attach, attribute, member, public
+from oarlock.paddle.device.places import require_available
+from oarlock.paddle.tensor.constructors import asarray
+from oarlock.paddle.tensor.copies import set_data
 
 __all__ = ["MmapStorage"]
 
@@ -74,7 +77,7 @@ def _is_shared_buffer_with(self: Tensor, other: Tensor) -> bool:
 @member
 def reconstruct_from_(self: Tensor, other: Tensor) -> None:
     """Become `other`: share its memory and its history."""
-    self.stop_gradient = True
+    set_needs_grad(self, False)
     ops.rebind(self, args.tensor(other, "other"))
 
 
@@ -90,7 +93,8 @@ class DenseTensor:
 
     def set(self, array: Any, place: Any = None, zero_copy: bool = False) -> None:
         """Give the tensor the values, shape and dtype of an array."""
-        self._owner.data = Tensor(np.asarray(array), place, zero_copy=zero_copy)
+        require_available(place, "place")
+        set_data(self._owner, asarray(np.asarray(array), copy=not zero_copy))
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.array(self._owner, dtype, copy=copy)

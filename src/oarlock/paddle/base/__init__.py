@@ -1,0 +1,8 @@
+"""The older spellings of a few of Paddle's names."""
+
+from oarlock.paddle._missing import module_getattr
+from oarlock.paddle.device.places import CPUPlace, CUDAPinnedPlace, CUDAPlace
+from oarlock.paddle.framework.flags import get_flags, set_flags
+from oarlock.paddle.framework.parameter import ParamAttr
+
+__getattr__ = module_getattr(__name__, lazy=("dygraph",))

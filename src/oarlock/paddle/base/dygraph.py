@@ -1,0 +1,22 @@
+"""Dynamic mode, as programs entered it before it became the default."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from oarlock.paddle._execution import disable_static
+from oarlock.paddle._missing import module_getattr
+from oarlock.paddle.autograd.gradients import grad
+from oarlock.paddle.autograd.modes import no_grad
+
+__all__ = ["grad", "guard", "no_grad"]
+
+
+@contextmanager
+def guard(place: Any = None) -> Iterator[None]:
+    """Run a `with` block in dynamic mode, on `place`."""
+    disable_static(place)
+    yield
+
+
+__getattr__ = module_getattr(__name__)
