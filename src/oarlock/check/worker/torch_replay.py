@@ -5,6 +5,7 @@ it stays out of the time.
 """
 
 import functools
+import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -18,6 +19,7 @@ _QUERIES = frozenset({
     "ndimension", "nelement", "numel", "promote_types", "result_type", "size", "storage_offset",
     "stride",
 })  # fmt: skip
+_WRITING = re.compile(r".*[^_]_|__setitem__|__i(add|sub|mul|div|truediv|pow|and|or|xor)__")
 _CONSTANTS = ("tensor", "as_tensor", "scalar_tensor")
 
 
@@ -33,8 +35,7 @@ class _Step(NamedTuple):
 
     @property
     def writes(self) -> bool:
-        in_place = self.name.endswith("_") and not self.name.endswith("__")
-        return in_place or self.name.startswith(("__setitem", "__iadd", "__isub", "__imul"))
+        return _WRITING.fullmatch(self.name) is not None
 
     @property
     def operands(self) -> list[torch.Tensor]:
