@@ -1,6 +1,7 @@
 """`oarlock bench`: time case lines against other frameworks, or against a baseline."""
 
 import argparse
+import contextlib
 import importlib.util
 import os
 from collections.abc import Callable
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 
 _FRAMEWORKS = ("oarlock", "paddle", "torch")
 _PHASES = ("forward", "backward")
-_PROCESSES, _GATE_PROCESSES = 4, 8
+_PROCESSES, _GATE_PROCESSES, _TOLERANCE = 4, 8, 0.03
 
 
 def add_parser(new_parser: Callable[..., argparse.ArgumentParser]) -> None:
@@ -44,7 +45,7 @@ def add_parser(new_parser: Callable[..., argparse.ArgumentParser]) -> None:
         help="frameworks, or `none` (default: those installed; none with --baseline or --scaling)",
     )
     add("--baseline", metavar="BUILD|FILE", help="fail if slower than this build or --json file")
-    add("--tolerance", type=_percent, default=0.03, metavar="PERCENT", help="of that (default: 3)")
+    add("--tolerance", type=_percent, metavar="PERCENT", help="of that (default: 3)")
     add("--scaling", action="store_true", help="fail if a time grows faster than its work")
     add("--no-tune", action="store_true", help="leave the peers' threads and allocators alone")
 
@@ -55,7 +56,7 @@ def add_parser(new_parser: Callable[..., argparse.ArgumentParser]) -> None:
         metavar="N",
         help=f"new ones for each build (default: {_PROCESSES}, {_GATE_PROCESSES} with --baseline)",
     )
-    add("--rounds", type=options.at_least(1), default=3, metavar="N", help="in each (default: 3)")
+    add("--rounds", type=options.at_least(1), metavar="N", help="in each (default: 3 or more)")
     options.add_limit_options(add)
     add("--settings", action="store_true", help="also print the time at every setting")
     add("--json", metavar="FILE", help="write the results, which can serve as a --baseline")
@@ -67,11 +68,13 @@ def _bench(arguments: argparse.Namespace) -> bool:
     from oarlock.check.bench import plot, report, run, storage
     from oarlock.check.bench.session import Plan
 
+    _refuse_idle_options(arguments)
     _verify_outputs(arguments)
     gate, builds = _gate(arguments), _builds(arguments)
     workloads, malformed = _workloads(arguments)
     has_peers = any(build.label != "baseline" for build in builds[1:])
-    tune = has_peers and not arguments.no_tune
+    # Saved times compare only with times at the same settings.
+    tune = gate.saved.tuned if gate and gate.saved else has_peers and not arguments.no_tune
     plan = Plan(builds, tune, arguments.rounds, timeout=arguments.timeout, memory=arguments.memory)
     if arguments.scaling and not gate:
         results = plan.empty_results()
@@ -90,16 +93,19 @@ def _bench(arguments: argparse.Namespace) -> bool:
 
 def _conclude(results: "Results", gate: "Gate | None", malformed: int) -> bool:
     from oarlock.check.bench import report
+    from oarlock.check.bench.contenders import BASELINE
 
+    if results.identities.get(BASELINE) == results.identities[results.subject]:
+        print("The baseline imported the same files as the subject.")
     if gate and gate.saved and gate.saved.machine != results.machine:
         print(f"The baseline was saved on another machine: {gate.saved.machine!r}")
-    if gate and not any(row.change for row in results.rows):
+    if gate and not any(row.verdict for row in results.rows):
         print("Nothing could be compared with the baseline.")
         return True
-    if not results.growths and not any(row.subject.samples for row in results.rows):
+    count = len(report.findings(results)) + malformed
+    if not (count or results.growths or any(row.subject.samples for row in results.rows)):
         print("Nothing could be timed.")
         return True
-    count = len(report.findings(results)) + malformed
     print(f"{count} finding{'' if count == 1 else 's'}")
     return count > 0
 
@@ -156,14 +162,28 @@ def _gate(arguments: argparse.Namespace) -> "Gate | None":
     saved = storage.load(arguments.baseline) if _is_saved(arguments.baseline) else None
     if saved and saved.subject != arguments.subject:
         raise UsageError(f"the baseline timed {saved.subject!r}, and not {arguments.subject}")
-    if arguments.processes == 1 or (saved and max(map(len, saved.times.values())) < 2):
+    if arguments.processes == 1:
         raise UsageError("--baseline needs times from 2 processes or more, to know their noise")
-    return Gate(arguments.tolerance, saved)
+    if saved and saved.tuned and arguments.no_tune:
+        raise UsageError("--no-tune needs a baseline that was saved with it")
+    return Gate(arguments.tolerance or _TOLERANCE, saved)
 
 
 def _is_saved(baseline: str) -> bool:
     is_data = os.path.isfile(baseline) and not os.access(baseline, os.X_OK)
     return is_data or baseline.lower().endswith(".json")
+
+
+def _refuse_idle_options(arguments: argparse.Namespace) -> None:
+    from oarlock.check.settings import UsageError
+
+    if arguments.baseline:
+        return
+    if arguments.tolerance:
+        raise UsageError("--tolerance needs --baseline")
+    for name in ("processes", "rounds", "settings") if arguments.scaling else ():
+        if getattr(arguments, name):
+            raise UsageError(f"--{name} has no effect on --scaling")
 
 
 def _verify_outputs(arguments: argparse.Namespace) -> None:
@@ -182,6 +202,7 @@ def _verify_outputs(arguments: argparse.Namespace) -> None:
 
 
 def _percent(text: str) -> float:
-    if not 0 < (value := float(text.removesuffix("%"))) < 1e6:
-        raise argparse.ArgumentTypeError(f"must be a positive percentage, but got {text}")
-    return value / 100
+    with contextlib.suppress(ValueError):
+        if 0 < (value := float(text.removesuffix("%"))) < 1e6:
+            return value / 100
+    raise argparse.ArgumentTypeError(f"must be a positive percentage, but got {text}")

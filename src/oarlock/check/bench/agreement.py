@@ -17,7 +17,10 @@ _LEAST_SCALE = 0.01
 
 def difference(ours: Message, theirs: Message, by_value: bool) -> str | None:
     """How the replies to two stagings differ, if they do."""
-    for at, (a, b) in enumerate(zip(ours["results"], theirs["results"], strict=False)):
+    mine, others = ours["results"], theirs["results"]
+    if len(mine) != len(others):
+        return f"it gives {len(others)} results, and the subject {len(mine)}"
+    for at, (a, b) in enumerate(zip(mine, others, strict=True)):
         if a is None or b is None:  # frameworks differ in which inputs get a gradient
             continue
         if a["size"] != b["size"]:

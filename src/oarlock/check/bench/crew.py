@@ -61,7 +61,10 @@ class Crew(contextlib.ExitStack):
 
     def _identify(self, contender: Contender) -> str:
         build = contender.build
-        found = self.ask(contender, "describe", **_PROBE.message(build.framework == "torch"))
+        try:
+            found = self.ask(contender, "describe", **_PROBE.message(build.framework == "torch"))
+        except Failed as failure:
+            raise UsageError(f"{build.label} cannot run {_PROBE.case.line}: {failure}") from None
         description = f"{found['framework']} {found['version']} from {found['path']}"
         if found["framework"] != build.framework:
             raise UsageError(f"{build.label} should be {build.framework}, but is {description}")

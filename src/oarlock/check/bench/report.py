@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 
 from oarlock.check.bench.contenders import BASELINE
 from oarlock.check.bench.estimates import Ratio
-from oarlock.check.bench.regression import SLOWER
-from oarlock.check.bench.results import Growth, Results, Row, Timing, mean_speed_up
+from oarlock.check.bench.regression import BROKEN, SLOWER
+from oarlock.check.bench.results import Growth, Results, Row, Timing, Unscaled, mean_speed_up
 from oarlock.check.console import printable
 
 _WIDEST_CASE = 200
+_WORSE = (SLOWER, BROKEN)
 
 
 def report(results: Results, settings: bool = False) -> str:
@@ -28,7 +29,7 @@ def report(results: Results, settings: bool = False) -> str:
 
 def times(results: Results) -> list[str]:
     labels = list(results.rows[0].timings)
-    has_baseline = BASELINE in labels or any(row.change for row in results.rows)
+    has_baseline = BASELINE in labels or any(row.verdict for row in results.rows)
     lines = [
         [
             "phase",
@@ -88,13 +89,17 @@ def problems(results: Results) -> Iterator[str]:
                 told.add(key)
                 yield f"{label}, {row.phase}: {timing.problem.kind}: {timing.problem.detail}"
                 yield f"    {shortened(row.case)}"
+    for case, phase, label, problem in results.unscaled:
+        yield f"{label}, {phase}: not scaled: {problem.kind}: {problem.detail}"
+        yield f"    {shortened(case)}"
 
 
-def findings(results: Results) -> list[Row | Growth]:
+def findings(results: Results) -> list[Row | Growth | Unscaled]:
     """What is wrong with the subject."""
-    rows = [row for row in results.rows if row.verdict == SLOWER or row.is_subject_at_fault]
+    rows = [row for row in results.rows if row.verdict in _WORSE or row.is_subject_at_fault]
     steep = [g for g in results.growths if g.is_superlinear and g.label == results.subject]
-    return [*rows, *steep]
+    died = [u for u in results.unscaled if u.problem.is_fatal and u.label == results.subject]
+    return [*rows, *steep, *died]
 
 
 def duration(seconds: float) -> str:

@@ -9,7 +9,6 @@ from oarlock.check.bench import estimates
 from oarlock.check.bench.estimates import Ratio
 
 FORWARD, BACKWARD = "forward", "backward"
-_FATAL = ("crash", "timeout")
 
 Pair = tuple[Sequence[float], Sequence[float]]
 
@@ -17,6 +16,10 @@ Pair = tuple[Sequence[float], Sequence[float]]
 class Problem(NamedTuple):
     kind: str  # unsupported, error, crash, timeout, or differs
     detail: str
+
+    @property
+    def is_fatal(self) -> bool:
+        return self.kind in ("crash", "timeout")
 
 
 @dataclass
@@ -55,6 +58,7 @@ class Row:
     timings: dict[str, Timing]
     change: Ratio | None = None  # the subject's time over the baseline's
     verdict: str = ""  # on that change
+    paces: list[float] = field(default_factory=list)  # a fixed loop's time in each subject process
 
     @property
     def subject(self) -> Timing:
@@ -83,7 +87,7 @@ class Row:
             differs = any(each.problem and each.problem.kind == "differs" for each in others)
             return differs and not any(each.is_usable for each in others)
         others_ran = any(each.samples for each in others)
-        return problem.kind in _FATAL or (problem.kind == "error" and others_ran)
+        return problem.is_fatal or (problem.kind == "error" and others_ran)
 
 
 class Growth(NamedTuple):
@@ -98,15 +102,25 @@ class Growth(NamedTuple):
     is_superlinear: bool
 
 
+class Unscaled(NamedTuple):
+    """A call whose growth could not be measured."""
+
+    case: str
+    phase: str
+    label: str
+    problem: Problem
+
+
 @dataclass
 class Results:
     subject: str
     peers: Sequence[str]
     machine: str
+    tuned: bool = False  # whether the builds were tried at several settings
     identities: dict[str, str] = field(default_factory=dict)  # what each build really imported
     rows: list[Row] = field(default_factory=list)
     growths: list[Growth] = field(default_factory=list)
-    paces: list[float] = field(default_factory=list)  # seconds for a fixed loop, now and then
+    unscaled: list[Unscaled] = field(default_factory=list)
 
 
 def mean_speed_up(rows: Iterable[Row], labels: Sequence[str]) -> tuple[Ratio, int] | None:

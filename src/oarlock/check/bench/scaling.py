@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 from oarlock.check.bench.contenders import Contender
 from oarlock.check.bench.crew import Crew, Failed
-from oarlock.check.bench.results import FORWARD, Growth
+from oarlock.check.bench.results import FORWARD, Growth, Problem, Unscaled
 from oarlock.check.bench.workloads import CaseWorkload
 from oarlock.check.cases import Case, TensorSpec
 from oarlock.check.inputs import InputError
@@ -19,10 +19,16 @@ Point = tuple[float, float]  # work and seconds
 
 # Sorting has about 1.1. Leaving a cache makes one or two doublings steep, but not most of four.
 STEEP = 1.6
+_SUSPECT = 1.25  # timed again, since noise can feign growth and also hide it
 _STEPS, _FEWEST_STEPS = 4, 2
 _FEWEST_ELEMENTS, _MOST_ELEMENTS = 256, 1 << 22
 _LONG_ENOUGH, _TOO_LONG = 0.05, 1.0  # seconds for a call, with and without enough steps
 _MOST_GUESSES = 12
+_CANNOT_GROW = Problem("unsupported", "no size of its tensors can be doubled often enough")
+
+
+class _NoGradient(Exception):
+    """The call has no backward pass to time."""
 
 
 def exponent_of(points: Sequence[Point]) -> float | None:
@@ -70,25 +76,33 @@ class Prober:
     crew: Crew
     contender: Contender
 
-    def steepest(self, workload: CaseWorkload) -> Iterator[Growth]:
+    def steepest(self, workload: CaseWorkload) -> Iterator[Growth | Unscaled]:
         """For each phase, the worst growth along any axis of the largest tensor."""
-        case, tensors = workload.case, workload.case.tensors()
-        if not tensors:
-            return
-        largest = max(range(len(tensors)), key=lambda position: tensors[position].size)
-        axes = [(largest, at) for at, size in enumerate(tensors[largest].shape) if size]
-        # A long axis can shrink, so a slow call is met at a size that it finishes.
-        axes.sort(key=lambda axis: -tensors[largest].shape[axis[1]])
-        groups = {frozenset(group): group for axis in axes if (group := self._group(case, axis))}
+        case = workload.case
+        groups = {frozenset(group): group for a in _axes(case) if (group := self._group(case, a))}
         for phase in workload.phases:
             found = []
-            for group in groups.values():
-                if growth := self._growth(case, group, phase):
-                    found.append(growth)
-                    if growth.is_superlinear:
-                        break
-            if found:
+            with contextlib.suppress(_NoGradient):
+                for group in groups.values():
+                    if growth := self._growth(case, group, phase):
+                        found.append(growth)
+                        if growth.is_superlinear:
+                            break
+                if not found:
+                    label = self.contender.build.label
+                    yield Unscaled(case.line, phase, label, self._obstacle(case, phase))
+                    break
                 yield max(found, key=lambda growth: growth.exponent)
+
+    def _obstacle(self, case: Case, phase: str) -> Problem:
+        """A fault of the line as it was written comes first: a resized one may be invalid."""
+        try:
+            self._stage(case, phase)
+        except Failed as failure:
+            return failure.problem
+        except InputError as error:
+            return Problem("error", str(error))
+        return _CANNOT_GROW
 
     def _group(self, case: Case, axis: Axis) -> tuple[Axis, ...] | None:
         size = case.tensors()[axis[0]].shape[axis[1]]
@@ -104,12 +118,12 @@ class Prober:
             try:
                 timed[rung] = _, seconds = self._point(rung, axes, phase)
             except (Failed, InputError) as failure:
-                if timed or isinstance(failure, Failed) and failure.problem.kind != "error":
+                if timed or (isinstance(failure, Failed) and failure.problem.kind != "error"):
                     break
                 continue  # too small, as for a window
             if seconds > (_LONG_ENOUGH if len(timed) > _STEPS else _TOO_LONG):
                 break
-        if (exponent_of(list(timed.values())) or 0) >= STEEP:
+        if (exponent_of(list(timed.values())) or 0) >= _SUSPECT:
             with contextlib.suppress(Failed):  # a burst of other load does not come twice
                 for rung in list(timed)[-_STEPS - 1 :]:
                     timed[rung] = min(timed[rung], self._point(rung, axes, phase))
@@ -128,10 +142,22 @@ class Prober:
     def _stage(self, case: Case, phase: str) -> int:
         """Stage the call, and count the elements of its outputs."""
         request = CaseWorkload(case).load()(self.contender.build.framework, phase)
-        elements: int = self.crew.ask(self.contender, "stage", **request)["elements"]
+        reply = self.crew.ask(self.contender, "stage", **request)
+        if reply.get("absent"):
+            raise _NoGradient
+        elements: int = reply["elements"]
         if elements > 8 * _MOST_ELEMENTS:
             raise InputError("the outputs are too large to go on")
         return elements
+
+
+def _axes(case: Case) -> list[Axis]:
+    """Of the largest tensor. A long axis comes first, since it can shrink until a call is quick."""
+    if not (tensors := case.tensors()):
+        return []
+    largest = max(range(len(tensors)), key=lambda position: tensors[position].size)
+    shape = tensors[largest].shape
+    return [(largest, at) for at in sorted(range(len(shape)), key=lambda n: -shape[n]) if shape[at]]
 
 
 def _ladder(case: Case, axes: Sequence[Axis]) -> Iterator[Case]:

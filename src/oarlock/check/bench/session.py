@@ -1,8 +1,9 @@
 """Time workloads on every contender: in fresh processes, interleaved, one at a time."""
 
+import itertools
 import math
-import timeit
-from collections.abc import Callable, Iterable, Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +17,9 @@ from oarlock.check.worker.wire import Message
 
 _RIVAL_SETTINGS = 2  # after the first process, only so many of a build's settings go on
 _HOPELESS = 1.5  # and none that is this much slower than its best
+_FEWEST_ROUNDS = 3
+# Shared among a process's rows. Starting it costs more, and a machine's slow spells are shorter.
+_PROCESS_SECONDS = 0.3
 
 Progress = Callable[[Sequence[Any], str], Iterable[Any]]
 
@@ -24,7 +28,7 @@ Progress = Callable[[Sequence[Any], str], Iterable[Any]]
 class Plan:
     builds: Sequence[Build]  # the subject first
     tune: bool = True
-    rounds: int = 3
+    rounds: int | None = None  # otherwise as many as a process has time for
     round_seconds: float = 0.005
     timeout: float = 60.0
     memory: int = 4096  # MiB for one worker
@@ -34,7 +38,8 @@ class Plan:
 
     def empty_results(self) -> Results:
         subject, *others = (build.label for build in self.builds)
-        return Results(subject, [label for label in others if label != BASELINE], machine())
+        peers = [label for label in others if label != BASELINE]
+        return Results(subject, peers, machine(), self.tune)
 
 
 def quietly(items: Sequence[Any], title: str) -> Iterable[Any]:
@@ -95,7 +100,6 @@ class Session:
         for at, row in enumerate(rows):
             staged = self._stage(crew, row, requests)
             self._time(crew, row, staged)
-            self.results.paces.append(_pace())
             for label, timing in row.timings.items():
                 if timing.problem and timing.problem.kind != "differs":
                     for later in rows[at + 1 :]:  # its backward pass would only fail again
@@ -129,8 +133,10 @@ class Session:
 
     def _time(self, crew: Crew, row: Row, staged: Sequence[Contender]) -> None:
         fastest: dict[Contender, float] = {}
-        for turn in range(self._sampled, self._sampled + self._plan.rounds):
-            for contender in staged[:: 1 if turn % 2 else -1]:  # nobody is always first
+        pace = math.inf
+        for turn in self._rounds() if staged else ():
+            # Nobody is always first.
+            for contender in staged[:: 1 if (turn + self._sampled) % 2 else -1]:
                 timing = row.timings[contender.build.label]
                 if timing.problem and timing.problem.kind != "differs":
                     continue
@@ -141,9 +147,20 @@ class Session:
                     continue
                 # The best round, since other load only ever adds time.
                 fastest[contender] = min(reply["seconds"], fastest.get(contender, math.inf))
+                pace = min(pace, reply["pace"]) if timing is row.subject else pace
+        if pace < math.inf:
+            row.paces.append(pace)
         for contender, seconds in fastest.items():
             samples = row.timings[contender.build.label].samples
             samples.setdefault(contender.setting, []).append(seconds)
+
+    def _rounds(self) -> Iterator[int]:
+        if self._plan.rounds:
+            return iter(range(self._plan.rounds))
+        deadline = time.monotonic() + _PROCESS_SECONDS / sum(len(rows) for _, rows in self._work)
+        return itertools.takewhile(
+            lambda turn: turn < _FEWEST_ROUNDS or time.monotonic() < deadline, itertools.count()
+        )
 
 
 def _is_in_the_running(setting: str, timing: Timing) -> bool:
@@ -152,8 +169,3 @@ def _is_in_the_running(setting: str, timing: Timing) -> bool:
     if setting not in timing.ranked()[:_RIVAL_SETTINGS]:
         return False
     return min(timing.samples[setting]) <= _HOPELESS * timing.seconds
-
-
-def _pace() -> float:
-    """The time of a fixed loop, which tells a slower machine from a slower build."""
-    return min(timeit.repeat("sorted(range(50), key=abs)", number=50, repeat=3))

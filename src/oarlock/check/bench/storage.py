@@ -15,11 +15,16 @@ FORMAT, VERSION = "oarlock-bench", 1
 _MAX_BYTES = 1 << 28
 
 
+class SavedRow(NamedTuple):
+    samples: Sequence[float]
+    pace: float
+
+
 class Saved(NamedTuple):
     subject: str
     machine: str
-    pace: float
-    times: Mapping[tuple[str, str], Sequence[float]]  # by case and phase
+    tuned: bool
+    rows: Mapping[tuple[str, str], SavedRow]  # by case and phase
 
 
 def save(results: Results, path: str) -> None:
@@ -32,11 +37,14 @@ def save(results: Results, path: str) -> None:
         "version": VERSION,
         "subject": results.subject,
         "machine": results.machine,
+        "tuned": results.tuned,
         "builds": results.identities,
-        "pace": statistics.median(results.paces) if results.paces else None,
         "rows": [_row(row, results.peers) for row in results.rows],
         "geometric_means": {phase: _ratio(mean[0]) for phase, mean in means.items() if mean},
         "scaling": [growth._asdict() for growth in results.growths],
+        "unscaled": [
+            each._asdict() | {"problem": each.problem._asdict()} for each in results.unscaled
+        ],
     }
     with system.atomic_file(path) as file:
         file.write(json.dumps(document, indent=1, allow_nan=False).encode())
@@ -50,18 +58,19 @@ def load(path: str) -> Saved:
             raise ValueError(f"its format is not {FORMAT}")
         if document["version"] != VERSION:
             raise ValueError(f"it has version {document['version']}, and this reads {VERSION}")
-        subject, times = document["subject"], {}
+        subject, rows = document["subject"], {}
         for row in document["rows"]:
             timing = row["times"][subject]
             if timing["seconds"] is not None and timing["problem"] is None:
-                samples = timing["samples"][timing["setting"]]
-                times[row["case"], row["phase"]] = [_positive(each) for each in samples]
-        if not times:
-            raise ValueError("it holds no times")
-        return Saved(subject, str(document["machine"]), _positive(document["pace"]), times)
+                samples = [_positive(each) for each in timing["samples"][timing["setting"]]]
+                if len(samples) > 1 and row["pace"] is not None:
+                    rows[row["case"], row["phase"]] = SavedRow(samples, _positive(row["pace"]))
+        if not rows:
+            raise ValueError("it holds no times from 2 processes or more, which show their noise")
+        return Saved(subject, str(document["machine"]), bool(document["tuned"]), rows)
     except (OSError, ValueError, KeyError, TypeError, RecursionError) as error:
         reason = f"it lacks {error}" if isinstance(error, KeyError) else error
-        raise UsageError(f"{path} is not a result of `oarlock bench --json`: {reason}") from None
+        raise UsageError(f"{path} is no baseline from `oarlock bench --json`: {reason}") from None
 
 
 def _positive(value: Any) -> float:
@@ -75,6 +84,7 @@ def _row(row: Row, peers: Sequence[str]) -> dict[str, Any]:
         "case": row.case,
         "phase": row.phase,
         "times": {label: _timing(timing) for label, timing in row.timings.items()},
+        "pace": statistics.median(row.paces) if row.paces else None,
         "fastest_peer": row.fastest(peers),
         "speed_up": _ratio(row.speed_up(peers)),
         "change": _ratio(row.change),

@@ -10,16 +10,18 @@ from .wire import Message
 def repeatable(adapter: Any, request: Message, tensors: Sequence[Tensor]) -> tuple[Any, int]:
     """The call, and how many calls it is for a program."""
     call = adapter.prepare(request, tensors)
-    if not request["writes"] or not tensors:
+    if request["written"] is None:
         return call, 1
     # Written over and over, a tensor would drift to infinity or to slow denormal values.
-    receiver, function = tensors[0], call.func
-    keywords = {name: value for name, value in call.keywords.items() if value is not receiver}
-    rest = call.args[1:]
+    receiver, function = tensors[request["written"]], call.func
+    args, keywords = list(call.args), dict(call.keywords)
+    slots: list[tuple[Any, Any]] = [(args, at) for at in range(len(args))]
+    slots += [(keywords, name) for name in keywords]
+    holder, key = next((each, at) for each, at in slots if each[at] is receiver)
 
     def on_a_copy() -> Tensor:
-        copy = receiver.clone()
-        function(copy, *rest, **keywords)
+        copy = holder[key] = receiver.clone()
+        function(*args, **keywords)
         return copy
 
     return on_a_copy, 2

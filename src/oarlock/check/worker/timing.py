@@ -18,6 +18,7 @@ Timed = Callable[[], Any]
 _BATCH_SECONDS = 0.0002  # hides the clock's own cost, yet most batches escape an interrupt
 _SLOW_SECONDS = 0.05  # a call this long needs neither warming up nor repeating
 _SAMPLE_SIZE = 4096
+_FIXED_LOOP = timeit.Timer("sorted(range(50), key=abs)")
 
 
 class Stopwatch:
@@ -54,7 +55,7 @@ class Stopwatch:
         except Exception as error:
             return {"failure": failure_of(error)}
         _wait_for_threads(others)
-        return {"seconds": statistics.median(batches) / self._calls}
+        return {"seconds": statistics.median(batches) / self._calls, "pace": _pace()}
 
     def _calibrate(self, call: Timed) -> None:
         self._timer = timeit.Timer(call, setup="import gc; gc.enable()")
@@ -126,6 +127,11 @@ def _sampled(adapter: Adapter, results: Sequence[Any]) -> list[Any]:
         values = flat[:: flat.size // _SAMPLE_SIZE | 1].copy()
         samples.append({"size": flat.size, "values": Array(values, array.dtype)})
     return samples
+
+
+def _pace() -> float:
+    """The time of a fixed loop, which tells a slower machine from a slower build."""
+    return min(_FIXED_LOOP.repeat(3, 50))
 
 
 def _time_of_other_threads() -> float:

@@ -58,7 +58,7 @@ def _of_rank(rank: int) -> dict[str, Idiom]:
 
 
 def _batch_norm(x: Tensor, a: Any) -> Tensor:
-    mean, variance = a.running_mean.detach(), a.running_var.detach()
+    mean, variance = a.running_mean, a.running_var
     training = a.training if a.use_global_stats is None else not a.use_global_stats
     return F.batch_norm(x, mean, variance, a.weight, a.bias, training, 1 - a.momentum, a.epsilon)
 
@@ -128,6 +128,24 @@ IDIOMS: dict[str, Idiom] = {
     "scale": lambda a: torch.mul(a.x, a.scale),
     "masked_fill": lambda a: torch.masked_fill(a.x, a.mask, a.value),
     "take_along_axis": lambda a: torch.take_along_dim(a.x, a.indices, a.axis),
+    "put_along_axis": lambda a: torch.scatter(a.x, a.axis, a.indices, a.values),
+    "scatter": lambda a: torch.index_copy(a.x, 0, a.index, a.updates),
+    "select_scatter": lambda a: torch.select_scatter(a.x, a.values, a.axis, a.index),
+    "slice_scatter": lambda a: torch.slice_scatter(
+        a.x, a.value, *a.axes, *a.starts, *a.ends, *a.strides
+    ),
+    "diagonal_scatter": lambda a: torch.diagonal_scatter(a.x, a.y, a.offset, a.axis1, a.axis2),
+    "take": lambda a: torch.take(a.x, a.index),
+    "diag": lambda a: torch.diag(a.x, a.offset),
+    "linspace": lambda a: torch.linspace(a.x, a.stop, a.num, dtype=as_dtype(a.dtype)),
+    "bernoulli": lambda a: torch.bernoulli(a.x),
+    "poisson": lambda a: torch.poisson(a.x),
+    "multinomial": lambda a: torch.multinomial(a.x, a.num_samples, a.replacement),
+    "randperm": lambda a: torch.randperm(a.x, dtype=as_dtype(a.dtype)),
+    "randint": lambda a: torch.randint(a.x, a.high, a.shape, dtype=as_dtype(a.dtype)),
+    "normal": lambda a: torch.normal(a.x, a.std, *([a.shape] if a.shape else [])),
+    "uniform": lambda a: torch.empty(a.x, dtype=as_dtype(a.dtype)).uniform_(a.min, a.max),
+    "standard_normal": _maker(torch.randn),
     "assign": lambda a: torch.clone(a.x),
     "arange": lambda a: torch.arange(
         *((a.x,) if a.end is None else (a.x, a.end, a.step)), dtype=as_dtype(a.dtype)
