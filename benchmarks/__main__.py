@@ -1,68 +1,97 @@
-"""Time Oarlock against the faster of Paddle and torch, and print Markdown tables."""
+"""Time Oarlock against the faster of Paddle and torch, and sum up each group of rows."""
 
 import argparse
-import contextlib
 import os
-import platform
 import re
 import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 
-from benchmarks import report
-from benchmarks.contenders import all_contenders, processor
-from benchmarks.measure import Measurement, measure, measure_import
-from benchmarks.rows import IMPORT, ROWS, Row
-from benchmarks.worker import Worker, WorkerError
-from oarlock import system
+from benchmarks import start_up, training
+from oarlock.check.bench import plot, report, run, storage
+from oarlock.check.bench.contenders import Build
+from oarlock.check.bench.results import FORWARD, Results, mean_speed_up
+from oarlock.check.bench.session import Plan
+from oarlock.check.bench.workloads import CaseWorkload, Workload
+from oarlock.check.cases import parse
+from oarlock.check.jobs import read_jobs
+from oarlock.check.settings import UsageError
+from oarlock.cli.options import at_least
+
+HERE = Path(__file__).parent
+# The geometric mean of (faster peer's time / Oarlock's time) that each group should reach.
+TARGETS = {"tiny": 2.0, "large": 1.2, "training": 0.9, "start-up": 3.0}
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("--only", default="", metavar="REGEX", help="rows, e.g. 'tiny|softmax'")
-    parser.add_argument("--quick", action="store_true", help="one round instead of five")
-    parser.add_argument("--settings", action="store_true", help="also show every setting's time")
+    add = parser.add_argument
+    add("--only", default="", metavar="REGEX", help="groups or rows, such as 'tiny|softmax'")
+    add("--processes", type=at_least(1), default=4, metavar="N", help="for each build (default: 4)")
+    add("--no-tune", action="store_true", help="leave the peers' threads and allocators alone")
+    add("--settings", action="store_true", help="also print the time at every setting")
+    add("--json", metavar="FILE", help="write the results")
+    add("--plot", metavar="FILE.svg", help="draw the ratios")
     arguments = parser.parse_args()
+
+    workloads = {"tiny": calls("tiny"), "large": calls("large")}
+    workloads["training"] = [training.Step(name) for name in training.INPUTS]
+    groups = {group: [each.name for each in members] for group, members in workloads.items()}
+    groups["start-up"] = [start_up.NAME]
     try:
-        rows = [row for row in ROWS if re.search(arguments.only, row.name)]
+        chosen = select(groups, arguments.only)
+        every = [each for members in workloads.values() for each in members]
+        results = measure([each for each in every if each.name in chosen], arguments)
+    except UsageError as error:
+        parser.error(str(error))
+    if start_up.NAME in chosen:
+        results.rows.append(start_up.measure(arguments.processes))
+
+    print(report.report(results, arguments.settings), "", *summary(results, groups), sep="\n")
+    if arguments.json:
+        storage.save(results, arguments.json)
+    if arguments.plot:
+        plot.save(results, arguments.plot)
+    problems = (timing.problem for row in results.rows for timing in row.timings.values())
+    return int(any(problem and problem.kind != "unsupported" for problem in problems))
+
+
+def calls(group: str) -> list[Workload]:
+    jobs = read_jobs([str(HERE / f"{group}.txt")], [], None)
+    return [CaseWorkload(parse(job.text), [FORWARD]) for job in jobs]
+
+
+def select(groups: Mapping[str, Sequence[str]], pattern: str) -> set[str]:
+    rows = {f"{group} {name}": name for group, names in groups.items() for name in names}
+    try:
+        chosen = {name for row, name in rows.items() if re.search(pattern, row)}
     except re.error as error:
-        parser.error(f"--only is not a regular expression: {error}")
-    if not rows:
-        parser.error(f"--only matches none of: {', '.join(row.name for row in ROWS)}")
-
-    print(describe_machine())
-    try:
-        measurements = measure_rows(rows, rounds=1 if arguments.quick else 5)
-    except WorkerError as error:
-        sys.exit(str(error))
-    print("", report.best_times(measurements), "", report.summary(measurements), sep="\n")
-    if arguments.settings:
-        print("", report.all_times(measurements, all_contenders()), sep="\n")
-    for measurement in measurements:
-        for problem in measurement.problems:
-            print(f"\n{measurement.row.name}: {problem}", file=sys.stderr)
-    return int(any(measurement.problems for measurement in measurements))
+        raise UsageError(f"--only is not a regular expression: {error}") from None
+    if not chosen:
+        raise UsageError("--only matches none of:\n" + "\n".join(rows))
+    return chosen
 
 
-def describe_machine() -> str:
-    # One other busy process distorts the threaded times severalfold.
-    load = f", load {os.getloadavg()[0]:.1f} at the start" if hasattr(os, "getloadavg") else ""
-    return (
-        f"{processor()}, {system.usable_cores()} cores{load}. Python {platform.python_version()}."
-    )
+def measure(workloads: Sequence[Workload], arguments: argparse.Namespace) -> Results:
+    if hasattr(os, "getloadavg"):  # one other busy process distorts threaded times severalfold
+        print(f"The load is {os.getloadavg()[0]:.1f} at the start.", flush=True)
+    # The folder lets workers import the training steps.
+    builds = [Build(name, name, folder=str(HERE.parent)) for name in ("oarlock", "paddle", "torch")]
+    # A round of the usual length would hold only three of the large calls.
+    plan = Plan(builds, not arguments.no_tune, round_seconds=0.02, timeout=120)
+    return run.compare(plan, workloads, arguments.processes)
 
 
-def measure_rows(rows: list[Row], rounds: int) -> list[Measurement]:
-    measurements = []
-    if worker_rows := [row for row in rows if row != IMPORT]:
-        with contextlib.ExitStack() as stack:
-            workers = [stack.enter_context(contextlib.closing(Worker(c))) for c in all_contenders()]
-            imported = {each.contender.framework: each.identify() for each in workers}
-            print(*(f"{name} imported `{module}`." for name, module in imported.items()))
-            for position, row in enumerate(worker_rows, 1):
-                print(f"[{position}/{len(worker_rows)}] {row.name}", file=sys.stderr)
-                measurements.append(measure(row, workers, rounds))
-    if IMPORT in rows:
-        measurements.append(measure_import(rounds))
-    return measurements
+def summary(results: Results, groups: Mapping[str, Sequence[str]]) -> list[str]:
+    """Geometric means against the targets. Only a whole group gets a verdict."""
+    lines = [["group", "rows", "geometric mean (95%)", "target", "verdict"]]
+    for group, names in groups.items():
+        if mean := mean_speed_up([row for row in results.rows if row.case in names], results.peers):
+            (ratio, count), target = mean, TARGETS[group]
+            verdict = "met" if ratio.value >= target else "missed"
+            cells = [f"{count} of {len(names)}", report.speed_up(ratio), f"{target}x"]
+            lines.append([group, *cells, verdict if count == len(names) else "partial"])
+    return report.table(lines)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The rows in torch's API, computing what `on_paddle` computes."""
+"""The training steps in torch's API, computing what `on_paddle` computes."""
 
 import itertools
 from collections.abc import Callable
@@ -9,53 +9,21 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-from benchmarks import rows
-from benchmarks.rows import CLASSES, LEARNING_RATE, Array, Row
-
-framework = torch
+from benchmarks import training
+from benchmarks.training import CLASSES, LEARNING_RATE
 
 
-def to_numpy(tensor: torch.Tensor) -> Array:
-    return tensor.detach().numpy()
-
-
-def operation(row: Row) -> Callable[[], torch.Tensor]:
-    # Copies, so that they are aligned as torch prefers.
-    tensors = [torch.tensor(array) for array in rows.operands(row)]
-    x, y = tensors[0], tensors[-1]
-    if row.subject == "linear":
-        weight = tensors[1].T.contiguous()
-        return lambda: F.linear(x, weight, y)
-    if row.subject == "gather_nd":
-        index = tuple(y.T.contiguous())
-        return lambda: x[index]
-    if row.subject == "batch_norm":
-        mean, variance, scale, shift = tensors[1:]
-        return lambda: F.batch_norm(x, mean, variance, scale, shift, training=True)
-    calls: dict[str, Callable[[], torch.Tensor]] = {
-        "add": lambda: x + y,
-        "mean axis 0": lambda: torch.mean(x, 0),
-        "mean axis 1": lambda: torch.mean(x, 1),
-        "softmax": lambda: torch.softmax(x, -1),
-        "cumprod": lambda: torch.cumprod(x, 1),
-        "gelu": lambda: F.gelu(x),
-        "tile": lambda: torch.tile(x, (2, 2)),
-        "frobenius norm": lambda: torch.linalg.matrix_norm(x, "fro"),
-    }
-    return calls[row.subject]
-
-
-def training_step(row: Row) -> Callable[[], torch.Tensor]:
+def training_step(name: str) -> Callable[[], torch.Tensor]:
     recipes: dict[str, tuple[Callable[[], nn.Module], Any]] = {
         "mlp": (_mlp, torch.optim.Adam),
         "cnn": (_cnn, partial(torch.optim.SGD, momentum=0.9)),
         "transformer": (_transformer, torch.optim.AdamW),
     }
-    build, optimizer_class = recipes[row.subject]
+    build, optimizer_class = recipes[name]
     model = build()
     _start_like_paddle(model)
     optimizer = optimizer_class(model.parameters(), LEARNING_RATE)
-    batches = itertools.cycle([tuple(map(torch.tensor, pair)) for pair in rows.batches(row)])
+    batches = itertools.cycle([tuple(map(torch.tensor, pair)) for pair in training.batches(name)])
 
     def step() -> torch.Tensor:
         inputs, labels = next(batches)
@@ -81,7 +49,7 @@ def _start_like_paddle(model: nn.Module) -> None:
         elif isinstance(layer, nn.Conv2d | nn.Embedding):
             weights.append(layer.weight)
     for position, weight in enumerate(weights):
-        weight.copy_(torch.from_numpy(rows.initial_weight(position, tuple(weight.shape))))
+        weight.copy_(torch.from_numpy(training.initial_weight(position, tuple(weight.shape))))
 
 
 def _mlp() -> nn.Module:
@@ -100,11 +68,11 @@ def _cnn() -> nn.Module:
 
 def _transformer() -> nn.Module:
     return nn.Sequential(
-        nn.Embedding(rows.VOCABULARY, 256),
+        nn.Embedding(training.VOCABULARY, 256),
         *(
             nn.TransformerEncoderLayer(256, 4, 1024, 0.0, "gelu", batch_first=True)
             for _ in range(2)
         ),
         nn.Flatten(),
-        nn.Linear(rows.TOKENS * 256, CLASSES),
+        nn.Linear(training.TOKENS * 256, CLASSES),
     )
