@@ -94,7 +94,7 @@ def _speed_ups(subject: str, marks: Sequence[_Mark]) -> _Panel:
     widest = max(max(mark.value, 1 / mark.value) for mark in marks)
     steps = next((each for each in _TICKS if widest <= each[-1]), _TICKS[-1])
     ticks = [
-        *((1 / n, f"{1 / n:.2g}") for n in reversed(steps)),
+        *((1 / n, f"1/{n}" if n >= 2 else f"{1 / n:.2f}") for n in reversed(steps)),
         (1, "1"),
         *((n, f"{n:g}") for n in steps),
     ]

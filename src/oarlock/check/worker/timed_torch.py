@@ -58,10 +58,10 @@ def _are_alike(found: Any, expected: Any, by_value: bool) -> bool:
     if not by_value or not found.numel():
         return True
     if not (found.is_floating_point() or found.is_complex()):
-        return torch.equal(found.flatten(), expected.flatten())
+        return bool(torch.equal(found.flatten(), expected.flatten()))
     share = max(1e-4, 4 * torch.finfo(found.dtype).eps)
     allowed = share * float(expected.detach().abs().nan_to_num(0, 0).max())
-    return torch.allclose(found.flatten(), expected.flatten(), 0, allowed, equal_nan=True)
+    return bool(torch.allclose(found.flatten(), expected.flatten(), 0, allowed, equal_nan=True))
 
 
 def _in_place(call: Any) -> Callable[[], Tensor] | None:
