@@ -8,9 +8,11 @@ from against_paddle_training import agrees, refuses
 from training_snippets import Training
 
 from oarlock import paddle
+from oarlock.core.mode import mode
 from oarlock.paddle import optimizer as opt
 
-ALL = ["SGD", "Momentum", "Adam", "AdamW"]
+WITH_MASTERS = ["SGD", "Momentum", "Adam", "AdamW"]
+ALL = [*WITH_MASTERS, "Adagrad", "Adadelta", "RMSProp", "Adamax", "NAdam", "RAdam", "ASGD"]
 training = Training(paddle)
 
 test_shared_settings = agrees(
@@ -23,6 +25,11 @@ test_shared_settings = agrees(
         trained(m, opt.$kind(0.05, parameters=m.parameters()))
     m = net(); first = {"params": m[0].parameters(), "learning_rate": 0.5, "weight_decay": 0.2}
         trained(m, opt.$kind(0.05, parameters=[first, {"params": m[1].bias}]))
+    own = paddle.ParamAttr(learning_rate=0.1, regularizer=paddle.regularizer.L1Decay(1.0))
+        m = net(weight_attr=own)
+        trained(m, opt.$kind(0.05, parameters=[{"params": m.parameters()}], weight_decay=0.1))
+    m = net(); s = opt.lr.StepDecay(0.05, 1, 0.5); s.step()
+        trained(m, opt.$kind(s, parameters=m.parameters()))
     """,
     kind=ALL,
 )
@@ -42,6 +49,18 @@ test_own_settings = agrees(
         "Adam(0.3, 0.5, 0.2, parameters=p, amsgrad=True)",
         "AdamW(0.3, 0.5, 0.2, parameters=p, weight_decay=0.5, amsgrad=True)",
         "AdamW(0.05, parameters=p, weight_decay=1.0, apply_decay_param_fun=lambda n: 'w' in n)",
+        "Adam(0.05, parameters=p, lazy_mode=True)",
+        "Adagrad(0.05, 0.1, p, initial_accumulator_value=0.5)",
+        "Adadelta(0.5, 0.1, parameters=[{'params': p, 'rho': 0.5}])",
+        "RMSProp(0.05, 0.5, 0.1, 0.7, True, p)",
+        "Adamax(0.05, 0.5, 0.8, 0.1, p)",
+        "NAdam(0.05, 0.5, 0.8, 0.1, 0.5, p)",
+        "RAdam(0.05, 0.5, 0.9, 0.1, p), 9",
+        "ASGD(0.05, 3, p), 7",
+        "Rprop(0.1, (0.06, 0.13), p, (0.4, 1.1)), 9",
+        "Lamb(0.05, parameters=p)",
+        "Lamb(0.05, 0.5, 0.5, 0.8, 0.1, p, None, lambda w: w.ndim == 1)",
+        "Lamb(0.05, parameters=[{'params': p, 'lamb_weight_decay': 0.0}], always_adapt=True)",
     ],
 )
 
@@ -67,6 +86,9 @@ test_steps_and_clearing = agrees(
         "step(); o.clear_grad()",
         "step(); o.clear_grad(False)",
         "step(); o.zero_grad()",
+        "step(); o.clear_gradients()",
+        "apply_gradients(o.backward(y))",
+        "set_lr_scheduler(opt.lr.StepDecay(0.5, 2))",
         "minimize(y)",
         "minimize(y, parameters=m[0].parameters())",
     ],
@@ -94,6 +116,17 @@ test_bad_arguments = refuses("""
     opt.SGD(0.1, [{"params": set(net().parameters())}])
     p = net().parameters(); opt.SGD(0.1, [{"params": p}, {"params": p}])
     opt.SGD(0.1, net().parameters()).set_lr("fast")
+    opt.SGD(opt.lr.StepDecay(0.5, 2), net().parameters()).set_lr(0.1)
+    opt.SGD(opt.lr.StepDecay(0.5, 2), net().parameters()).set_state_dict({})
+    opt.SGD(0.1, net().parameters()).set_lr_scheduler(0.1)
+    opt.SGD(0.1, [{"learning_rate": 0.1}])
+    opt.Adagrad(0.1, None, net().parameters())
+    opt.Adadelta(0.1, None, parameters=net().parameters())
+    opt.RMSProp(0.1, momentum=-1.0, parameters=net().parameters())
+    opt.NAdam(-0.1, parameters=net().parameters())
+    opt.ASGD(0.1, 0, net().parameters())
+    opt.Rprop(100.0, parameters=net().parameters())
+    opt.Rprop(0.1, parameters=net().parameters(), etas=(1.5, 2))
     opt.Momentum(0.1, None, net().parameters())
     opt.Adam(beta1=1.0, parameters=net().parameters())
     opt.AdamW(epsilon=-1.0, parameters=net().parameters())
@@ -125,7 +158,7 @@ def continued(model, optimizer):
 
 
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
-@pytest.mark.parametrize("kind", ALL)
+@pytest.mark.parametrize("kind", [*WITH_MASTERS, "Lamb", "ASGD", "Rprop"])
 def test_a_resumed_run_gives_the_same_bits(kind, dtype, tmp_path):
     model, optimizer = started(kind, dtype, multi_precision=True)
     paddle.save([model.state_dict(), optimizer.state_dict()], tmp_path / "run")
@@ -188,7 +221,32 @@ def test_rescale_grad_multiplies_the_gradient():
     assert one_step(optimizer, parameter, 8) == pytest.approx(0.8)
 
 
-@pytest.mark.parametrize("argument", ["lazy_mode", "use_lowprecision_moment"])
-def test_what_is_missing_is_named(argument):
-    with pytest.raises(NotImplementedError, match=f"paddle.optimizer.AdamW: `{argument}`"):
-        started("AdamW", **{argument: True})
+def test_low_precision_moments_have_the_dtype_of_their_parameter():
+    state = started("AdamW", "bfloat16", use_lowprecision_moment=True)[1].state_dict()
+    assert state["linear_0.w_0_moment2_0"].dtype == paddle.bfloat16
+    assert state["linear_0.w_0_beta2_pow_acc_0"].item() == pytest.approx(0.999**3)
+
+
+def test_a_regularizer_of_ones_own_is_added_to_the_gradient():
+    class Cubic(paddle.regularizer.WeightDecayRegularizer):
+        def __call__(self, param, grad, block):
+            return param**3
+
+    parameter = paddle.nn.Parameter(paddle.full([1], 2, "float64"))
+    optimizer = opt.SGD(0.1, [parameter], Cubic())
+    assert optimizer.append_regularization_ops([(parameter, parameter)], Cubic())[0][1].item() == 10
+    assert one_step(optimizer, parameter, 1) == pytest.approx(2 - 0.1 * (1 + 8))
+
+
+def test_a_changing_rate_plans_nothing_new():
+    model = training.net()
+    schedule = opt.lr.ExponentialDecay(0.1, 0.9)
+    optimizer = opt.AdamW(schedule, parameters=model.parameters(), lr_ratio=lambda _: 0.5)
+    continued(model, optimizer)
+    plans = set(mode().recording(False))
+
+    schedule.step()
+    continued(model, optimizer)
+
+    assert set(mode().recording(False)) <= plans
+    assert len(optimizer.get_opti_var_name_list()) == 16

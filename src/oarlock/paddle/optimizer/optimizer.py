@@ -1,35 +1,40 @@
 """What all optimizers share: parameter groups, clipping, weight decay and checkpoints."""
 
-import functools
+import math
 import numbers
 from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from oarlock import ops
 from oarlock.autograd.leaves import clear_grad, grad_of
 from oarlock.core.errors import blame
 from oarlock.core.mode import mode, using
-from oarlock.core.tensor import Tensor, number
+from oarlock.core.tensor import Tensor, detached, number
 from oarlock.paddle import _args as args
 from oarlock.paddle._missing import missing_attribute
 from oarlock.paddle._public import public
 from oarlock.paddle.framework import checks
 from oarlock.paddle.nn.clip import ClipGradBase, Pairs
-from oarlock.paddle.optimizer.state import State, States
+from oarlock.paddle.optimizer.lr import LambdaDecay, LRScheduler
+from oarlock.paddle.optimizer.state import Slot, State, States
 from oarlock.paddle.regularizer.decay import L2Decay, WeightDecayRegularizer
 
 __all__ = ["Optimizer"]
 
 Group: TypeAlias = dict[str, Any]
 Parameters: TypeAlias = Iterable[Tensor] | Iterable[Group] | None
+Rate: TypeAlias = float | LRScheduler
 Decay: TypeAlias = float | WeightDecayRegularizer | None
-Update: TypeAlias = Callable[[Tensor, Tensor, State, float], None]
+Update: TypeAlias = Callable[[Tensor, Tensor, State, Tensor], None]
 """Changes a tensor and its state, given its gradient and its learning rate."""
 
-_UNSCALED = {"learning_rate": 1.0}
+_SCHEDULER = "LR_Scheduler"
 
-setting = functools.lru_cache(maxsize=64, typed=True)(number)
-"""A number as an operand, made once for all the parameters and steps that share it."""
+
+def updating() -> AbstractContextManager[None]:
+    """The mode of updates: off the tape, and in the tensors' own dtypes."""
+    return using(mode().recording(False).casting(None))
 
 
 @public("paddle.optimizer")
@@ -37,28 +42,30 @@ class Optimizer:
     """The base of optimizers.
 
     `parameters` is a list of tensors, or of groups: dicts with "params" and settings of their
-    own. A group's "learning_rate" multiplies the optimizer's.
+    own. A group's "learning_rate" multiplies the optimizer's. As in Paddle, that factor and the
+    group's weight decay replace those of its parameters' `ParamAttr`.
     """
 
     _multi_precision = False
 
     def __init__(
         self,
-        learning_rate: float,
+        learning_rate: Rate,
         parameters: Parameters = None,
         weight_decay: Decay = None,
         grad_clip: ClipGradBase | None = None,
         name: str | None = None,
     ) -> None:
-        if not isinstance(learning_rate, float):
+        if not isinstance(learning_rate, float | LRScheduler):
             error = ValueError if learning_rate is None else TypeError
-            raise error(blame(f"`learning_rate` must be a float, but got {learning_rate!r}"))
+            wanted = "a float or an LRScheduler"
+            raise error(blame(f"`learning_rate` must be {wanted}, but got {learning_rate!r}"))
         if parameters is None:
             raise AttributeError(blame("`parameters` must list what to train, but got None"))
         if isinstance(parameters, Tensor | dict):
             got = type(parameters).__name__
             raise TypeError(blame(f"`parameters` must be a list of tensors or groups, not a {got}"))
-        self._learning_rate = float(learning_rate)
+        self._learning_rate = learning_rate
         self.regularization = _regularizer(weight_decay)
         self._grad_clip = _clip(grad_clip)
         self._name = name
@@ -73,6 +80,8 @@ class Optimizer:
             _require_tensors(self._parameter_list)
 
     def _add_param_group(self, group: Group) -> None:
+        if "params" not in group:
+            raise AssertionError(blame(f"a group must hold `params`, but got {list(group)}"))
         given = group["params"]
         if isinstance(given, set):
             raise TypeError(blame("a group's `params` must have an order, but got a set"))
@@ -80,27 +89,62 @@ class Optimizer:
         known = {id(each) for earlier in self._param_groups for each in earlier["params"]}
         if not known.isdisjoint(map(id, members)):
             raise ValueError(blame("a parameter must be in one group, but got one in several"))
-        _regularizer(group.get("weight_decay"))
         _clip(group.get("grad_clip"))
-        if "learning_rate" in group:
-            factor = checks.real(group["learning_rate"], "learning_rate")
-            for parameter in members:
-                parameter.optimize_attr = {"learning_rate": factor}  # type: ignore[attr-defined]
+        factor = checks.real(group.get("learning_rate", 1.0), "learning_rate")
+        for parameter in members:
+            vars(parameter)["optimize_attr"] = {"learning_rate": factor}
+            self._adopt_decay(parameter, group)
         self._param_groups.append({**group, "params": members})
+
+    def _adopt_decay(self, parameter: Tensor, group: Group) -> None:
+        decay = _regularizer(group.get("weight_decay", self.regularization))
+        vars(parameter)["regularizer"] = decay
 
     def _groups(self) -> list[Group]:
         groups = self._param_groups
         return groups if groups and isinstance(groups[0], dict) else [{"params": groups}]
 
+    def _configure(self, **settings: Any) -> None:
+        """Keep settings as Paddle's attributes, which scripts change between steps."""
+        vars(self).update({f"_{name}": value for name, value in settings.items()})
+
+    def _require_below(self, limit: float = math.inf, **settings: Any) -> None:
+        """Configure numbers that must lie in [0, limit), here and in each group."""
+        self._configure(**settings)
+        for group in [{}, *self._groups()]:
+            for name in settings:
+                value = self._setting(group, name)
+                if value is None or not 0 <= checks.real(value, name) < limit:
+                    raise ValueError(blame(f"`{name}` must lie in [0, {limit}), but got {value}"))
+
+    def _setting(self, group: Group, name: str) -> Any:
+        return group[name] if name in group else getattr(self, f"_{name}")
+
+    def _operands(self, group: Group, *names: str) -> list[Tensor]:
+        return [operand(self._setting(group, name), name) for name in names]
+
+    def _rate_operand(self) -> Tensor:
+        """This step's learning rate. Updates get it from here and nowhere else."""
+        return operand(self.get_lr(), "learning_rate")
+
     def get_lr(self) -> float:
-        """The learning rate."""
-        return self._learning_rate
+        """The learning rate, which a scheduler may set."""
+        rate = self._learning_rate
+        return rate() if isinstance(rate, LRScheduler) else rate
 
     def set_lr(self, value: float) -> None:
-        """Change the learning rate."""
+        """Change a learning rate that no scheduler sets."""
         if not isinstance(value, numbers.Real):
             raise TypeError(blame(f"`value` must be a number, but got {value!r}"))
+        if isinstance(self._learning_rate, LRScheduler):
+            raise RuntimeError(blame("a scheduler sets this learning rate; use set_lr_scheduler"))
         self._learning_rate = float(value)
+
+    def set_lr_scheduler(self, scheduler: LRScheduler) -> None:
+        """Let `scheduler` set the learning rate from now on."""
+        if not isinstance(scheduler, LRScheduler):
+            raise TypeError(blame(f"`scheduler` must be an LRScheduler, but got {scheduler!r}"))
+        self._learning_rate = scheduler
 
     def clear_grad(self, set_to_zero: bool = True) -> None:
         """Make the gradients zeros, or without `set_to_zero` None, which `step` passes over."""
@@ -109,15 +153,47 @@ class Optimizer:
                 if parameter.spec.needs_grad:
                     clear_grad(parameter, set_to_zero)
 
+    def clear_gradients(self, set_to_zero: bool = True) -> None:
+        """The same as `clear_grad`."""
+        self.clear_grad(set_to_zero)
+
     def zero_grad(self, set_to_none: bool = True) -> None:
         """`clear_grad`, by default to None."""
         self.clear_grad(not set_to_none)
 
     def step(self) -> None:
         """Update each trainable parameter that has a gradient."""
-        with using(mode().recording(False)):
+        with updating():
             for group in self._groups():
-                self._step_group(group, _with_gradients(group["params"]))
+                self._step_group(group, with_gradients(group["params"]))
+
+    def backward(
+        self,
+        loss: Tensor,
+        startup_program: Any = None,
+        parameters: Iterable[Tensor] | None = None,
+        no_grad_set: Collection[Tensor | str] | None = None,
+        callbacks: Any = None,
+    ) -> Pairs:
+        """The parameters with the gradients that `loss.backward()` has left, as in `minimize`."""
+        args.tensor(loss, "loss", AssertionError)
+        if startup_program is not None or callbacks is not None:
+            raise checks.unsupported("`startup_program` or `callbacks`, as in static graphs,")
+        left_out = {each if isinstance(each, str) else id(each) for each in no_grad_set or ()}
+        chosen = parameters or [each for group in self._groups() for each in group["params"]]
+        return with_gradients(p for p in chosen if left_out.isdisjoint([id(p), p.name]))
+
+    def apply_gradients(self, params_grads: Pairs) -> list[Any]:
+        """Update the parameters of these (parameter, gradient) pairs."""
+        groups = self._groups()
+        places = {id(each): at for at, group in enumerate(groups) for each in group["params"]}
+        with updating():
+            for at, group in enumerate(groups):
+                given = [(p, grad) for p, grad in params_grads if grad is not None]
+                self._step_group(
+                    group, [pair for pair in given if places.get(id(pair[0]), 0) == at]
+                )
+        return []
 
     def minimize(
         self,
@@ -130,51 +206,50 @@ class Optimizer:
 
         It returns an empty list, and the parameters with their gradients.
         """
-        args.tensor(loss, "loss", AssertionError)
-        if startup_program is not None:
-            raise checks.unsupported("`startup_program`, which belongs to static graphs,")
-        chosen = {id(each) for each in parameters or ()}
-        left_out = {each if isinstance(each, str) else id(each) for each in no_grad_set or ()}
-        stepped: Pairs = []
-        with using(mode().recording(False)):
-            for group in self._groups():
-                members = [each for each in group["params"] if id(each) in chosen or not chosen]
-                pairs = _with_gradients(p for p in members if left_out.isdisjoint([id(p), p.name]))
-                self._step_group(group, pairs)
-                stepped += pairs
-        return [], stepped
+        pairs = self.backward(loss, startup_program, parameters, no_grad_set)
+        return self.apply_gradients(pairs), pairs
+
+    def append_regularization_ops(
+        self, parameters_and_grads: Pairs, regularization: WeightDecayRegularizer | None = None
+    ) -> Pairs:
+        """The pairs, with each parameter's own penalty, or else this one, in its gradient."""
+        return [
+            (p, grad if grad is None else _penalised(p, p, grad, regularization))
+            for p, grad in parameters_and_grads
+        ]
 
     def _step_group(self, group: Group, pairs: Pairs) -> None:
         clip = group.get("grad_clip", self._grad_clip)
-        shared_decay, update = self._decay_of(group), self._update_for(group)
-        rescale = self._rescale_of(group)
+        update, rescale = self._update_for(group), self._rescale_of(group)
+        rates = {1.0: self._rate_operand()}
         for parameter, grad in pairs if clip is None else clip(pairs):
             state = self._states.get(id(parameter)) or self._new_state(parameter, group)
             trained = parameter if state.master is None else state.master
             if rescale != 1:
                 grad = grad * rescale
-            decay = getattr(parameter, "regularizer", None) or shared_decay
-            if decay is not None and decay._coeff:
-                grad = grad + decay._gradient(trained)
-            factor = getattr(parameter, "optimize_attr", _UNSCALED)["learning_rate"]
-            update(trained, grad, state, self._learning_rate * factor)
+            factor = self._rate_factor(parameter)
+            if factor not in rates:
+                rates[factor] = ops.copy(rates[1.0]) * factor  # the copy keeps it in float64
+            grad = _penalised(parameter, trained, grad, self.regularization)
+            update(trained, grad, state, rates[factor])
             if trained is not parameter:
                 ops.write(parameter, trained)
+
+    def _rate_factor(self, parameter: Tensor) -> float:
+        factor: float = (getattr(parameter, "optimize_attr", None) or {}).get("learning_rate", 1.0)
+        return factor
 
     def _new_state(self, parameter: Tensor, group: Group) -> State:
         dtype = parameter.spec.dtype
         has_master = self._multi_precision and dtype.widened is not dtype
         prefix = f"{self._name}_" if self._name else ""
-        return self._states.add(parameter, self._slots_for(group), prefix, has_master)
-
-    def _decay_of(self, group: Group) -> WeightDecayRegularizer | None:
-        return _regularizer(group.get("weight_decay")) or self.regularization
+        return self._states.add(parameter, self._slots_for(parameter, group), prefix, has_master)
 
     def _rescale_of(self, group: Group) -> float:
         return 1.0
 
-    def _slots_for(self, group: Group) -> Mapping[str, float | None]:
-        """What to remember about each parameter, as `States.add` takes it."""
+    def _slots_for(self, parameter: Tensor, group: Group) -> Mapping[str, Slot]:
+        """What to remember about a parameter, by the names in Paddle's checkpoints."""
         return {}
 
     def _update_for(self, group: Group) -> Update:
@@ -183,14 +258,25 @@ class Optimizer:
 
     def state_dict(self) -> dict[str, Any]:
         """What resuming needs, keyed by the parameters' names. The tensors are not copies."""
-        return self._states.saved()
+        saved = self._states.saved()
+        if isinstance(self._learning_rate, LRScheduler):
+            saved[_SCHEDULER] = self._learning_rate.state_dict()
+        return saved
+
+    def get_opti_var_name_list(self) -> list[str]:
+        """The names of the tensors of state that exist so far."""
+        return [key for state in self._states.values() for key in state.keys.values()]
 
     def set_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         """Resume from a `state_dict`. The parameters must have the names that they had then."""
-        if "LR_Scheduler" in state_dict:
-            raise checks.unsupported("resuming the `LR_Scheduler` entry")
-        with using(mode().recording(False)):
-            self._states.load(state_dict)
+        scheduler, schedule = self._learning_rate, state_dict.get(_SCHEDULER)
+        is_scheduled = isinstance(scheduler, LRScheduler)
+        if is_scheduled and schedule is None and not isinstance(scheduler, LambdaDecay):
+            raise AssertionError(blame(f"`state_dict` must hold `{_SCHEDULER}`, but does not"))
+        with updating():
+            self._states.load({key: state_dict[key] for key in state_dict if key != _SCHEDULER})
+        if isinstance(scheduler, LRScheduler) and schedule:
+            scheduler.set_state_dict(schedule)
 
     load_state_dict = set_state_dict
 
@@ -207,7 +293,35 @@ class Optimizer:
         self._states.update({id(each.parameter): each for each in states})
 
 
-def _with_gradients(parameters: Iterable[Tensor]) -> Pairs:
+def operand(value: Any, name: str) -> Tensor:
+    """A setting as an operand. A tensor stays unread."""
+    return detached(value) if isinstance(value, Tensor) else number(checks.real(value, name))
+
+
+def in_one_pass(step: Callable[..., None], settings: list[Tensor], **attributes: Any) -> Update:
+    """The update of an op that takes the parameter, its slots, its gradient, the rate and these."""
+
+    def update(trained: Tensor, grad: Tensor, state: State, rate: Tensor) -> None:
+        step(trained, *state.slots.values(), grad, rate, *settings, **attributes)
+
+    return update
+
+
+def require_given(**settings: Any) -> None:
+    """Some of Paddle's optimizers assert this."""
+    for name, value in settings.items():
+        if value is None:
+            raise AssertionError(blame(f"`{name}` must be a number, but got None"))
+
+
+def _penalised(parameter: Tensor, trained: Tensor, grad: Tensor, shared: Any) -> Tensor:
+    decay = getattr(parameter, "regularizer", None) or shared
+    if decay is None or getattr(decay, "_coeff", None) == 0:
+        return grad
+    return ops.add(grad, decay(trained, grad, None))
+
+
+def with_gradients(parameters: Iterable[Tensor]) -> Pairs:
     return [(p, grad) for p in parameters if p.spec.needs_grad and (grad := grad_of(p)) is not None]
 
 

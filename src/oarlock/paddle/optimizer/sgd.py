@@ -1,17 +1,26 @@
-"""Gradient descent, with and without momentum."""
+"""Gradient descent: plain, with momentum, and averaged over batches."""
 
 from collections.abc import Mapping
 
 from oarlock import ops
+from oarlock.core.dtype import int64
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor
 from oarlock.paddle._public import public
 from oarlock.paddle.framework import checks
 from oarlock.paddle.nn.clip import ClipGradBase
-from oarlock.paddle.optimizer.optimizer import Decay, Group, Optimizer, Parameters, Update, setting
-from oarlock.paddle.optimizer.state import State
+from oarlock.paddle.optimizer.optimizer import (
+    Decay,
+    Group,
+    Optimizer,
+    Parameters,
+    Rate,
+    Update,
+    in_one_pass,
+)
+from oarlock.paddle.optimizer.state import Slot, State
 
-__all__ = ["SGD", "Momentum"]
+__all__ = ["ASGD", "SGD", "Momentum"]
 
 
 @public("paddle.optimizer")
@@ -20,7 +29,7 @@ class SGD(Optimizer):
 
     def __init__(
         self,
-        learning_rate: float = 0.001,
+        learning_rate: Rate = 0.001,
         parameters: Parameters = None,
         weight_decay: Decay = None,
         grad_clip: ClipGradBase | None = None,
@@ -31,7 +40,7 @@ class SGD(Optimizer):
         self._multi_precision = multi_precision
 
     def _update_for(self, group: Group) -> Update:
-        return lambda trained, grad, state, rate: ops.sgd_step(trained, grad, setting(rate))
+        return in_one_pass(ops.sgd_step, [])
 
 
 @public("paddle.optimizer")
@@ -43,7 +52,7 @@ class Momentum(Optimizer):
 
     def __init__(
         self,
-        learning_rate: float = 0.001,
+        learning_rate: Rate = 0.001,
         momentum: float = 0.9,
         parameters: Parameters = None,
         use_nesterov: bool = False,
@@ -57,22 +66,54 @@ class Momentum(Optimizer):
         if momentum is None:
             raise ValueError(blame("`momentum` must be a number, but got None"))
         super().__init__(learning_rate, parameters, weight_decay, grad_clip, name)
-        self._momentum = checks.real(momentum, "momentum")
-        self._rescale_grad = checks.real(rescale_grad, "rescale_grad")
-        self._use_nesterov, self._multi_precision = use_nesterov, multi_precision
+        self._configure(
+            momentum=checks.real(momentum, "momentum"),
+            rescale_grad=checks.real(rescale_grad, "rescale_grad"),
+            use_nesterov=use_nesterov,
+            multi_precision=multi_precision,
+        )
 
     def _rescale_of(self, group: Group) -> float:
-        return checks.real(group.get("rescale_grad", self._rescale_grad), "rescale_grad")
+        return checks.real(self._setting(group, "rescale_grad"), "rescale_grad")
 
-    def _slots_for(self, group: Group) -> Mapping[str, float | None]:
-        return {"velocity": None}
+    def _slots_for(self, parameter: Tensor, group: Group) -> Mapping[str, Slot]:
+        return {"velocity": Slot()}
 
     def _update_for(self, group: Group) -> Update:
-        momentum = setting(checks.real(group.get("momentum", self._momentum), "momentum"))
-        nesterov = bool(group.get("use_nesterov", self._use_nesterov))
+        nesterov = bool(self._setting(group, "use_nesterov"))
+        return in_one_pass(ops.momentum_step, self._operands(group, "momentum"), nesterov=nesterov)
 
-        def update(trained: Tensor, grad: Tensor, state: State, rate: float) -> None:
-            velocity = state.slots["velocity"]
-            ops.momentum_step(trained, velocity, grad, setting(rate), momentum, nesterov=nesterov)
+
+@public("paddle.optimizer")
+class ASGD(Optimizer):
+    """Descent along the mean of the last `batch_num` gradients, all of which it keeps."""
+
+    def __init__(
+        self,
+        learning_rate: Rate = 0.001,
+        batch_num: int = 1,
+        parameters: Parameters = None,
+        weight_decay: Decay = None,
+        grad_clip: ClipGradBase | None = None,
+        multi_precision: bool = False,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(learning_rate, parameters, weight_decay, grad_clip, name)
+        self._n = checks.at_least(batch_num, "batch_num", 1)
+        self._multi_precision = multi_precision
+
+    def _slots_for(self, parameter: Tensor, group: Group) -> Mapping[str, Slot]:
+        history = Slot(shape=(self._n, *parameter.spec.shape))
+        return {"d": Slot(), "y": history, "m": Slot(0, (1,), int64)}
+
+    def _update_for(self, group: Group) -> Update:
+        def update(trained: Tensor, grad: Tensor, state: State, rate: Tensor) -> None:
+            total, history, steps = state.slots.values()
+            row, grad = ops.remainder(steps, self._n), ops.cast(grad, total.spec.dtype)
+            ops.write(total, total - ops.gather_nd(history, row) + grad)
+            ops.write(history, ops.scatter_nd(history, row, grad, adds=False))
+            ops.write(steps, steps + 1)
+            count = ops.cast(ops.minimum(steps, self._n), total.spec.dtype)
+            ops.sgd_step(trained, total, rate / count)
 
         return update

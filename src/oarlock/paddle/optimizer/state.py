@@ -1,14 +1,15 @@
 """What an optimizer remembers about its parameters, under the keys of Paddle's checkpoints."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from oarlock import ops
+from oarlock.core.dim import Shape
+from oarlock.core.dtype import DType
 from oarlock.core.errors import blame
-from oarlock.core.tensor import Tensor, detached, from_array
-from oarlock.paddle._args import values_of
+from oarlock.core.tensor import Tensor, detached
 from oarlock.paddle.framework import names
 from oarlock.paddle.tensor.conversion import to_tensor
 
@@ -17,14 +18,22 @@ __all__: list[str] = []
 _MASTERS = "master_weights"
 
 
+class Slot(NamedTuple):
+    """How a tensor of state starts: by default like the parameter, and in float32 or wider."""
+
+    start: float = 0.0
+    shape: Shape | None = None
+    dtype: DType | None = None
+
+
 class State:
-    """One parameter's slots: tensors of its shape, and numbers that stay on the host."""
+    """The tensors that an optimizer keeps for one parameter, in the order of its slots."""
 
     def __init__(self, parameter: Tensor, master: Tensor | None) -> None:
         self.parameter = parameter
         self.master = master
         """A float32 copy that is trained in the place of a narrower parameter."""
-        self.slots: dict[str, Any] = {}
+        self.slots: dict[str, Tensor] = {}
         self.keys: dict[str, str] = {}
 
 
@@ -35,18 +44,16 @@ class States(dict[int, State]):
         self._resumed: _Checkpoint | None = None
 
     def add(
-        self, parameter: Tensor, slots: Mapping[str, float | None], prefix: str, has_master: bool
+        self, parameter: Tensor, slots: Mapping[str, Slot], prefix: str, has_master: bool
     ) -> State:
-        """Start a state. A slot is a number, or None for zeros of the parameter's shape."""
         spec, owner = parameter.spec, parameter.name
-        dtype = spec.dtype.widened
-        state = State(parameter, ops.copy(parameter, dtype) if has_master else None)
-        owner = f"{owner}_fp32_master_0" if has_master else owner
-        for slot, start in slots.items():
-            state.slots[slot] = (
-                ops.full(spec.shape, 0, dtype, spec.device) if start is None else start
-            )
-            state.keys[slot] = names.generate(f"{owner}_{prefix}{slot}")
+        wide = spec.dtype.widened
+        state = State(parameter, ops.copy(parameter, wide) if has_master else None)
+        if state.master is not None:
+            owner = state.master.name = f"{owner}_fp32_master_0"  # type: ignore[attr-defined]
+        for name, (start, shape, dtype) in slots.items():
+            state.slots[name] = ops.full(shape or spec.shape, start, dtype or wide, spec.device)
+            state.keys[name] = names.generate(f"{owner}_{prefix}{name}")
         if self._resumed is not None:
             self._resumed.restore(state)
         self[id(parameter)] = state
@@ -56,11 +63,8 @@ class States(dict[int, State]):
         waiting = self._resumed or _Checkpoint({})
         entries, masters = dict(waiting.entries), dict(waiting.masters)
         for state in self.values():
-            dtype = state.parameter.spec.dtype.widened
             for slot, key in state.keys.items():
                 value = state.slots[slot]
-                if not isinstance(value, Tensor):
-                    value = from_array(np.array([value], dtype.numpy))
                 value.name = key  # type: ignore[attr-defined]
                 entries[key] = value
             if state.master is not None:
@@ -89,11 +93,7 @@ class _Checkpoint:
     def restore(self, state: State) -> None:
         state.keys = self.keys_for(state)
         for slot, key in state.keys.items():
-            value = self.entries.pop(key)
-            if isinstance(state.slots[slot], Tensor):
-                ops.write(state.slots[slot], value)
-            else:
-                state.slots[slot] = float(values_of(value).item())
+            ops.write(state.slots[slot], self.entries.pop(key))
         if state.master is not None and state.parameter.name in self.masters:
             ops.write(state.master, self.masters.pop(state.parameter.name))
 
@@ -101,13 +101,12 @@ class _Checkpoint:
         """The key of each slot's entry, which must be there and fit."""
         return {slot: self._key_for(own, state.slots[slot]) for slot, own in state.keys.items()}
 
-    def _key_for(self, own: str, current: Tensor | float) -> str:
+    def _key_for(self, own: str, current: Tensor) -> str:
         key = self._keys_by_stem.get(_stem(own), own)
         if key not in self.entries:
             hint = "build the model in the same order, or under paddle.utils.unique_name.guard()"
             raise AssertionError(blame(f"`state_dict` must hold `{own}`, but does not; {hint}"))
-        got = self.entries[key].spec.shape
-        wanted = current.spec.shape if isinstance(current, Tensor) else (1,)
+        got, wanted = self.entries[key].spec.shape, current.spec.shape
         if got != wanted:
             problem = f"`{key}` must have shape {list(wanted)}, but got {list(got)}"
             raise AssertionError(blame(problem))
