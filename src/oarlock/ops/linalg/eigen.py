@@ -1,6 +1,7 @@
 """Eigenvalues and eigenvectors. A gradient assumes a loss that ignores each vector's phase."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from oarlock.ops.linalg.matrices import (
     LAPACK_DTYPES,
     as_column,
     as_row,
+    by_matrix,
     chained,
     diagonal_of,
     divided_or_zero,
@@ -27,6 +29,17 @@ from oarlock.ops.linalg.matrices import (
 )
 
 __all__ = ["eig", "eigh", "eigvals", "eigvalsh"]
+
+
+def _eigenpairs(x: Array, with_vectors: bool) -> list[Array]:
+    from scipy.linalg import eig as of_one
+
+    def routine(matrix: Array) -> tuple[Array | int, ...]:
+        found = of_one(matrix, right=with_vectors, check_finite=False)
+        return *(found if with_vectors else [found]), 0
+
+    require_finite(x)
+    return by_matrix(routine, x) if x.size else [x.sum(-1), x]
 
 
 def _in_eigenbasis(for_values: Tensor, mixed: Tensor, values: Tensor) -> Tensor:
@@ -47,8 +60,7 @@ class Eigvals(Op):
         return x.dense(x.shape[:-1], x.dtype.complex)
 
     def reference(self, x: Array) -> Array:
-        require_finite(x)
-        return np.linalg.eigvals(x)
+        return _eigenpairs(x, with_vectors=False)[0]
 
     @classmethod
     def samples(cls, draw: Draw) -> Iterator[Sample]:
@@ -69,8 +81,7 @@ class Eig(Op):
         return values, values.dense(x.shape)
 
     def reference(self, x: Array) -> tuple[Array, ...]:
-        require_finite(x)
-        return tuple(np.linalg.eig(x))
+        return tuple(_eigenpairs(x, with_vectors=True))
 
     def vjp(
         self, grads: Sequence[Tensor | None], call: Call, values: Tensor, vectors: Tensor
@@ -102,11 +113,11 @@ class _OfHermitian(Op):
         require_square(x)
         return x.dense(x.shape[:-1], x.dtype.real)
 
-    def readable(self, x: Array) -> tuple[Array, str, Array]:
+    def readable(self, x: Array) -> tuple[Array, Array]:
         finite, lost = finite_part(x)
         if lost.any():  # but perhaps only in the other triangle
             finite, lost = finite_part(np.triu(x) if self.upper else np.tril(x))
-        return finite, "U" if self.upper else "L", lost
+        return finite, lost
 
     def admissible(self, *operands: Tensor) -> Sequence[Tensor]:
         return [hermitian_part(*operands)]
@@ -122,8 +133,8 @@ class Eigvalsh(_OfHermitian):
         return self.values_spec(x)
 
     def reference(self, x: Array) -> Array:
-        finite, side, lost = self.readable(x)
-        return poisoned(np.linalg.eigvalsh(finite, side), lost)
+        finite, lost = self.readable(x)
+        return poisoned(np.linalg.eigvalsh(finite, "U" if self.upper else "L"), lost)
 
     def vjp(self, grad: Tensor, call: Call, x: Tensor) -> Grads:
         _, vectors = eigh(x, self.upper)
@@ -138,8 +149,14 @@ class Eigh(_OfHermitian):
         return self.values_spec(x), x.dense()
 
     def reference(self, x: Array) -> tuple[Array, ...]:
-        finite, side, lost = self.readable(x)
-        return tuple(poisoned(each, lost) for each in np.linalg.eigh(finite, side))
+        from scipy.linalg import get_lapack_funcs
+
+        if not x.size:
+            return tuple(np.linalg.eigh(x))
+        finite, lost = self.readable(x)
+        routine = get_lapack_funcs("heevd" if x.dtype.kind == "c" else "syevd", (x,))
+        results = by_matrix(partial(routine, lower=not self.upper), finite)
+        return tuple(poisoned(each, lost) for each in results)
 
     def vjp(
         self, grads: Sequence[Tensor | None], call: Call, values: Tensor, vectors: Tensor

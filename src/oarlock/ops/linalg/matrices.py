@@ -1,7 +1,8 @@
 """What the ops on stacks of matrices share: shape rules, guards for LAPACK, and notation."""
 
 import functools
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -50,6 +51,18 @@ def poisoned(result: Array, lost: Array) -> Array:
     if not lost.any():
         return result
     return np.where(lost.reshape(lost.shape + (1,) * (result.ndim - lost.ndim)), np.nan, result)
+
+
+def by_matrix(routine: Callable[[Array], Sequence[Any]], x: Array) -> list[Array]:
+    """Stack the results of a LAPACK `routine`, whose last is its status, for a batch not empty.
+
+    NumPy's batched functions widen single precision, which takes twice as long, and gives
+    vectors other signs than Paddle's.
+    """
+    *results, statuses = zip(*map(routine, x.reshape(-1, *x.shape[-2:])), strict=True)
+    if any(statuses):
+        raise ValueError(blame("the decomposition of `x` does not converge"))
+    return [np.array(each).reshape(x.shape[:-2] + each[0].shape) for each in results]
 
 
 def well_conditioned(draw: Draw, *shape: int) -> Array:

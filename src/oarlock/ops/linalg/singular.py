@@ -1,6 +1,7 @@
 """Singular values and vectors. A gradient assumes a loss that ignores each pair's phase."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from oarlock.ops.linalg.matrices import (
     adjoint,
     as_column,
     as_row,
+    by_matrix,
     columns_of,
     diagonal_of,
     diagonal_shape,
@@ -68,8 +70,16 @@ class Svd(Op):
         return x.dense((*batch, rows, left)), values, x.dense((*batch, right, columns))
 
     def reference(self, x: Array) -> tuple[Array, ...]:
+        from scipy.linalg import get_lapack_funcs
+
+        if not x.size:
+            return tuple(np.linalg.svd(x, self.full))
         finite, lost = finite_part(x)
-        return tuple(poisoned(each, lost) for each in np.linalg.svd(finite, self.full))
+        gesdd, workspace = get_lapack_funcs(("gesdd", "gesdd_lwork"), (x,))
+        size, _ = workspace(*x.shape[-2:], full_matrices=self.full)
+        # The size comes back as a float, perhaps rounded down.
+        routine = partial(gesdd, full_matrices=self.full, lwork=int(size.real * 1.001) + 1)
+        return tuple(poisoned(each, lost) for each in by_matrix(routine, finite))
 
     def vjp(
         self, grads: Sequence[Tensor | None], call: Call, u: Tensor, s: Tensor, vh: Tensor

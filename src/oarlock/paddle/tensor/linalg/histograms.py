@@ -28,7 +28,7 @@ def bincount(
     if args.tensor(x, "x").spec.dtype not in (int32, int64):
         raise TypeError(blame(f"`x` must be int32 or int64, but got {x.spec.dtype.label}"))
     weights = None if weights is None else args.tensor(weights, "weights")
-    return ops.bincount(x, weights, args.integer(minlength, "minlength"))
+    return ops.bincount(x, weights, args.integer(args.number(minlength, "minlength"), "minlength"))
 
 
 @public(method=True)
