@@ -86,11 +86,11 @@ def _assert_same(source, got, wanted, tolerance=0):
         pytest.fail("\n".join([source, *found]), pytrace=False)
 
 
-def agrees(text, *, tolerance=0, backward=True, **values):
-    """A test that each snippet of `table(text, **values)` gives what it gives on Paddle."""
+def agrees(text, *, tolerance=0, backward=True, setup="", **values):
+    """A test that each snippet of `table(text, **values)`, after `setup`, agrees with Paddle."""
     return _each(
         table(text, **values),
-        lambda source: assert_agrees(source, tolerance=tolerance, backward=backward),
+        lambda source: assert_agrees(setup + source, tolerance=tolerance, backward=backward),
     )
 
 

@@ -109,3 +109,10 @@ test_bad_calls_raise_paddles_classes = refuses("""
     paddle.isin(floats(2), [1.0])
     floats(1).hypot_(floats(2))
 """)
+
+test_rare_operators = agrees("""
+    x = ints(4, low=-9, dtype="int8"); y = ints(4, high=3, dtype="int8"); x.__lshift__(y, False)
+    x = ints(4, low=-9, dtype="int8"); x.__rshift__(x * 0 + 1, False), (x * 0 + 1).__rrshift__(x)
+    x = leaf(2); x.__div__(2), x.__rdiv__(2), T([0]).__nonzero__(), [5] * T(2)
+    paddle.full([ints(0), 2], 3)
+""")

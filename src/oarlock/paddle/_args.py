@@ -7,7 +7,7 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.backends.api import backend
-from oarlock.core.dim import may_equal
+from oarlock.core.dim import Dim, known_less, may_equal
 from oarlock.core.dtype import BY_LABEL, BY_NUMPY, DType, bfloat16, int32, int64
 from oarlock.core.errors import blame
 from oarlock.core.spec import MAX_RANK
@@ -146,8 +146,11 @@ def axis_of(x: Tensor, value: Any, name: str = "x", error: type[Exception] = Val
     return axis(value, x.spec.rank, error=error)
 
 
-def index_dtype(value: Any, name: str = "dtype") -> DType:
+def index_dtype(value: Any, largest: Dim, name: str = "dtype") -> DType:
+    """A dtype for positions or counts of up to `largest`."""
     parsed = dtype(value, name)
+    if parsed is int32 and known_less(2**31 - 1, largest):
+        raise ValueError(blame(f"the result may reach {largest}, so it cannot be int32"))
     if parsed not in (int32, int64):
         raise ValueError(blame(f"`{name}` must be int32 or int64, but got {parsed.label}"))
     return parsed

@@ -60,7 +60,7 @@ class Eigvals(Op):
         return x.dense(x.shape[:-1], x.dtype.complex)
 
     def reference(self, x: Array) -> Array:
-        return _eigenpairs(x, with_vectors=False)[0]
+        return _eigenpairs(x.mT, with_vectors=False)[0]  # the transpose gives Paddle's order
 
     @classmethod
     def samples(cls, draw: Draw) -> Iterator[Sample]:

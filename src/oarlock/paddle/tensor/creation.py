@@ -38,6 +38,9 @@ def placed(made: Tensor, device: Any, requires_grad: bool, pin_memory: bool = Fa
 
 
 def _filled(shape: IntsLike, value: Number, dtype: DTypeLike | None) -> Tensor:
+    if isinstance(shape, list | tuple) and Tensor in map(type, shape):
+        # As in Paddle, an empty tensor stands for no axis.
+        shape = [each for each in shape if not (isinstance(each, Tensor) and each.spec.size == 0)]
     return ops.full(args.integers(shape, "shape"), value, dtype_or_default(dtype))
 
 
@@ -190,6 +193,7 @@ def eye(
     columns = rows if num_columns is None else args.integer(num_columns, "num_columns")
     if rows < 0 or columns < 0:
         raise TypeError(blame(f"the sizes must be 0 or more, but got {rows} and {columns}"))
-    on_diagonal = ops.equal(ops.numbering((rows, 1)), ops.numbering((columns,)))
-    made = ops.cast(on_diagonal, dtype_or_default(dtype))
+    zero, one = (_filled((), value, dtype) for value in (0, 1))
+    diagonal = ops.broadcast_to(one, (min(rows, columns),))
+    made = ops.set_diagonal(ops.broadcast_to(zero, (rows, columns)), diagonal, 0, 0, 1)
     return placed(made, device, requires_grad, pin_memory)

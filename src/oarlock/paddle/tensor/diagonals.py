@@ -7,7 +7,9 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.core.dim import Dim
+from oarlock.core.dtype import bool_
 from oarlock.core.errors import blame
+from oarlock.core.spec import Spec
 from oarlock.core.tensor import Tensor, from_array
 from oarlock.ops.rules import require_rank
 from oarlock.paddle import _args as args
@@ -146,9 +148,11 @@ def _triangle_indices(row: Any, col: Any, offset: Any, dtype: DTypeLike, upper: 
     columns = rows if col is None else args.integer(col, "col")
     if rows < 0 or columns < 0:
         raise TypeError(blame(f"`row` and `col` must be 0 or more, but got {rows} and {columns}"))
+    chosen = args.index_dtype(dtype, max(rows, columns) - 1)
+    Spec((rows, columns), bool_)  # refuses an impossible size before the axes are numbered
     lower = _on_or_below(rows, columns, args.integer(offset, "offset") - upper)
     pairs = ops.nonzero(ops.logical_not(lower) if upper else lower)
-    return ops.copy(ops.swap_last(pairs), args.index_dtype(dtype))
+    return ops.copy(ops.swap_last(pairs), chosen)
 
 
 @public()

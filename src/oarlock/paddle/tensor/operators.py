@@ -18,8 +18,8 @@ __all__: list[str] = []
 _OPERANDS = (Tensor, int, float, complex, np.number, np.bool_, np.ndarray)
 
 
-def _reflected(operation: Callable[[Any, Any], Tensor]) -> Callable[[Tensor, Any], Tensor]:
-    return lambda x, y: operation(y, x)
+def _reflected(operation: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    return lambda x, y, *options, **named: operation(y, x, *options, **named)
 
 
 def _equality(operation: Callable[[Tensor, Any], Tensor]) -> Callable[[Tensor, Any], Any]:
@@ -44,6 +44,20 @@ def _in_dtype_of_first(x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
     return ops.cast(x, dtype), ops.cast(y, dtype)
 
 
+def _rmul(x: Tensor, y: Any) -> Any:
+    """`[0] * count` is left to the list, which repeats itself."""
+    return NotImplemented if isinstance(y, (list, tuple)) else ops.multiply(x, y)
+
+
+def _shift_left(x: Any, y: Any, is_arithmetic: bool = True) -> Tensor:
+    """To the left, an arithmetic shift is the same as a logical one."""
+    return ops.shift_left(x, y)
+
+
+def _shift_right(x: Any, y: Any, is_arithmetic: bool = True) -> Tensor:
+    return (ops.shift_right if is_arithmetic else ops.shift_right_logical)(x, y)
+
+
 _BINARY: dict[str, Callable[[Any, Any], Tensor]] = {
     "floordiv": ops.floor_divide,
     "mod": ops.remainder,
@@ -51,8 +65,9 @@ _BINARY: dict[str, Callable[[Any, Any], Tensor]] = {
     "and": ops.bitwise_and,
     "or": ops.bitwise_or,
     "xor": ops.bitwise_xor,
-    "lshift": ops.shift_left,
-    "rshift": ops.shift_right,
+    "lshift": _shift_left,
+    "rshift": _shift_right,
+    "div": ops.divide,
 }
 
 attach(
@@ -60,10 +75,12 @@ attach(
     **{f"__r{name}__": _reflected(operation) for name, operation in _BINARY.items()},
     __eq__=_equality(ops.equal),
     __ne__=_equality(ops.not_equal),
+    __rmul__=_rmul,
     __matmul__=_matmul,
     __rmatmul__=_rmatmul,
     __abs__=ops.absolute,
     __invert__=bitwise_not,
+    __nonzero__=lambda x: bool(x),
     __pos__=lambda x: x,
     __array_ufunc__=None,  # makes NumPy leave `array * tensor` to the tensor
 )

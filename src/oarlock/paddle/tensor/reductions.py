@@ -185,10 +185,12 @@ def trace(
 def _position(
     find: Callable[..., Tensor], x: Tensor, axis: Any, keepdim: bool, dtype: DTypeLike
 ) -> Tensor:
-    spec, chosen = args.tensor(x, "x").spec, args.index_dtype(dtype)
+    spec = args.tensor(x, "x").spec
     along = None if axis is None else args.axis(axis, spec.rank)
     if along is not None and spec.rank:
+        chosen = args.index_dtype(dtype, spec.shape[along] - 1)
         return ops.cast(find(x, (along,), bool(keepdim)), chosen)
+    chosen = args.index_dtype(dtype, spec.size - 1)
     found = ops.cast(find(ops.reshape(x, (spec.size,)), (0,)), chosen)
     return ops.reshape(found, (1,) * spec.rank) if keepdim else found
 

@@ -92,8 +92,8 @@ def logcumsumexp(
 
 
 def _extremes(x: Tensor, axis: Any, dtype: DTypeLike, largest: bool) -> tuple[Tensor, Tensor]:
-    chosen = args.index_dtype(dtype)
     values, along = _along(args.tensor(x, "x"), axis, "axis", IndexError)
+    chosen = args.index_dtype(dtype, values.spec.shape[along] - 1)
     places = ops.running_location(values, along, largest)
     extremes = ops.take_along(values, places, along)
     return _shaped(extremes, x, axis), _shaped(ops.cast(places, chosen), x, axis)

@@ -127,8 +127,9 @@ def searchsorted(
         raise RuntimeError(blame(f"`values` must have a row for each sorted one, but got {got}"))
     if sorter is not None:
         rows = take_along_axis(rows, sorter, -1)
-    places = ops.searchsorted(with_rank(rows, 1), wanted, bool(right) or side == "right")
-    return ops.cast(places, int32 if out_int32 else int64)
+    rows = with_rank(rows, 1)
+    dtype = args.index_dtype(int32 if out_int32 else int64, rows.spec.shape[-1])
+    return ops.cast(ops.searchsorted(rows, wanted, bool(right) or side == "right"), dtype)
 
 
 @public(method=True, out=True, aliases={"input": "x", "boundaries": "sorted_sequence"})

@@ -54,7 +54,7 @@ def _deduplicated(x: Tensor, axis: Any, sorts: bool) -> list[Tensor]:
 
 def _as_asked(results: list[Tensor], asked: Sequence[bool], dtype: DTypeLike) -> Any:
     values, *indices = results
-    chosen = args.index_dtype(dtype)
+    chosen = args.index_dtype(dtype, indices[1].spec.size)
     extras = [ops.copy(each, chosen) for each in itertools.compress(indices, asked)]
     return (values, *extras) if extras else values
 
