@@ -159,6 +159,8 @@ def _encode(value: Any) -> Any:
             return [_encode(item) for item in value]
         case tuple():
             return {"tuple": [_encode(item) for item in value]}
+        case dict():
+            return {"keywords": [[name, _encode(item)] for name, item in value.items()]}
         case slice():
             return {"slice": [_encode(part) for part in (value.start, value.stop, value.step)]}
         case complex():

@@ -2,13 +2,15 @@
 
 import contextlib
 import queue
+import traceback
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple, Self
 
 from oarlock.check.calls import Call
-from oarlock.check.cases import MalformedLine, parse_line
-from oarlock.check.inputs import InputError
+from oarlock.check.cases import Case, MalformedLine, parse_line
+from oarlock.check.inputs.builder import InputError, TooLarge
+from oarlock.check.judging.failures import TOO_LARGE
 from oarlock.check.judging.findings import Finding, generalised
 from oarlock.check.judging.rules import Rules
 from oarlock.check.judging.trial import examine
@@ -68,16 +70,7 @@ class Checker:
             return Outcome(
                 line.text, Verdict.MALFORMED, "", cause, line.message, *origin, line.column
             )
-        if lacks := self.identities["subject"].lacks:
-            finding = Finding(Verdict.UNSUPPORTED, generalised(lacks), lacks)
-        else:
-            try:
-                call = Call.of(line.case, self.settings.seed, self.settings.memory << 20)
-                finding = self.judge(call, job.invalid)
-            except InputError as error:
-                finding = Finding(Verdict.INVALID_CASE, generalised(str(error)), str(error))
-            except MemoryError:
-                finding = Finding(Verdict.NOT_COMPARED, "too large for the checker's own memory")
+        finding = self._finding(line.case, job.invalid)
         verdict = (finding.verdict, line.case.api, finding.cause, finding.detail)
         return Outcome(job.text, *verdict, *origin, 0, job.sweep, job.origin, job.invalid)
 
@@ -103,6 +96,23 @@ class Checker:
                     return Finding(Verdict.CRASH, cause, detail)
             return finding
 
+    def _finding(self, case: Case, invalid: Invalid) -> Finding:
+        if lacks := self.identities["subject"].lacks:
+            return Finding(Verdict.UNSUPPORTED, generalised(lacks), lacks)
+        try:
+            call = Call.of(case, self.settings.seed, self.settings.memory << 20)
+            return self.judge(call, invalid)
+        except (TooLarge, MemoryError) as error:
+            return Finding(Verdict.NOT_COMPARED, TOO_LARGE, str(error))
+        except InputError as error:
+            return Finding(Verdict.INVALID_CASE, generalised(str(error)), str(error))
+        except UsageError:
+            raise
+        except Exception as error:  # like a crash, a fault of the checker costs one case
+            where = traceback.extract_tb(error.__traceback__)[-1]
+            cause = f"the checker itself failed with {type(error).__name__} in {where.name}"
+            return Finding(Verdict.ERROR, cause, f"{cause}: {error}")
+
     def _gravest(self, call: Call, pair: _Pair, invalid: Invalid) -> Finding:
         findings = self._rules.applied(examine(call, *pair, self.settings, invalid), call)
         return min(findings, key=lambda each: each.verdict.rank, default=Finding(Verdict.PASS, ""))
@@ -116,8 +126,12 @@ class Checker:
             subject, *others = (Runner(each, self.settings.timeout) for each in self._launchers)
             stand_in = subject if self.settings.against == "float64" else None
             pair = _Pair(subject, others[0] if others else stand_in)
-        yield pair
-        self._idle.put(pair)  # after an exception it may be busy, and its launcher ends it
+        try:
+            yield pair
+        except Exception:
+            pair.close()
+            raise
+        self._idle.put(pair)  # after an interrupt it may be busy, and its launcher ends it
 
     def _verify_identities(self) -> None:
         for launcher, (role, identity) in zip(
@@ -131,8 +145,11 @@ class Checker:
             if role == "reference" and identity.lacks:
                 raise UsageError(f"the reference cannot run: {identity.lacks}")
         if len(self._launchers) == 2:
-            first, second = (replace(each.target, python=None) for each in self._launchers)
             subject, reference = self.identities.values()
+            first, second = (
+                replace(each.target, python=None, amp=each.target.amp if it.autocasts else None)
+                for each, it in zip(self._launchers, (subject, reference), strict=True)
+            )
             if first == second and subject.path == reference.path:
                 raise UsageError(f"the subject and the reference are both {subject}, run alike")
 

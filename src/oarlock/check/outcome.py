@@ -80,8 +80,6 @@ class Outcome:
     @classmethod
     def from_json(cls, record: dict[str, Any]) -> "Outcome":
         known = {name: record[name] for name in cls.__dataclass_fields__ if name in record}
-        enums = {
-            "verdict": Verdict(record["verdict"]),
-            "invalid": Invalid(known.get("invalid", "")),
-        }
-        return cls(**known | enums)
+        known["verdict"] = Verdict(record["verdict"])
+        known["invalid"] = Invalid(record.get("invalid", ""))
+        return cls(**known)

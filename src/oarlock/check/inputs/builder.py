@@ -34,6 +34,10 @@ class InputError(ValueError):
     """The case's tensors cannot be made."""
 
 
+class TooLarge(InputError):
+    """They could, with more memory."""
+
+
 @dataclass(frozen=True, eq=False)
 class TensorInput:
     """`array` is dense whatever the `strides`, and is float32 for bfloat16 and float8."""
@@ -82,7 +86,7 @@ def build(case: Case, seed: int = 0, max_bytes: int = MAX_BYTES) -> Inputs:
         with np.errstate(all="ignore"):
             tensors = tuple(filler.tensor(slot) for slot in filler.slots)
     except MemoryError:
-        raise InputError("the inputs do not fit in this process's memory") from None
+        raise TooLarge("the inputs do not fit in this process's memory") from None
     return Inputs(case, tensors, tuple(filler.unmet))
 
 
@@ -114,7 +118,7 @@ def _require_buildable(specs: list[TensorSpec], max_bytes: int) -> None:
         if spec.values in NEED_FLOATS and spec.kind not in "fc":
             raise InputError(f'a tensor of {spec.dtype} cannot hold values="{spec.values}"')
     if (needed := sum(map(storage.bytes_needed, specs))) > max_bytes:
-        raise InputError(f"the inputs need {needed >> 20:,} MiB, over {max_bytes >> 20:,} MiB")
+        raise TooLarge(f"the inputs need {needed >> 20:,} MiB, over {max_bytes >> 20:,} MiB")
 
 
 class _Filler:

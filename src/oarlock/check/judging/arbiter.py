@@ -51,7 +51,7 @@ class Arbiter:
         finding = replace(finding, standard=self._standards.get(part, usual))
         if part.is_gradient:
             mine, theirs = (_presence(each, part) for each in (self._got, expected))
-            if mine == "none":
+            if mine == "none" and verdict is not Verdict.REFERENCE_WRONG:
                 note = f"{finding.part}: there is none, but {evidence or 'the reference has one'}"
                 finding = replace(finding, detail=note)
             aspect = "kink" if cause == _AT_A_KINK else finding.aspect
@@ -167,8 +167,9 @@ class Arbiter:
 
     @functools.cached_property
     def _with_float32_scalars(self) -> tuple[Observation, Observation] | None:
-        call = self._call.with_float32_scalars()
-        return call and (self._observe(self._subject, call), self._observe(self._reference, call))
+        if (call := self._call.with_float32_scalars()) is None:
+            return None
+        return self._observe(self._subject, call), self._observe(self._reference, call)
 
     def _by_slopes(
         self, part: Part, got: Values, other: Values, tolerance: Tolerance
@@ -232,7 +233,7 @@ def _held_to(slope: Slope, rtol: float, floor: float) -> Standard:
 
 
 def _told(slope: Slope) -> str:
-    where = f" at {list(slope.index)}" if slope.index else ""
+    where = f" at {list(slope.element)}" if slope.element else ""
     if slope.is_kink:
         return f"the slope{where} is {slope.left:.6g} to the left, {slope.right:.6g} to the right"
     return f"finite differences{where} give {slope.value:.9g}"

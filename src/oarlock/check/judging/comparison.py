@@ -26,6 +26,7 @@ class Mismatch:
         return f"{values} ({self.count} of {self.size} differ{relative})"
 
 
+@np.errstate(all="ignore")
 def compare(got: Values, expected: Values, tolerance: Tolerance) -> Mismatch | None:
     """None if every element is within tolerance. NaN equals NaN, and an infinity itself."""
     flat_got, flat_expected = got.reshape(-1), expected.reshape(-1)
@@ -40,10 +41,8 @@ def compare(got: Values, expected: Values, tolerance: Tolerance) -> Mismatch | N
         if wrong.size:
             count += wrong.size
             wanted = flat_expected[chunk][wrong]
-            floor = max(usual_size(widen(expected)), np.finfo(float).tiny)
-            errors = distance(flat_got[chunk][wrong], wanted) / np.maximum(
-                abs(widen(wanted)), floor
-            )
+            scale = np.maximum(abs(widen(wanted)), usual_size(widen(expected)))
+            errors = distance(flat_got[chunk][wrong], wanted) / scale
             errors[np.isnan(errors)] = np.inf
             if errors.max() > worst_error:
                 worst, worst_error = start + int(wrong[errors.argmax()]), float(errors.max())
@@ -64,7 +63,7 @@ def outside(got: Values, expected: Values, tolerance: Tolerance) -> Values:
     if expected.dtype.kind == "c":
         # Libraries differ on which part of a complex infinity is NaN.
         excused |= ~np.isfinite(got) & ~np.isfinite(expected)
-    return differs & ~excused  # type: ignore[no-any-return]
+    return np.asarray(differs & ~excused)
 
 
 def distance(first: Values, second: Values) -> Values:

@@ -6,6 +6,8 @@ from oarlock.check.outcome import Invalid, Verdict
 from oarlock.check.runner import Failure, Result, Runner
 from oarlock.check.settings import Settings
 
+TOO_LARGE = "too large for the memory limit"
+
 
 def fatal(failure: Failure | None) -> Finding | None:
     """The finding for a failure of the subject that no input excuses."""
@@ -32,6 +34,10 @@ def of_forward(
     if invalid and not settings.exceptions:
         return _rejected(failure)
     theirs = reference.forward(call).failure if reference else None
+    if failure.kind == "memory" and not invalid and (theirs is None or theirs.kind != "raised"):
+        if reference is not None and theirs is None:
+            return _raised(failure, f"{settings.against} runs it within the limit")
+        return Finding(Verdict.NOT_COMPARED, TOO_LARGE, str(failure))
     if theirs is not None and theirs.kind in ("raised", "memory", "crash"):
         is_same_api = reference is not None and reference.name != "torch"
         if settings.exceptions and is_same_api and theirs.kind == "raised":
@@ -69,6 +75,8 @@ def of_backward(failure: Failure, expected: Result | None) -> Finding:
     """The subject gave outputs, but raised when gradients were asked for."""
     if finding := _lacking(failure):
         return finding
+    if failure.kind == "memory" and (expected is None or expected.outputs is None):
+        return Finding(Verdict.NOT_COMPARED, TOO_LARGE, str(failure))
     if expected is None or expected.outputs is None or expected.random:
         return _raised(failure, "no reference says whether there is a gradient")
     if expected.failure is not None:

@@ -158,7 +158,7 @@ def _adjoint(matrices: Values) -> Values:
 
 def _gram(vectors: Values) -> Values:
     """The identity for orthonormal columns, plus one so that its zeros have a scale."""
-    return _adjoint(vectors) @ vectors + 1
+    return np.asarray(_adjoint(vectors) @ vectors + 1)
 
 
 def _joined(*parts: Values) -> Values:

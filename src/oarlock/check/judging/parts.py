@@ -43,7 +43,7 @@ class Parts:
         """That of the coarsest dtype on the way to this part."""
         chosen = slice(None) if part.is_gradient else slice(part.position, part.position + 1)
         outputs = [*self._outputs[chosen], *self.expected[chosen]]
-        dtypes = [each.dtype for each in (*self._call.tensors, *outputs)]
+        dtypes = [each.dtype for each in self._call.tensors] + [each.dtype for each in outputs]
         return coarsest([*dtypes, self.settings.amp or ""])
 
     def tolerance(self, part: Part, expected: Values, longest: bool = False) -> Tolerance:

@@ -21,7 +21,7 @@ _KINK = 1e-2  # how far the two sides of a smooth function's slope can differ
 class Slope(NamedTuple):
     """How a loss changes along `direction`, to the left and to the right."""
 
-    index: tuple[int, ...]
+    element: tuple[int, ...]
     direction: Values
     left: float
     right: float

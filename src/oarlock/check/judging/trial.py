@@ -98,7 +98,7 @@ class _Trial:
         yield from self._malformed_gradients()
         expected = self._expected()
         if self.got.failure is not None:
-            yield failures.of_backward(self.got.failure, expected and expected.result)
+            yield failures.of_backward(self.got.failure, expected.result if expected else None)
         if expected is None:
             yield Finding(Verdict.NOT_COMPARED, "there is no reference")
         elif expected.result.outputs is None:
@@ -132,7 +132,8 @@ class _Trial:
 
     @functools.cached_property
     def _has_narrow_floats(self) -> bool:
-        return any(wide_dtype(e.dtype) != e.dtype for e in (*self.call.tensors, *self.got.outputs))
+        dtypes = {each.dtype for each in self.call.tensors} | {e.dtype for e in self.got.outputs}
+        return any(wide_dtype(dtype) != dtype for dtype in dtypes)
 
     def _compared(self, expected: Observation) -> Iterator[Finding]:
         assert self.reference is not None
@@ -189,8 +190,8 @@ class _Trial:
     def _changed_inputs(self) -> Iterator[Finding]:
         """A call must write the same inputs as its reference does: usually none."""
         mine = self.plain.result.inputs
-        has_state = self.settings.against != "torch" and self.call.case.name in _KEEP_STATE
-        if self.reference is None or not (any(mine) or has_state):
+        is_written = self.call.case.name in _KEEP_STATE or self.call.argument("out") is not None
+        if self.reference is None or not (any(mine) or is_written):
             return
         (theirs,) = self.reference.run(self.call, [Way(watch=True)])
         for position, pair in enumerate(zip(mine, theirs.inputs, strict=False)):
@@ -198,11 +199,15 @@ class _Trial:
             got, wanted = (each.values if each else tensor.array for each in pair)
             name = self.call.tensor_names[position]
             tolerance = self.parts.tolerance(Part(position, 0), wanted, longest=True)
-            if got.shape != wanted.shape or compare(got, wanted, tolerance):
-                cause = f"input {name.partition('[')[0]}: left with other values"
-                detail = f"the call leaves {name} with other values than {self.parts.source} does"
-                finding = Finding(Verdict.SUBJECT_WRONG, cause, detail, "input", name)
-                yield replace(finding, at=Part(position), standard=Standard(wanted, tolerance))
+            cause = f"input {name.partition('[')[0]}: left with other values"
+            detail = f"the call leaves {name} with other values than {self.parts.source} does"
+            finding = Finding(Verdict.SUBJECT_WRONG, cause, detail, "input", name)
+            finding = replace(finding, at=Part(position), standard=Standard(wanted, tolerance))
+            if got.shape != wanted.shape:
+                yield finding
+            elif mismatch := compare(got, wanted, tolerance):
+                detail = f"{detail}: {mismatch.describe(self.parts.source)}"
+                yield replace(finding, detail=detail, error=mismatch.error)
 
     def _wrong_values(self, reference: Runner, expected: Observation) -> Iterator[Finding]:
         arbiter = Arbiter(self.subject, reference, self.parts, self.got)

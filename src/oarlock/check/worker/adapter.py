@@ -170,6 +170,7 @@ def _scalar_type(name: str) -> Any:
 
 _BUILDERS: dict[str, Callable[[Any], Any]] = {
     "tuple": tuple,
+    "keywords": dict,
     "slice": lambda parts: slice(*parts),
     "complex": lambda parts: complex(*parts),
     "ellipsis": lambda _: ...,

@@ -149,6 +149,8 @@ class _Evaluation:
 
 def failure_of(error: Exception) -> Message:
     name = next(c.__name__ for c in type(error).__mro__ if c.__module__ == "builtins")
+    if isinstance(error, Unsupported):
+        name = "NotImplementedError"
     return {"kind": _kind(error), "name": name, "message": _message(error)}
 
 

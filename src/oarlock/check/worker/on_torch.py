@@ -61,7 +61,7 @@ class TorchAdapter(Adapter):
     def gradients(
         self, outputs: Sequence[Tensor], inputs: Sequence[Tensor], cotangents: Sequence[Tensor]
     ) -> Sequence[Tensor | None]:
-        return torch.autograd.grad(outputs, inputs, cotangents, allow_unused=True)
+        return list(torch.autograd.grad(outputs, inputs, cotangents, allow_unused=True))
 
     @contextlib.contextmanager
     def conditions(self, call: Message) -> Iterator[None]:
