@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 from oarlock.check.calls import Call
 from oarlock.check.cases import Case, MalformedLine, parse_line
 from oarlock.check.inputs.builder import InputError, TooLarge
-from oarlock.check.judging.failures import TOO_LARGE
+from oarlock.check.judging.failures import OUT_OF_MEMORY, TOO_LARGE
 from oarlock.check.judging.findings import Finding, generalised
 from oarlock.check.judging.rules import Rules
 from oarlock.check.judging.trial import examine
@@ -86,6 +86,8 @@ class Checker:
         with self._pair() as pair:
             had_history = pair.subject.has_history
             finding = self._gravest(call, pair, invalid)
+            if had_history and finding.cause.endswith((OUT_OF_MEMORY, TOO_LARGE)):
+                return self._gravest(call, pair, invalid)  # earlier cases may have leaked
             if had_history and finding.verdict is Verdict.CRASH:
                 again = self._gravest(call, pair, invalid)
                 if again.verdict is not Verdict.CRASH:

@@ -28,4 +28,5 @@ class Settings:
         subject = f"{self.subject} ({self.mode}, {self.device}{amp})"
         tolerances = {"atol": self.atol, "rtol": self.rtol}
         given = [f"{name} {value:g}" for name, value in tolerances.items() if value is not None]
+        given += ["exception classes too"] if self.exceptions else []
         return ", ".join([f"{subject} against {self.against}", f"seed {self.seed}", *given])

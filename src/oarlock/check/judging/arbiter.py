@@ -179,11 +179,18 @@ class Arbiter:
         rulings = []
         for slope in self._slopes_where_they_differ(part, got, other, tolerance):
             mine, theirs = (
-                np.nan_to_num(abs(slope.predicted_by(each) - slope.value), nan=np.inf)
+                np.nan_to_num(
+                    abs(slope.predicted_by(each) - slope.value), nan=np.inf, posinf=np.inf
+                )
                 for each in (got, other)
             )
             slack = slope.uncertainty + tolerance.rtol * abs(slope.value)
-            if slope.is_kink:
+            if slope.is_corner and np.isinf(mine) != np.isinf(theirs):
+                # Any value between the two sides' slopes will do at a corner, but NaN is none.
+                if np.isinf(mine):
+                    return Verdict.SUBJECT_WRONG, "not finite at a corner", _told(slope)
+                rulings.append((Verdict.REFERENCE_WRONG, "wrong in the reference", _told(slope)))
+            elif slope.is_kink:
                 rulings.append((Verdict.DISAGREE, _AT_A_KINK, _told(slope)))
             elif mine > _MARGIN * (theirs + slope.uncertainty) or min(mine, theirs) > 100 * slack:
                 if theirs > 100 * slack:

@@ -6,6 +6,7 @@ from oarlock.check.outcome import Invalid, Verdict
 from oarlock.check.runner import Failure, Result, Runner
 from oarlock.check.settings import Settings
 
+OUT_OF_MEMORY = "out of memory"
 TOO_LARGE = "too large for the memory limit"
 
 
@@ -114,7 +115,7 @@ def _rejected(failure: Failure) -> Finding:
 
 
 def _raised(failure: Failure, note: str) -> Finding:
-    what = "out of memory" if failure.kind == "memory" else generalised(str(failure))
+    what = OUT_OF_MEMORY if failure.kind == "memory" else generalised(str(failure))
     detail = f"{failure.stage} raises {failure} ({note})"
     stage = _stage(failure)
     return Finding(Verdict.ERROR, f"{stage}: {what}", detail, "raises", stage, str(failure))

@@ -9,7 +9,7 @@ from oarlock.check.calls import Call
 from oarlock.check.judging.comparison import widen
 from oarlock.check.judging.tolerances import Values
 
-# Sorts complex numbers along a line on which conjugates and opposites do not tie.
+# Turns complex numbers so that conjugates differ in both parts.
 _SLANT = np.exp(0.7j)
 
 
@@ -81,7 +81,9 @@ class Eig(Freedom):
 
     def invariants(self, outputs: Sequence[Values]) -> Sequence[Values]:
         values, *rest = map(widen, outputs)
-        ordered = np.take_along_axis(values, np.argsort((values * _SLANT).real), -1)
+        # Each part is sorted alone, since a near tie in one would swap the other's values.
+        turned = values * _SLANT
+        ordered = np.sort(turned.real) + 1j * np.sort(turned.imag)
         if not rest:
             return [ordered]
         matrix, vectors = widen(self.call.tensors[0].array), rest[0]

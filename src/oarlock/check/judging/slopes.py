@@ -16,6 +16,7 @@ from oarlock.check.worker.wire import Array
 _STEP = 1e-6
 _NOISE = 1e-8  # what float64 rounding leaves in a slope taken over that step
 _KINK = 1e-2  # how far the two sides of a smooth function's slope can differ
+_STEEP = 0.1 / _STEP**0.5  # under what a square root has at zero
 
 
 class Slope(NamedTuple):
@@ -40,6 +41,11 @@ class Slope(NamedTuple):
         gap = abs(self.left - self.right)
         return not gap <= _KINK * max(abs(self.left), abs(self.right), _KINK) < np.inf
 
+    @property
+    def is_corner(self) -> bool:
+        """Whether the two sides differ, and neither is as steep as at a jump or a pole."""
+        return self.is_kink and abs(self.left) < _STEEP and abs(self.right) < _STEEP
+
     def predicted_by(self, gradient: Values) -> float:
         moved = self.direction != 0
         return float(np.vdot(self.direction[moved], widen(gradient)[moved]).real)
@@ -56,7 +62,7 @@ class Slopes:
         assert part.backward is not None
         x = self._call.tensors[part.position].array
         direction = np.zeros(x.shape, x.dtype)
-        direction.flat[flat_index] = unit
+        direction.flat[flat_index] = unit if x.dtype.kind == "c" else 1
         direction = np.asarray(freedom_of(self._call).projected(part.position, direction))
         size = abs(x.flat[flat_index])
         if not np.isfinite(size):
@@ -71,5 +77,7 @@ class Slopes:
             if outputs is None or not self._losses.fits(outputs):
                 return None
             sides.append(self._losses.change(part.backward, outputs, self._at) / signed)
+        if not any(sides) and not all(np.isfinite(each.values).all() for each in self._at):
+            return None  # the element may feed only results that are stuck at NaN or infinity
         index = tuple(map(int, np.unravel_index(flat_index, x.shape)))
         return Slope(index, direction, *sides)

@@ -145,10 +145,10 @@ class Compiled(Eager):
     def forward(self, tensors: list[Any]) -> Any:
         untouched = paddle.jit.not_to_static(self.call)
 
-        def traced(*values: Any) -> Any:
+        def traced(values: list[Any]) -> Any:
             return untouched(*values)
 
-        return paddle.jit.to_static(traced, full_graph=True)(*tensors)
+        return paddle.jit.to_static(traced, full_graph=True)(tensors)
 
 
 class Static(Eager):

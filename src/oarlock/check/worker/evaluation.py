@@ -20,7 +20,7 @@ _LACKS = re.compile(
     r"is not registered|does not implement it yet|not implemented for|\(Unimplemented\)"
     r"|The data type of .* must be|[Uu]nsupported (data ?|d)type|Low precision dtypes"
     r"|derivative .*is not implemented|support .* for cpu|arch only support|ops\.\w+' has no attr"
-    r"|only support (the input of )?[Ss]parse|must be sparse"
+    r"|only support (the input of )?[Ss]parse|must be sparse|only support .* in dynamic graph mode"
 )
 _OUT_OF_MEMORY = re.compile(r"bad_alloc|[Oo]ut of memory|can't allocate memory|Fail to alloc")
 
@@ -174,5 +174,7 @@ def _kind(error: Exception) -> str:
 def _message(error: Exception) -> str:
     """The message on one line, without Paddle's stack trace before it or its hints after."""
     text = re.split(r"Error Message Summary:\s*-*", str(error))[-1]
+    if "In transformed code" in text:
+        text = re.split(r"(?m)^\s*\w*Error: ", text)[-1]
     text = re.split(r"\[Hint:|\(at [^()]*:\d+\)", text)[0]
     return " ".join(text.split())[:_MAX_MESSAGE]

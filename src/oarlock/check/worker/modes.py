@@ -17,18 +17,26 @@ class CompiledAdapter(PaddleAdapter):
     def is_tensor(self, value: Any) -> bool:
         return isinstance(value, self.paddle.Tensor | self._find("paddle.pir.Value"))
 
+    @contextlib.contextmanager
+    def conditions(self, call: Message) -> Iterator[None]:
+        # Paddle keeps an executor, with its threads, for every function that it has run.
+        with contextlib.suppress(Unsupported):
+            self._find("paddle.base.core.clear_executor_cache")()
+        with super().conditions(call):
+            yield
+
     def forward(self, call: Message, tensors: Sequence[Tensor]) -> list[Any]:
         to_static = self._find("paddle.jit.to_static")
 
         @self._find("paddle.jit.not_to_static")  # type: ignore[untyped-decorator]
-        def untouched(*values: Tensor) -> Any:
+        def untouched(values: list[Tensor]) -> Any:
             return self.invoke(call, values)
 
-        def traced(*values: Tensor) -> Any:
-            return untouched(*values)
+        def traced(values: list[Tensor]) -> Any:
+            return untouched(values)
 
         with self._autocast():
-            return self.flatten(to_static(traced, full_graph=True)(*tensors))
+            return self.flatten(to_static(traced, full_graph=True)(list(tensors)))
 
     def written(self, call: Message, tensors: Sequence[Tensor]) -> Tensor:
         """In a graph, a write gives a new value."""
