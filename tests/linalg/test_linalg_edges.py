@@ -76,6 +76,28 @@ def test_nan_spoils_only_its_own_matrix(name):
     assert_allclose(sound, function(T(MATRIX)))
 
 
+@pytest.mark.parametrize(
+    ("dtype", "scale"), [("float32", 1e30), ("complex64", 1e-30), ("float64", 1e200)]
+)
+@pytest.mark.parametrize(
+    "values",
+    [L.eigvals, L.eigvalsh, L.svdvals, lambda x: 1 / L.pinv(x), lambda x: L.qr(x)[1]]
+    + [lambda x, f=f, at=at: f(x)[at] for f, at in [(L.eig, 0), (L.eigh, 0), (L.svd, 1)]],
+)
+def test_spectra_scale_with_a_very_large_or_small_matrix(values, dtype, scale):
+    got, plain = (values(T(MATRIX * each, dtype)).numpy() for each in (scale, 1))
+
+    assert_allclose(np.sort(abs(got), None) / scale, np.sort(abs(plain), None), rtol=1e-4)
+
+
+def test_integer_products_are_exact_and_take_no_fractions():
+    x = T([[2**30 + 1]])
+
+    assert paddle.addmm(x, x, x, beta=0.0, alpha=2.0).item() == 2 * (2**30 + 1) ** 2
+    with pytest.raises(ValueError, match="whole numbers"):
+        paddle.addmm(x, x, x, beta=0.5)
+
+
 def test_nan_in_the_unread_triangle_is_ignored():
     x = T(np.where(np.tri(3), MATRIX, np.nan))
 

@@ -164,7 +164,7 @@ class Lerp(Pointwise):
     floats_only = True
 
     def reference(self, x: Array, y: Array, z: Array) -> Array:
-        return np.where(abs(z) < 0.5, x + z * (y - x), y - (1 - z) * (y - x))
+        return np.asarray(np.where(abs(z) < 0.5, x + z * (y - x), y - (1 - z) * (y - x)))
 
     def formula(self, x: Expr, y: Expr, z: Expr) -> Expr:
         return loops.where(abs(z) < 0.5, x + z * (y - x), y - (1 - z) * (y - x))

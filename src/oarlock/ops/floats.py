@@ -115,7 +115,8 @@ class Nextafter(Binary):
 
     def evaluate(self, specs: Sequence[Spec], arrays: Sequence[Array]) -> Any:
         """A step is one of the result's own dtype, so narrow floats are not widened."""
-        return self.reference(*[convert(array, self.common_dtype(specs)) for array in arrays])
+        x, y = (convert(array, self.common_dtype(specs)) for array in arrays)
+        return np.nextafter(x, y)
 
     def formula(self, x: Expr, y: Expr) -> None:
         return None

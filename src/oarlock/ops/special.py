@@ -131,7 +131,8 @@ class Bessel(_OnHost):
         lowest = getattr(_scipy(), f"i{self.order % 2}{suffix}")(x)
         if self.order < 2:
             return np.asarray(lowest)
-        return np.where(abs(x) > 1e9, lowest, getattr(_scipy(), f"iv{suffix}")(self.order, x))
+        general = getattr(_scipy(), f"iv{suffix}")(self.order, x)
+        return np.asarray(np.where(abs(x) > 1e9, lowest, general))
 
     def vjp(self, grad: Tensor, call: Call, x: Tensor) -> Grads:
         wide = ops.cast(x, float64)  # the scaled function's terms nearly cancel

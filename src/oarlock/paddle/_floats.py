@@ -39,8 +39,9 @@ def through_float32(function: _Function) -> _Function:
         named = {key: _recast(value, dtype, float32) for key, value in named.items()}
         return _recast(function(*_recast(values, dtype, float32), **named), float32, dtype)
 
-    call.__code__ = call.__code__.replace(co_name=function.__name__)  # errors find it by its code
-    return cast(_Function, call)
+    wrapper = cast(_Function, call)
+    wrapper.__code__ = wrapper.__code__.replace(co_name=function.__name__)  # errors find it by that
+    return wrapper
 
 
 def _recast(value: Any, old: DType, new: DType) -> Any:

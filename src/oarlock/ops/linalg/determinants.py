@@ -14,6 +14,7 @@ from oarlock.ops.linalg.matrices import (
     LAPACK_DTYPES,
     chained,
     finite_part,
+    holds_nan,
     or_zeros,
     per_matrix,
     poisoned,
@@ -40,7 +41,7 @@ class Det(_OfSquares):
         return x.dense(x.shape[:-2])
 
     def reference(self, x: Array) -> Array:
-        return poisoned(np.linalg.det(x), np.isnan(x).any((-2, -1)))
+        return poisoned(np.linalg.det(x), holds_nan(x))
 
     def vjp(self, grad: Tensor, call: Call, x: Tensor) -> Grads:
         return (per_matrix(grad) * mode()[Cofactors, x.spec](x),)
@@ -84,7 +85,7 @@ class Slogdet(_OfSquares):
 
     def reference(self, x: Array) -> tuple[Array, ...]:
         sign, logarithm = np.linalg.slogdet(x)
-        lost = np.isnan(x).any((-2, -1))
+        lost = holds_nan(x)
         return poisoned(logarithm, lost), poisoned(sign, lost)
 
     def vjp(

@@ -39,7 +39,14 @@ def _eigenpairs(x: Array, with_vectors: bool) -> list[Array]:
         return *(found if with_vectors else [found]), 0
 
     require_finite(x)
-    return by_matrix(routine, x) if x.size else [x.sum(-1), x]
+    if not x.size:
+        return [x.sum(-1), x]
+    # Some builds of LAPACK scale a very large or small matrix, and never scale its values back.
+    largest = np.maximum(abs(x.real), abs(x.imag)).max((-2, -1))[..., None]
+    exponent = np.maximum(np.frexp(largest)[1] - 1, np.finfo(x.dtype).minexp)
+    unit = np.ldexp(np.ones_like(largest), exponent)
+    values, *vectors = by_matrix(routine, x / unit[..., None])
+    return [values * unit, *vectors]
 
 
 def _in_eigenbasis(for_values: Tensor, mixed: Tensor, values: Tensor) -> Tensor:

@@ -158,7 +158,7 @@ class RowOrder(Op):
         wrong = pivots[(pivots < 1) | (pivots > self.rows)]
         if wrong.size:
             raise ValueError(blame(f"a pivot must lie in [1, {self.rows}], but got {wrong[0]}"))
-        order = np.tile(np.arange(self.rows), (*batch, 1))  # type: ignore[call-overload]
+        order = np.tile(np.arange(self.rows), (*batch, 1))  # type: ignore[arg-type]
         each = np.indices(batch, sparse=True)
         for step in reversed(range(count)) if self.undo else range(count):
             other = *each, pivots[..., step] - 1

@@ -36,8 +36,12 @@ def require_finite(x: Array) -> None:
 
 def finite_part(x: Array) -> tuple[Array, Array]:
     """`x` with an identity for each matrix that could stop LAPACK, and which those were."""
-    lost = ~np.isfinite(x).all((-2, -1))
+    lost = np.asarray(~np.isfinite(x).all((-2, -1)))
     return with_identities(x, lost), lost
+
+
+def holds_nan(x: Array) -> Array:
+    return np.asarray(np.isnan(x).any((-2, -1)))
 
 
 def with_identities(x: Array, chosen: Array) -> Array:
@@ -67,7 +71,8 @@ def by_matrix(routine: Callable[[Array], Sequence[Any]], x: Array) -> list[Array
 
 def well_conditioned(draw: Draw, *shape: int) -> Array:
     """Sample matrices with a heavy diagonal of distinct values, hence also positive definite."""
-    return draw(*shape) / 6 + np.eye(*shape[-2:]) * np.arange(2, 2 + shape[-1]) * 1.5
+    rows, columns = shape[-2:]
+    return np.asarray(draw(*shape) / 6 + np.eye(rows, columns) * np.arange(2, 2 + columns) * 1.5)
 
 
 def adjoint(x: Tensor) -> Tensor:
@@ -119,7 +124,7 @@ def identity(rows: Dim, columns: Dim, like: Tensor) -> Tensor:
 
 def triangle(x: Tensor, upper: bool, strict: bool = False) -> Tensor:
     """`x` with zeros outside one triangle, which if `strict` lacks the diagonal."""
-    offsets = _offsets(*x.spec.shape[-2:], x.spec.device)
+    offsets = _offsets(x.spec.shape[-2], x.spec.shape[-1], x.spec.device)
     return ops.where(offsets >= int(strict) if upper else offsets <= -int(strict), x, 0)
 
 

@@ -70,7 +70,7 @@ def round(x: Tensor, decimals: int = 0, name: str | None = None) -> Tensor:
 
 
 def _largest(dtype: DType) -> float:
-    return float(ml_dtypes.finfo(dtype.real.numpy).max)
+    return float(ml_dtypes.finfo(dtype.real.numpy).max)  # type: ignore[no-untyped-call]
 
 
 @public(method=True, twin=True)

@@ -1,5 +1,6 @@
 """Matrix and vector products."""
 
+from collections.abc import Callable
 from typing import Any
 
 from oarlock import ops
@@ -145,6 +146,11 @@ def _require_ranks(input: Tensor, x: Tensor, y: Tensor, rank: int) -> None:
 
 def _added_product(input: Tensor, x: Tensor, y: Tensor, beta: float, alpha: float) -> Tensor:
     beta, alpha = args.real(beta, "beta"), args.real(alpha, "alpha")
+    if not input.spec.dtype.is_inexact:
+        if beta % 1 or alpha % 1:
+            got = f"{beta} and {alpha} for {input.spec.dtype.label}"
+            raise ValueError(blame(f"`beta` and `alpha` must be whole numbers, but got {got}"))
+        beta, alpha = int(beta), int(alpha)
     product, start = ops.matmul(widened(x), widened(y)), widened(input)
     require_broadcast_to(input.spec, product.spec.shape, "input")
     if beta == 0:  # as in BLAS, not even a NaN is read then
@@ -213,7 +219,7 @@ def fp8_fp8_half_gemm_fused(
     name: str | None = None,
 ) -> Tensor:
     """`act(scale * (x @ y) + bias)` for float8 factors, as float16 or bfloat16."""
-    activations = {
+    activations: dict[str, Callable[[Tensor], Tensor]] = {
         "identity": lambda each: each,
         "relu": ops.relu,
         "gelu": lambda each: ops.gelu(each, False),
