@@ -62,7 +62,12 @@ def calls(group: str) -> list[Workload]:
 
 
 def select(groups: Mapping[str, Sequence[str]], pattern: str) -> set[str]:
-    rows = {f"{group} {name}": name for group, names in groups.items() for name in names}
+    # Without the prefix, or `add` would be found in every `paddle`.
+    rows = {
+        f"{group} {name.removeprefix('paddle.')}": name
+        for group, names in groups.items()
+        for name in names
+    }
     try:
         chosen = {name for row, name in rows.items() if re.search(pattern, row)}
     except re.error as error:
