@@ -4,6 +4,7 @@ import itertools
 import json
 import signal
 import subprocess
+import sys
 import time
 import types
 
@@ -75,6 +76,16 @@ def test_a_subject_that_cannot_start_is_bad_usage(tmp_path, monkeypatch, capsys,
     printed = capsys.readouterr().err
     assert stop.value.code == 2 and "cannot start paddle in" in printed
     assert ("No such file" if python else "libphi.so is missing") in printed
+
+
+def test_the_subject_may_live_in_another_interpreter(tmp_path, monkeypatch):
+    python = tmp_path / "python"
+    python.write_text(f'#!/bin/sh\nPYTHONPATH="{planted_path()}" exec "{sys.executable}" "$@"')
+    python.chmod(0o700)
+    monkeypatch.delenv("PYTHONPATH")
+
+    with checking(subject="paddle", python=str(python), against="none") as checker:
+        assert checker.identities["subject"].version == "0.planted"
 
 
 def test_workers_that_are_not_forked_survive_a_crash_too(monkeypatch):

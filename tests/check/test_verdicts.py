@@ -7,6 +7,7 @@ from oarlock.check.outcome import Invalid, Verdict
 
 FRESH_MEMORY = "changes with the contents of freshly allocated memory"
 TIES = 'Tensor([4],"float64",values=list[0.0,])'
+DECOMPOSITIONS = ("eig", "eigvals", "eigh", "qr")
 FAULTS = {
     f"tanh({X})": "subject-wrong: output 0: wrong values",
     f"tanh({X64})": "subject-wrong: output 0: wrong values",
@@ -108,6 +109,7 @@ def test_a_design_difference_is_no_finding_but_hides_none(sound, faulty):
     [
         (f'add({X}, Tensor([4],"float32"))', "invalid-case: rejected with ValueError"),
         ('abs(Tensor([3],"int32",values="nan"))', "invalid-case: a tensor of int32 cannot hold"),
+        (f"bitwise_and({X}, {X})", "invalid-case: "),
         (f"no_such_function({X})", "unsupported: forward: no paddle.no_such_function"),
         (f"Tensor.no_such_method({X})", "unsupported: forward: no paddle.Tensor.no_such_method"),
         ("rand(list[3,5,])", "not-compared: the values are random"),
@@ -129,7 +131,11 @@ def test_a_case_that_was_not_compared_is_no_pass(sound, call, verdict):
         'abs(Tensor([3, 5],"float32",strides=[1, 4]))',
         'abs(Tensor([3, 5],"bfloat16"))',
         'abs(Tensor([0, 5],"float32",place=Place(cpu)))',
-        'linalg.eigvals(Tensor([4, 4],"float64"))',
+        *(f'linalg.{name}(Tensor([4, 4],"float64"))' for name in DECOMPOSITIONS),
+        'linalg.svd(Tensor([5, 3],"float64"), True)',
+        'linalg.lu_unpack(Tensor([4, 4],"float64"), Tensor([4],"int32"))',
+        'linalg.ormqr(Tensor([3, 3],"float64"), Tensor([3],"float64"), Tensor([3, 2],"float64"))',
+        f'add({X}, Tensor([5],"int64"))',
         'topk(Tensor([3, 7],"float32",values=list[0.0,]), 3, sorted=False)',
         f"Tensor.add_(x={X}, y={X})",
         f"Tensor.__getitem__({X}, tuple(Ellipsis,slice(1,None,2),))",

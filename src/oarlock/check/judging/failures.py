@@ -46,7 +46,7 @@ def of_forward(
         return _rejected(failure)
     if invalid:
         return _rejected(failure)
-    if theirs is not None and theirs.kind == "unsupported" and failure.name in _REJECTIONS:
+    if theirs is not None and theirs.kind == "unsupported" and _is_refusal(failure, call):
         return _rejected(failure)
     ran = reference is not None and theirs is None
     note = f"{settings.against} runs it" if ran else "no reference says whether the call is valid"
@@ -96,7 +96,10 @@ def of_reference(failure: Failure, name: str) -> Finding:
     return Finding(Verdict.NOT_COMPARED, cause, f"{name} gives no result: {failure}")
 
 
-_REJECTIONS = ("TypeError", "ValueError")
+def _is_refusal(failure: Failure, call: Call) -> bool:
+    """Whether an exception is about the arguments. Paddle refuses a dtype with RuntimeError."""
+    names_dtype = any(tensor.dtype in failure.message for tensor in call.tensors)
+    return names_dtype or failure.name in ("TypeError", "ValueError")
 
 
 def _stage(failure: Failure) -> str:

@@ -4,6 +4,7 @@ import contextlib
 import faulthandler
 import gc
 import os
+import shutil
 import signal
 import socket
 import sys
@@ -92,6 +93,7 @@ def _fork_on_demand(control: socket.socket, adapter: Adapter, options: wire.Mess
             control.sendall(wire.ORDER.pack(command, answer))
     for pid in children:
         _stop(pid)
+    shutil.rmtree(options["folder"], ignore_errors=True)  # a killed parent cannot
 
 
 def _work_in_child(connection: int, log: int, adapter: Adapter, options: wire.Message) -> None:
