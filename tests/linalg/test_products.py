@@ -5,7 +5,7 @@ from against_paddle import agrees, refuses
 test_matrix_products = agrees("""
     paddle.matmul(leaf(2, 1, 3, 4), leaf(1, 5, 2, 4), transpose_y=True)
     paddle.matmul(input=leaf(4), other=leaf(2, 4, 3)), leaf(3).matmul(leaf(3))
-    paddle.matmul(leaf(2, 3, dtype="complex64"), floats(3, 2))
+    paddle.matmul(leaf(2, 3, dtype="complex64"), floats(3, 2)), floats(3).matmul(ints(3))
     paddle.mm(leaf(2, 3), leaf(3, 4)), paddle.mv(leaf(2, 3), leaf(3))
     paddle.bmm(leaf(2, 3, 4), mat2=leaf(2, 4, 5))
     paddle.addmm(leaf(1, 4), leaf(2, 3), leaf(3, 4), 0.5, 2)

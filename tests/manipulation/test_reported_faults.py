@@ -71,6 +71,18 @@ def test_a_view_that_changes_its_dtype_in_place_spares_its_base(change):
     assert (view.dtype != paddle.int32, base.tolist()) == (True, [1, 4, 9, 16])
 
 
+def test_writes_to_an_empty_tensor_get_no_gradient():
+    updates, nothing = leaf([1, 2]), paddle.zeros([0])
+
+    nothing.scatter_nd_add(T([[0], [1]]), updates).sum().backward()
+
+    assert updates.grad.tolist() == [0, 0]
+
+
+def test_repeated_nan_is_not_the_mode():
+    assert [each.item() for each in T([np.nan, 1, np.nan, np.nan, 1, 2]).mode()] == [1, 4]
+
+
 def test_gradients_through_two_branches_add_up():
     x = leaf([1, 3])
     scaled = x * T([2.0, 5])

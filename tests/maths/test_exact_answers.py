@@ -158,6 +158,8 @@ def test_derivatives_of_high_order_are_right_where_closed_forms_divide_by_zero()
 
 def test_special_functions_reach_their_limits():
     assert paddle.i1(T([INF, -INF])).tolist() == [INF, -INF]
+    assert_allclose(T([5e-324, 1e-40], "float64").logit(), np.log([5e-324, 1e-40]), rtol=1e-15)
+    assert_allclose(T([2.0**-140, -1]).logit(), [-140 * math.log(2), NAN], rtol=1e-6)
     assert_array_equal(paddle.sinc(T([NAN, 0])), [NAN, 1])
     assert_array_equal(paddle.erfinv(T([1.0, 2])), [INF, NAN])
     assert_allclose(T(-1e15 + 0.5, "float64").polygamma(1), math.pi**2)

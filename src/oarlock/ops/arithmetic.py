@@ -113,9 +113,17 @@ class FloorDivide(_FlooredDivision):
 
 
 class Remainder(_FlooredDivision):
+    """A complex quotient is not floored but rounded, with halves away from zero, as in Paddle."""
+
+    dtypes = NUMBERS
+
     def reference(self, x: Array, y: Array) -> Array:
         self.require_divisor(y)
-        return np.remainder(x, y)
+        if x.dtype.kind != "c":
+            return np.remainder(x, y)
+        quotient = x / y
+        real, imag = (np.trunc(2 * v) - np.trunc(v) for v in (quotient.real, quotient.imag))
+        return np.asarray(x - y * (real + 1j * imag))
 
     def formula(self, x: Expr, y: Expr) -> Expr:
         rest, overshoots = self.truncated(x, y)
@@ -123,7 +131,11 @@ class Remainder(_FlooredDivision):
         return loops.call("copysign", rest, y) if x.dtype.is_float else rest
 
     def vjp(self, grad: Tensor, call: Call, x: Tensor, y: Tensor) -> Grads:
-        return grad, -grad * floor_divide(x, y) if call.needs[1] else None
+        if not call.needs[1]:
+            return grad, None
+        is_complex = grad.spec.dtype.is_complex
+        quotient = ops.rint((x - remainder(x, y)) / y) if is_complex else floor_divide(x, y)
+        return grad, -grad * quotient
 
 
 class Power(Binary):

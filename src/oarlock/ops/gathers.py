@@ -115,6 +115,8 @@ class ScatterNd(_ByRows):
         return [x[at], put]
 
     def vjp(self, grad: Tensor, call: Call, index: Tensor) -> Grads:
+        if grad.spec.size == 0:  # as in Paddle, writes to an empty tensor are dropped unchecked
+            return grad, None, ops.zeros(call.specs[2].dense())
         for_x, for_updates = grad, gather_nd(grad, index, self.wraps) if call.needs[2] else None
         if not self.adds and call.needs[0]:
             zero = ops.full((), 0, grad.spec.dtype, grad.spec.device)
@@ -214,6 +216,8 @@ class PutAlong(_AlongAxis):
         return [x[at], Put(position, values[every], "add", valid, every)]
 
     def vjp(self, grad: Tensor, call: Call, index: Tensor) -> Grads:
+        if grad.spec.size == 0:
+            return grad, None, ops.zeros(call.specs[2].dense())
         for_values = take_along(grad, index, self.axis, self.lenient) if call.needs[2] else None
         return grad, None, for_values
 

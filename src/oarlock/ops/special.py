@@ -34,8 +34,10 @@ class Logit(Unary):
 
     def formula(self, x: Expr) -> Expr:
         # In this form no digits are lost near 1/2, nor near either end.
-        offset = 2 * x - 1
-        magnitude = loops.call("log1p", abs(offset) / x.minimum(1 - x))
+        offset, margin = 2 * x - 1, x.minimum(1 - x)
+        is_tiny = abs(margin) < 2.0**-120  # its reciprocal might overflow
+        scaled = loops.call("log1p", abs(offset) / loops.where(is_tiny, margin * 2.0**60, margin))
+        magnitude = loops.where(is_tiny, scaled + 60 * math.log(2), scaled)
         return loops.where(x.equals(0), -math.inf, loops.call("copysign", magnitude, offset))
 
     def gradient(self, grad: Tensor, x: Tensor) -> Tensor:

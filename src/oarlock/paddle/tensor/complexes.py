@@ -3,7 +3,7 @@
 from oarlock import ops
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor
-from oarlock.ops.rules import require_dtype
+from oarlock.ops.rules import promote, require_dtype
 from oarlock.paddle import _args as args
 from oarlock.paddle._public import public
 
@@ -13,17 +13,17 @@ __all__ = [
 
 
 def _require_parts(**parts: Tensor) -> None:
-    specs = [args.tensor(part, name).spec for name, part in parts.items()]
-    for name, spec in zip(parts, specs, strict=True):
+    for name, part in parts.items():
+        spec = args.tensor(part, name).spec
         if not spec.dtype.is_float:
             raise TypeError(blame(f"`{name}` must hold floats, but got {spec.dtype.label}"))
-        require_dtype(spec, specs[0].dtype, name)
 
 
 @public(out=True)
 def complex(real: Tensor, imag: Tensor, name: str | None = None) -> Tensor:
     """The numbers `real + imag * 1j`. The parts broadcast together."""
     _require_parts(real=real, imag=imag)
+    require_dtype(imag.spec, real.spec.dtype, "imag")
     return ops.make_complex(real, imag)
 
 
@@ -31,8 +31,8 @@ def complex(real: Tensor, imag: Tensor, name: str | None = None) -> Tensor:
 def polar(abs: Tensor, angle: Tensor, name: str | None = None) -> Tensor:
     """The complex numbers of the given magnitudes and angles."""
     _require_parts(abs=abs, angle=angle)
-    angle = ops.cast(angle, angle.spec.dtype.widened)
-    radius = ops.cast(abs, angle.spec.dtype)
+    dtype = promote([abs.spec, angle.spec]).widened
+    radius, angle = ops.cast(abs, dtype), ops.cast(angle, dtype)
     return ops.make_complex(radius * ops.cos(angle), radius * ops.sin(angle))
 
 

@@ -103,7 +103,8 @@ def mode(
     order = ops.argsort(rows, last, False)
     ordered = ops.take_along(rows, order, last)
     starts, ends = (ops.searchsorted(ordered, ordered, right) for right in (False, True))
-    end = ops.take_along(ends, ops.argmax(ends - starts, (last,), True), last)
+    counts = ops.where(ops.equal(ordered, ordered), ends - starts, 1)  # NaN equals nothing
+    end = ops.take_along(ends, ops.argmax(counts, (last,), True), last)
     return _chosen(x, moveaxis(ops.take_along(order, end - 1, last), -1, along), along, keepdim)
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from oarlock import ops
 from oarlock.core.dim import may_equal, shapes_may_equal
-from oarlock.core.dtype import FLOAT8S, bfloat16, bool_, float16, float32
+from oarlock.core.dtype import FLOAT8S, INTEGERS, bfloat16, bool_, float16, float32
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor
 from oarlock.ops.linalg.matrices import as_row
@@ -31,10 +31,12 @@ _FIRST_AXIS_OF_THREE = 9
 
 
 def factors(x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
-    """Products promote only where one factor is complex."""
+    """As in Paddle, products promote only for a complex factor, or floats times integers."""
     specs = args.tensor(x, "x").spec, args.tensor(y, "y").spec
     if any(spec.dtype.is_complex for spec in specs):
         return ops.cast(x, promote(specs)), ops.cast(y, promote(specs))
+    if x.spec.dtype.is_float and y.spec.dtype in INTEGERS:
+        return x, ops.cast(y, x.spec.dtype)
     require_dtype(y.spec, x.spec.dtype, "y")
     return x, y
 
