@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench generated
 
 demo: $(VENV)/installed-demo
 	$(BIN)/oarlock run examples/train_digits.py $(ARGS)
@@ -19,6 +19,11 @@ lint: $(VENV)/installed-dev
 
 bench: $(VENV)/installed-bench
 	$(BIN)/python -m benchmarks $(ARGS)
+
+# Tests fail while one of these files is stale.
+generated: $(VENV)/installed-dev
+	$(BIN)/python tools/write_stubs.py
+	$(BIN)/python tools/list_api_coverage.py
 
 $(VENV)/pyvenv.cfg:
 	$(PYTHON) -m venv $(VENV)

@@ -4,6 +4,7 @@ Nothing here imports a framework, so the same code watches Oarlock and real Padd
 """
 
 import ast
+import sys
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -68,6 +69,16 @@ def observe(value: Any, paddle: Any) -> Any:
         if isinstance(value, kind):
             return kind(value)
     return None if value is None else str(value)
+
+
+def public_names(paddle: Any) -> dict[str, list[str]]:
+    """The attributes of Tensor, and the `__all__` of each module that `import paddle` loads."""
+    found = {"paddle.Tensor": dir(paddle.Tensor)}
+    for path, module in list(sys.modules.items()):
+        if path.partition(".")[0] == "paddle" and "._" not in path:
+            found[path] = vars(module).get("__all__", [])
+    public = {path: {name for name in found[path] if name[0] != "_"} for path in sorted(found)}
+    return {path: sorted(names) for path, names in public.items() if names}
 
 
 def differences(got: Any, wanted: Any, tolerance: float = 0, path: str = "") -> Iterator[str]:

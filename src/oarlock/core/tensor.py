@@ -11,6 +11,11 @@ from oarlock.core.dtype import BY_NUMPY, bool_, complex128, float64, int64
 from oarlock.core.errors import blame
 from oarlock.core.spec import CPU, Spec
 
+if TYPE_CHECKING:
+    from oarlock.core.tensor_members import TensorMembers
+else:
+    TensorMembers = object
+
 Array: TypeAlias = np.ndarray[Any, Any]
 Number: TypeAlias = bool | int | float | complex
 Hook: TypeAlias = Callable[["Tensor"], "Tensor | None"]
@@ -27,7 +32,7 @@ UNSHARED = Aliases()
 """Stands in until a tensor is first viewed or written, and never changes."""
 
 
-class Tensor:
+class Tensor(TensorMembers):
     """An n-dimensional array that can record how it was computed.
 
     Kernels trust `spec` to describe `buffer`, so the two only ever change together.

@@ -36,7 +36,7 @@ def public(
     package: str = "paddle",
     *,
     method: bool = False,
-    twin: bool | Literal["view", "any shape"] = False,
+    twin: bool | Literal["view", "any shape", "without out"] = False,
     out: bool = False,
     aliases: Mapping[str, str] | None = None,
     synonyms: tuple[str, ...] = (),
@@ -63,12 +63,14 @@ def public(
         main = _with_spellings(target, package, aliases or {}, out, respell)
         if hot:
             _wrappers[target], main = main, target
-        if out or hot:
+        is_disguised = hot or any(each is REQUIRED for each in target.__defaults__ or ())
+        if out or is_disguised:
             vars(main)["__signature__"] = _shown_signature(target, out)
         functions = dict.fromkeys([name, *synonyms], main)
         if twin:
-            written = _renamed(_in_place(target, twin), package, f"{name}_")
-            if hot:
+            source = _without_out(target) if twin == "without out" else target
+            written = _renamed(_in_place(source, twin), package, f"{name}_")
+            if is_disguised:
                 vars(written)["__signature__"] = _shown_signature(target, False)
             written = _with_spellings(written, package, aliases or {}, False, respell)
             functions |= {f"{each}_": written for each in functions}
@@ -199,9 +201,9 @@ def _shown_signature(function: _Function, takes_out: bool) -> inspect.Signature:
     parameters = [
         each.replace(default=each.empty) if each.default is REQUIRED else each
         for each in signature.parameters.values()
-        if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD) and each.name != "out"
+        if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
     ]
-    if takes_out:
+    if takes_out and "out" not in signature.parameters:
         parameters.append(_OUT)
     return signature.replace(parameters=parameters)
 
@@ -230,6 +232,20 @@ def _with_spellings(
 
     vars(call)["keywords"] = special
     return _renamed(call, package, function.__name__)
+
+
+def _without_out(function: _Function) -> _Function:
+    """`function` less its positional parameter `out`."""
+    signature = inspect.signature(function)
+    at = list(signature.parameters).index("out")
+
+    @functools.wraps(function)
+    def call(*args: Any, **keywords: Any) -> Any:
+        return function(*args[:at], *([None, *args[at:]] if args[at:] else []), **keywords)
+
+    others = [each for each in signature.parameters.values() if each.name != "out"]
+    vars(call)["__signature__"] = signature.replace(parameters=others)
+    return call
 
 
 def _in_place(function: Callable[..., Tensor], kind: bool | str) -> Callable[..., Tensor]:

@@ -1,10 +1,11 @@
 """Tensor functions with torch's parameters and results."""
 
+import builtins
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from oarlock import ops
-from oarlock.core.dtype import int64
+from oarlock.core.dtype import Kind, int64
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor
 from oarlock.paddle import _args as args
@@ -32,7 +33,11 @@ def equal(input: Tensor, other: Tensor) -> bool:
     """Whether the shapes and all the values are the same, in whatever dtypes."""
     if args.tensor(input, "input").spec.shape != args.tensor(other, "other").spec.shape:
         return False
-    return bool(reductions.all(ops.equal(input, other)))
+    higher = builtins.max(input.spec.dtype, other.spec.dtype, key=lambda dtype: dtype.kind)
+    pair = [x if x.spec.dtype.kind == higher.kind else ops.cast(x, higher) for x in (input, other)]
+    if higher.kind is Kind.INTEGER:  # only floats promote by themselves
+        pair = [ops.cast(x, int64) for x in pair]
+    return bool(reductions.all(ops.equal(*pair)))
 
 
 def _extreme(x: Tensor, dim: Any, keepdim: bool, other: Any, is_max: bool) -> Any:

@@ -1,7 +1,10 @@
 """Which devices there are, and which one is in use."""
 
+from typing import Any
+
 from oarlock.backends.api import backend
 from oarlock.core.spec import CPU
+from oarlock.core.tensor import Tensor
 from oarlock.paddle._public import public
 from oarlock.paddle.device.places import CPUPlace, require_available
 
@@ -20,9 +23,9 @@ def set_device(device: str | CPUPlace) -> CPUPlace:
 
 
 @public("paddle.device")
-def get_device() -> str:
-    """The name of the device that new tensors go to."""
-    return CPU
+def get_device(input: Tensor | None = None) -> Any:
+    """The name of the device that new tensors go to, or the number of a tensor's: -1 on the CPU."""
+    return input.get_device() if isinstance(input, Tensor) else CPU
 
 
 @public("paddle.device")

@@ -56,19 +56,19 @@ def greater_equal(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
     return args.tensor(x, "x") >= args.tensor(y, "y")
 
 
-@public(method=True, aliases=INPUT)
+@public(method=True, out=True, aliases=INPUT)
 def isnan(x: Tensor, name: str | None = None) -> Tensor:
     """Whether each element is NaN."""
     return ops.isnan(args.tensor(x, "x"))
 
 
-@public(method=True, aliases=INPUT)
+@public(method=True, out=True, aliases=INPUT)
 def isfinite(x: Tensor, name: str | None = None) -> Tensor:
     """Whether each element is neither infinite nor NaN."""
     return ops.isfinite(args.tensor(x, "x"))
 
 
-@public(method=True, aliases=INPUT)
+@public(method=True, out=True, aliases=INPUT)
 def isinf(x: Tensor, name: str | None = None) -> Tensor:
     """Whether each element is infinite."""
     return ops.isinf(args.tensor(x, "x"))
@@ -129,7 +129,7 @@ def _everywhere(holds: Tensor) -> Tensor:
     return ops.reduce_all(holds, args.axes(None, holds.spec.rank))
 
 
-@public(method=True, aliases=INPUT_OTHER)
+@public(method=True, out=True, aliases=INPUT_OTHER)
 def isclose(
     x: Tensor,
     y: Tensor,

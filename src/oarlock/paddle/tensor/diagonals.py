@@ -33,7 +33,7 @@ def _plane(rank: int, first: Any, second: Any, error: type[Exception]) -> tuple[
     return rows, columns
 
 
-@public(method=True, aliases={"input": "x", "dim1": "axis1", "dim2": "axis2"})
+@public(method=True, out=True, aliases={"input": "x", "dim1": "axis1", "dim2": "axis2"})
 def diagonal(
     x: Tensor, offset: int = 0, axis1: int = 0, axis2: int = 1, name: str | None = None
 ) -> Tensor:

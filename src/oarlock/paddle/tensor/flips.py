@@ -38,7 +38,7 @@ def rot90(x: Tensor, k: int = 1, axes: Sequence[int] = (0, 1), name: str | None 
     return flip(ops.transpose(x, swapping(x.spec.rank, *plane)), plane[turns // 2])
 
 
-@public(method=True, aliases={"input": "x", "dims": "axis"})
+@public(method=True, out=True, aliases={"input": "x", "dims": "axis"})
 def roll(
     x: Tensor, shifts: IntsLike, axis: IntsLike | None = None, name: str | None = None
 ) -> Tensor:

@@ -51,25 +51,25 @@ def logical_not(x: Tensor, name: str | None = None) -> Tensor:
     return ops.logical_not(args.tensor(x, "x"))
 
 
-@public(method=True, twin=True)
+@public(method=True, twin="without out")
 def bitwise_and(x: Tensor, y: Tensor, out: Tensor | None = None, name: str | None = None) -> Tensor:
     """`x & y`, for each element."""
     return stored(out, ops.bitwise_and(*of_one_dtype(x, y)))
 
 
-@public(method=True, twin=True, aliases=INPUT_OTHER)
+@public(method=True, twin="without out", aliases=INPUT_OTHER)
 def bitwise_or(x: Tensor, y: Tensor, out: Tensor | None = None, name: str | None = None) -> Tensor:
     """`x | y`, for each element."""
     return stored(out, ops.bitwise_or(*of_one_dtype(x, y)))
 
 
-@public(method=True, twin=True)
+@public(method=True, twin="without out")
 def bitwise_xor(x: Tensor, y: Tensor, out: Tensor | None = None, name: str | None = None) -> Tensor:
     """`x ^ y`, for each element."""
     return stored(out, ops.bitwise_xor(*of_one_dtype(x, y)))
 
 
-@public(method=True, twin=True, synonyms=("bitwise_invert",))
+@public(method=True, twin="without out", synonyms=("bitwise_invert",))
 def bitwise_not(x: Tensor, out: Tensor | None = None, name: str | None = None) -> Tensor:
     """`~x`, for each element."""
     every_bit = True if args.tensor(x, "x").spec.dtype is bool_ else -1

@@ -195,7 +195,7 @@ def _position(
     return ops.reshape(found, (1,) * spec.rank) if keepdim else found
 
 
-@public(method=True, aliases=INPUT_DIM)
+@public(method=True, out=True, aliases=INPUT_DIM)
 def argmax(
     x: Tensor,
     axis: int | None = None,
@@ -207,7 +207,7 @@ def argmax(
     return _position(ops.argmax, x, axis, keepdim, dtype)
 
 
-@public(method=True, aliases=INPUT_DIM)
+@public(method=True, out=True, aliases=INPUT_DIM)
 def argmin(
     x: Tensor,
     axis: int | None = None,

@@ -16,7 +16,7 @@ from oarlock.ops.rules import (
 )
 from oarlock.paddle import _args as args
 from oarlock.paddle._args import REQUIRED, IntsLike
-from oarlock.paddle._public import INPUT_DIM, member, public, respelled, spread_sizes
+from oarlock.paddle._public import INPUT_DIM, public, respelled, spread_sizes
 from oarlock.paddle.tensor.indexing import gathered
 from oarlock.paddle.tensor.shapes import with_rank
 
@@ -40,12 +40,10 @@ def tile(
     return ops.tile(x, (1,) * missing + repeats if missing > 0 else repeats)
 
 
-@member
-def repeat(self: Tensor, *counts: IntsLike, repeats: IntsLike | None = None) -> Tensor:
+@public(method=True, respell=spread_sizes(1))
+def repeat(input: Tensor, repeats: IntsLike) -> Tensor:
     """`tile`, whose counts may also come as separate integers."""
-    if (repeats is None) == (not counts):
-        raise TypeError(blame("give the counts once: by position, or as `repeats`"))
-    return tile(self, repeats if repeats is not None else counts[0] if len(counts) == 1 else counts)
+    return tile(input, repeats)
 
 
 @public(method=True, aliases=_INPUT_SIZE, respell=spread_sizes(1))
@@ -63,7 +61,7 @@ def broadcast_to(x: Tensor, shape: IntsLike, name: str | None = None) -> Tensor:
     return expand(x, shape)
 
 
-@public(method=True, aliases={"other": "y"})
+@public(method=True, out=True, aliases={"input": "x", "other": "y"})
 def expand_as(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
     """A copy of `x` broadcast to the shape of `y`."""
     return ops.copy(ops.broadcast_to(args.tensor(x, "x"), args.tensor(y, "y").spec.shape))

@@ -35,7 +35,7 @@ def tan(x: Tensor, name: str | None = None) -> Tensor:
     return ops.tan(args.tensor(x, "x"))
 
 
-@public(method=True, twin=True, aliases=INPUT)
+@public(method=True, twin=True, out=True, aliases=INPUT)
 def asin(x: Tensor, name: str | None = None) -> Tensor:
     """The arcsine of each element."""
     return ops.asin(args.tensor(x, "x"))
