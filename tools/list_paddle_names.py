@@ -58,6 +58,8 @@ def lines() -> Iterator[str]:
     yield f"# The names of Paddle {paddle.__version__}, written by tools/list_paddle_names.py."
     for path in module_paths():
         yield " ".join(["module", path, *module_names(path)])
+        if exported := list(filter(is_public, getattr(sys.modules.get(path), "__all__", ()))):
+            yield " ".join(["exports", path, *dict.fromkeys(exported)])
     for path in CLASSES:
         names = [name for name in dir(attrgetter(path)(paddle)) if not name.startswith("__")]
         yield " ".join(["class", f"paddle.{path}", *names])

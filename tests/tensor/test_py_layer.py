@@ -35,7 +35,6 @@ WORKING = {
     "other results": ("return x * 2, 'text', 3", "return g", "leaf(2)"),
     "no gradient wanted": ("return x * 2", "return g", "floats(2)"),
     "in place": ("return x.scale_(2)", "return g * 7", "leaf(2) * 1"),
-    "not in place": ("ctx.mark_not_inplace(x); return x", "return g * 7", "leaf(2) * 1"),
     "not differentiable": (
         "z = x * 3; ctx.mark_non_differentiable(z); return x * 2, z",
         "return g + h",
@@ -88,6 +87,18 @@ class Exp(paddle.autograd.PyLayer):
 
 def leaf(*values):
     return paddle.to_tensor(values, "float64", stop_gradient=False)
+
+
+def test_an_input_marked_as_not_in_place_keeps_its_history_and_gets_its_gradient():
+    class Reversed(paddle.autograd.PyLayer):
+        forward = staticmethod(lambda ctx, x: ctx.mark_not_inplace(x) or x)
+        backward = staticmethod(lambda ctx, grad: -7 * grad)
+
+    x = leaf(1.0)
+
+    (Reversed.apply(x) + x).backward()
+
+    assert x.is_leaf and x.grad.tolist() == [-6]
 
 
 def test_a_layers_gradient_can_be_differentiated_through_its_saved_result():

@@ -138,8 +138,18 @@ def test_each_name_missing_from_the_tensor_api_has_a_reason(names):
     assert [name for name in missing if coverage.reason_for(name) is None] == []
 
 
+def test_all_lists_those_of_paddles_exports_that_exist(names):
+    assert set(paddle.__all__) == {name for name in names["paddle"] if hasattr(paddle, name)}
+    assert sorted(paddle.autograd.__all__) == names["paddle.autograd"]
+
+
 def test_coverage_page_is_fresh(names):
     assert coverage.OUTPUT.read_text("utf-8") == coverage.page(names), "run `make generated`"
+
+
+def test_a_method_is_blamed_by_its_own_name():
+    with pytest.raises(AssertionError, match=r"^paddle\.Tensor\.backward: "):
+        paddle.ones([2]).backward(paddle.ones([3]))
 
 
 def test_a_wrapped_constructor_is_blamed_on_its_own_class():

@@ -93,7 +93,7 @@ def _walk(
             edges, grads = node.edges, node.rule(node, grad)
             if not retain_graph:
                 for value in node.saved:
-                    # As in Paddle, a node that holds only numbers can be walked again.
+                    # A node that holds only numbers frees nothing, so it can be walked again.
                     if type(value) is not Tensor or not value.spec.is_number:
                         node.saved = None
                         break

@@ -3,12 +3,13 @@
 import sys
 from types import CodeType, FrameType
 
-_api_names: dict[CodeType, str] = {}
+_api_names: dict[int, tuple[str, CodeType]] = {}
+"""By id, since code from different files can be equal. Holding the code keeps its id its own."""
 
 
 def register_api(code: CodeType, name: str) -> None:
     """Let `blame` recognise frames that run `code` as calls of the API `name`."""
-    _api_names[code] = name
+    _api_names[id(code)] = name, code
 
 
 def blame(problem: str) -> str:
@@ -19,6 +20,6 @@ def blame(problem: str) -> str:
     name = "paddle"
     frame: FrameType | None = sys._getframe(1)
     while frame is not None and frame.f_globals.get("__name__", "").startswith("oarlock."):
-        name = _api_names.get(frame.f_code, name)
+        name = _api_names.get(id(frame.f_code), (name,))[0]
         frame = frame.f_back
     return f"{name}: {problem}"

@@ -12,7 +12,9 @@ from oarlock.core.errors import blame
 from oarlock.core.spec import CPU, Spec
 
 if TYPE_CHECKING:
-    from oarlock.core.tensor_members import TensorMembers
+    from oarlock.core import tensor_members  # a stub of what the facade attaches
+
+    TensorMembers: TypeAlias = tensor_members.TensorMembers
 else:
     TensorMembers = object
 

@@ -136,7 +136,7 @@ def read(file: BinaryIO, as_arrays: bool, keep_name_table: bool) -> Any:
         if id(values) not in tensors:
             tensors[id(values)] = from_array(typed)
         if name is not None:
-            tensors[id(values)].name = name  # type: ignore[attr-defined]
+            tensors[id(values)].name = name
         return tensors[id(values)]
 
     found: list[Any] = []

@@ -16,7 +16,8 @@ def module_getattr(
 ) -> Callable[[str], Any]:
     """Make the `__getattr__` of a facade module, which imports `lazy` submodules on first use.
 
-    `borrowed` maps names to the submodules that define them, which are also imported late.
+    `borrowed` maps names to the submodules that define them, which are also imported late. A module
+    without an `__all__` gets Paddle's, less the names that it lacks.
     """
 
     def __getattr__(name: str) -> Any:
@@ -33,6 +34,10 @@ def module_getattr(
             # The import system asks before it loads a submodule, which is no miss yet.
             raise AttributeError(name)
         owner = _public_path(module)
+        is_own = caller and caller.f_globals.get("__name__", "").startswith("oarlock.")
+        if name == "__all__" and not is_own and owner in _paddle_names()["exports"]:
+            exports = _paddle_names()["exports"][owner]
+            return [each for each in exports if hasattr(sys.modules[module], each)]
         if caller and _paddle_has(owner, name) and _is_importing_from(caller):
             # `from ... import` would replace an AttributeError's message with its own.
             raise ImportError(_not_implemented(f"{owner}.{name}"), name=owner)
@@ -101,7 +106,7 @@ def _names_of(owner: str) -> frozenset[str]:
 @functools.cache
 def _paddle_names() -> dict[str, dict[str, list[str]]]:
     """Real Paddle's names, by the kind of their owner and then by its path."""
-    table: dict[str, dict[str, list[str]]] = {"module": {}, "class": {}}
+    table: dict[str, dict[str, list[str]]] = {"module": {}, "exports": {}, "class": {}}
     with open(_NAMES_FILE, encoding="utf-8") as file:
         for kind, owner, *names in (line.split() for line in file if line[0] != "#"):
             table[kind][owner] = names

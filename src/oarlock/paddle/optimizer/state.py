@@ -50,7 +50,7 @@ class States(dict[int, State]):
         wide = spec.dtype.widened
         state = State(parameter, ops.copy(parameter, wide) if has_master else None)
         if state.master is not None:
-            owner = state.master.name = f"{owner}_fp32_master_0"  # type: ignore[attr-defined]
+            owner = state.master.name = f"{owner}_fp32_master_0"
         for name, (start, shape, dtype) in slots.items():
             state.slots[name] = ops.full(shape or spec.shape, start, dtype or wide, spec.device)
             state.keys[name] = names.generate(f"{owner}_{prefix}{name}")
@@ -65,7 +65,7 @@ class States(dict[int, State]):
         for state in self.values():
             for slot, key in state.keys.items():
                 value = state.slots[slot]
-                value.name = key  # type: ignore[attr-defined]
+                value.name = key
                 entries[key] = value
             if state.master is not None:
                 masters[state.parameter.name] = state.master
@@ -124,5 +124,5 @@ def _copied(value: Any, key: str) -> Tensor:
             blame(f"`{key}` must be a Tensor or an array, but got {type(value).__name__}")
         )
     copy = ops.copy(detached(value)) if isinstance(value, Tensor) else to_tensor(value)
-    copy.name = key  # type: ignore[attr-defined]
+    copy.name = key
     return copy

@@ -22,7 +22,7 @@ __all__ = [
     "shape",
 ]  # fmt: skip
 
-public()(Tensor)
+Tensor.__module__ = "oarlock.paddle"
 
 
 @public()
