@@ -44,7 +44,8 @@ def _import_adapter(options: wire.Message) -> Adapter:
 def _work(incoming: int, outgoing: int, adapter: Adapter, options: wire.Message) -> None:
     os.chdir(options["folder"])
     limit_resources(options["memory_mib"] << 20)
-    with open(incoming, "rb") as requests, open(outgoing, "wb") as replies:
+    # The parent kills a worker whose replies have ended, so only its exit may end them.
+    with open(incoming, "rb") as requests, open(outgoing, "wb", closefd=False) as replies:
         wire.send(replies, {})  # ready, so no time limit pays for the imports
         while True:
             try:
