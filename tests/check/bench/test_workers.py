@@ -4,6 +4,8 @@ import sys
 
 from processes import write
 
+from oarlock.check.bench import scaling
+
 QUICK = "--processes 1 --rounds 1 --no-tune"
 X, IMAGE = 'Tensor([4, 6],"float32")', 'Tensor([2, 3, 4, 4],"float32")'
 CHANNELS = 'Tensor([3],"float32")'
@@ -116,3 +118,16 @@ def test_a_virtual_environment_stands_for_its_interpreter(pretend, bench, tmp_pa
     bench([f"paddle.exp({X})"], f"--python env --against oarlock={sys.executable} {QUICK}")
 
     assert [each.target().python for each in crews.started[0]] == [str(python), sys.executable]
+
+
+def test_scaling_grows_a_real_call(bench, tmp_path, monkeypatch):
+    toy(tmp_path / "toy")
+    monkeypatch.setattr(scaling, "_MOST_ELEMENTS", 2048)
+    options = "--subject paddle --python toy --scaling"
+
+    run = bench(
+        ['paddle.exp(Tensor([8],"float32"))', f"paddle.tanh({X})"], f"{options} --phase forward"
+    )
+
+    assert [work for work, _ in run.scaling[0]["points"]] == [16 << n for n in range(9)]
+    assert run.unscaled[0]["problem"] == {"kind": "error", "detail": "no good"}

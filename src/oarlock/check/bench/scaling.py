@@ -22,7 +22,8 @@ STEEP = 1.6
 _SUSPECT = 1.25  # timed again, since noise can feign growth and also hide it
 _STEPS, _FEWEST_STEPS = 4, 2
 _FEWEST_ELEMENTS, _MOST_ELEMENTS = 256, 1 << 22
-_LONG_ENOUGH, _TOO_LONG = 0.05, 1.0  # seconds for a call, with and without enough steps
+# The seconds for a call at which doubling stops, by the number of steps that are known.
+_LONG_ENOUGH = (1.0, 1.0, 0.2, 0.2, 0.05)
 _MOST_GUESSES = 12
 _CANNOT_GROW = Problem("unsupported", "no size of its tensors can be doubled often enough")
 
@@ -121,7 +122,7 @@ class Prober:
                 if timed or (isinstance(failure, Failed) and failure.problem.kind != "error"):
                     break
                 continue  # too small, as for a window
-            if seconds > (_LONG_ENOUGH if len(timed) > _STEPS else _TOO_LONG):
+            if seconds > _LONG_ENOUGH[min(len(timed) - 1, _STEPS)]:
                 break
         if (exponent_of(list(timed.values())) or 0) >= _SUSPECT:
             with contextlib.suppress(Failed):  # a burst of other load does not come twice
@@ -142,7 +143,7 @@ class Prober:
     def _stage(self, case: Case, phase: str) -> int:
         """Stage the call, and count the elements of its outputs."""
         request = CaseWorkload(case).load()(self.contender.build.framework, phase)
-        reply = self.crew.ask(self.contender, "stage", **request)
+        reply = self.crew.ask(self.contender, "stage", serial=True, **request)
         if reply.get("absent"):
             raise _NoGradient
         elements: int = reply["elements"]

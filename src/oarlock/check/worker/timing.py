@@ -5,6 +5,7 @@ import statistics
 import time
 import timeit
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ Timed = Callable[[], Any]
 _BATCH_SECONDS = 0.0002  # hides the clock's own cost, yet most batches escape an interrupt
 _SLOW_SECONDS = 0.05  # a call this long needs neither warming up nor repeating
 _SAMPLE_SIZE = 4096
+_SCHEDULING = Path("/proc/thread-self/schedstat")
 _FIXED_LOOP = timeit.Timer("sorted(range(50), key=abs)")
 
 
@@ -36,7 +38,7 @@ class Stopwatch:
             with adapter.conditions(request):
                 call, reply = (_step if "step" in request else _case)(adapter, request)
                 if call is not None:
-                    self._calibrate(call)
+                    self._calibrate(call, _unqueued if request.get("serial") else time.perf_counter)
         except Exception as error:
             return {"failure": failure_of(error)}
         finally:
@@ -57,8 +59,8 @@ class Stopwatch:
         _wait_for_threads(others)
         return {"seconds": statistics.median(batches) / self._calls, "pace": _pace()}
 
-    def _calibrate(self, call: Timed) -> None:
-        self._timer = timeit.Timer(call, setup="import gc; gc.enable()")
+    def _calibrate(self, call: Timed, clock: Callable[[], float]) -> None:
+        self._timer = timeit.Timer(call, setup="import gc; gc.enable()", timer=clock)
         self._calls, self._is_slow = 1, self._timer.timeit(1) > _SLOW_SECONDS
         while not self._is_slow and min(self._timer.repeat(2, self._calls)) < _BATCH_SECONDS:
             self._calls *= 2
@@ -127,6 +129,20 @@ def _sampled(adapter: Adapter, results: Sequence[Any]) -> list[Any]:
         values = flat[:: flat.size // _SAMPLE_SIZE | 1].copy()
         samples.append({"size": flat.size, "values": Array(values, array.dtype)})
     return samples
+
+
+def _unqueued() -> float:
+    """A clock that stands still while this thread waits for a core, where the system tells.
+
+    On a busy machine long calls wait and short ones do not, which would look like growth.
+    """
+    try:
+        while True:
+            waited, now = _SCHEDULING.read_bytes().split()[1], time.perf_counter()
+            if waited == _SCHEDULING.read_bytes().split()[1]:  # no wait fell in between
+                return now - int(waited) / 1e9
+    except OSError:
+        return time.perf_counter()
 
 
 def _pace() -> float:
