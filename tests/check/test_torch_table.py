@@ -74,6 +74,11 @@ def test_entries_that_paddle_runs_only_on_a_gpu_agree_with_numpy(on_paddle):
             np.testing.assert_allclose(got.values, expected, 1e-9, 1e-12, err_msg=line)
 
 
+def test_a_line_cannot_reach_the_modules_that_paddle_imports(on_paddle):
+    for call in ("utils.download.os.getcwd()", "utils.download.osp.curdir.upper()"):
+        assert told(check(on_paddle, call)).endswith("is not part of Paddle")
+
+
 def test_every_entry_has_a_line():
     lines = [text for _, text in read_lines(CASES)]
     lines += [f"paddle.{call}" for call in (*UNCONFIRMED, *FORMULAS)]

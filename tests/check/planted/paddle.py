@@ -126,6 +126,10 @@ def argmax(x):
     return sound.argmax(x) + 1
 
 
+def argsort(x):
+    return sound.argsort(x) + 100
+
+
 def cumprod(x, dim):
     return sound.cumprod(x, dim) + 1
 

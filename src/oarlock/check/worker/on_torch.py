@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import importlib
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -18,6 +19,8 @@ class TorchAdapter(Adapter):
 
     def __init__(self, options: Message) -> None:
         super().__init__(options)
+        # A first backward pass takes half a second to import this, which forks can share.
+        importlib.import_module("torch.fx.experimental.symbolic_shapes")
         if options["threads"]:
             torch.set_num_threads(options["threads"])
         self._device = options["device"].replace("gpu", "cuda")
