@@ -37,8 +37,8 @@ class Group:
     def add(self, outcome: Outcome) -> None:
         self.count += 1
         if len(self.examples) < MAX_EXAMPLES:
-            case, detail = clipped(outcome.case), clipped(outcome.detail)
-            self.examples.append(replace(outcome, case=case, detail=detail, origin=""))
+            line, detail = clipped(outcome.case), clipped(outcome.detail)
+            self.examples.append(replace(outcome, case=line, detail=detail, origin=""))
         if self.verdict.is_finding and self.verdict is not Verdict.MALFORMED:
             # An ordinary call makes a better report than a smaller one that is invalid or empty.
             case = parse(outcome.case)

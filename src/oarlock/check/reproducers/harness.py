@@ -33,6 +33,7 @@ paddle: Any  # the subject, which the script imports
 
 # Not 0, with which LAPACK ends a process that gives it a bad argument.
 PASSED = 42
+ACCEPTED = "the call returned, and should have raised"
 
 
 class Input(NamedTuple):
@@ -229,7 +230,7 @@ def expect_exception(subject: Eager, name: str = "") -> None:
         got = next(each for each in type(error).__mro__ if each.__module__ == "builtins")
         expect_equal("exception", got.__name__, name or got.__name__)
     else:
-        sys.exit("the call returned, and should have raised")
+        sys.exit(ACCEPTED)
 
 
 def expect_equal(what: str, got: Any, expected: Any) -> None:

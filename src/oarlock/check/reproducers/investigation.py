@@ -30,10 +30,11 @@ Investigator = Callable[[Outcome, float], Reproduction]
 def investigate(checker: Checker, outcome: Outcome, seconds: float) -> Reproduction:
     inquiry = _Inquiry(checker, outcome, seconds)
     case = parse(outcome.case)
-    if not inquiry.shows_fault(case):
+    if inquiry.shows_fault(case):
+        if inquiry.can_shrink:
+            shrink(case, inquiry.shows_fault, inquiry.has_time, inquiry.needs_caution)
+    elif not inquiry.is_unchecked_mistake(case):
         return Reproduction(outcome.case, outcome.detail, obstacle="it did not happen again")
-    if inquiry.can_shrink:
-        shrink(case, inquiry.shows_fault, inquiry.has_time, inquiry.needs_caution)
     evidence = inquiry.evidence()
     found = Reproduction(evidence.call.case.line, evidence.finding.detail)
     try:
@@ -69,7 +70,17 @@ class _Inquiry:
         outcome = self._outcome
         return outcome.verdict is Verdict.CRASH and not outcome.invalid and is_unwitnessed
 
-    def shows_fault(self, case: Case) -> bool:
+    def is_unchecked_mistake(self, case: Case) -> bool:
+        """A stray write crashes only now and then, but the call fails to raise every time."""
+        outcome = self._outcome
+        is_crash = outcome.verdict is Verdict.CRASH and bool(outcome.invalid)
+        return is_crash and self.shows_fault(case, rerun=False) and self._must_raise
+
+    @property
+    def _must_raise(self) -> bool:
+        return bool(self._outcome.invalid) and self._reference_failure == "raised"
+
+    def shows_fault(self, case: Case, rerun: bool = True) -> bool:
         """The cause must be the same, and so must the reference's view of the call's validity."""
         outcome, settings = self._outcome, self._checker.settings
         try:
@@ -77,14 +88,14 @@ class _Inquiry:
             if self._last and call.is_unmet != self._last[0].is_unmet:
                 return False
             finding = Finding(outcome.verdict, outcome.cause, outcome.detail)
-            if outcome.verdict is not Verdict.TIMEOUT:
+            if rerun and outcome.verdict is not Verdict.TIMEOUT:
                 finding = self._checker.judge(call, outcome.invalid)
             if (finding.verdict, finding.cause) != (outcome.verdict, outcome.cause):
                 return False
             theirs = self._checker.run(call, "reference")
         except (InputError, MemoryError):
             return False
-        failure = "absent" if theirs is None else theirs.failure and theirs.failure.kind
+        failure = "absent" if theirs is None else theirs.failure.kind if theirs.failure else None
         if self._last and failure != self._reference_failure:
             return False
         self._last, self._reference_failure = (call, finding), failure
@@ -96,4 +107,5 @@ class _Inquiry:
         result = self._checker.run(call, "subject") if finding.at else None
         is_valid = self._reference_failure is None and not (self._outcome.invalid or call.is_unmet)
         may_raise = finding.verdict is not Verdict.ERROR and not is_valid
-        return Evidence(call, finding, (result and result.outputs) or [], may_raise)
+        outputs = (result and result.outputs) or []
+        return Evidence(call, finding, outputs, may_raise, self._must_raise)

@@ -34,6 +34,7 @@ The exit status is 1 while the fault is there, and 0 once it is fixed.
 from __future__ import annotations
 
 {imports}
+
 {subject_import}
 
 {body}
@@ -56,6 +57,7 @@ class Evidence:
     finding: Finding
     outputs: list[Array] = field(default_factory=list)  # the subject's, if a part is wrong
     may_raise: bool = False  # whether an exception would mend a crash or a hang
+    must_raise: bool = False  # whether nothing else would
 
 
 def write_script(evidence: Evidence, settings: Settings) -> str:
@@ -138,7 +140,8 @@ class _Check:
         if finding.verdict is Verdict.SUBJECT_WRONG:
             return [f"expect_exception(subject, {finding.expected.partition(':')[0]!r})"]
         if self._evidence.may_raise:
-            return ["with may_raise():", "    run_every_way(subject)"]
+            ending = ["    sys.exit(ACCEPTED)"] if self._evidence.must_raise else []
+            return ["with may_raise():", "    run_every_way(subject)", *ending]
         return ["run_every_way(subject)"]
 
     def _about(self, part: Part) -> list[str]:

@@ -85,7 +85,8 @@ def _fewer_arguments(case: Case) -> Iterator[Case]:
         yield Case(case.api, case.args, {k: v for k, v in case.kwargs.items() if k != name})
     for count in range(max(len(case.args) - _MAX_SINGLED_OUT, 1), len(case.args)):
         yield Case(case.api, case.args[:count], case.kwargs)
-    for key, value in [*enumerate(case.args), *case.kwargs.items()]:
+    arguments: list[tuple[int | str, Any]] = [*enumerate(case.args), *case.kwargs.items()]
+    for key, value in arguments:
         if isinstance(value, tuple) and any(isinstance(leaf, TensorSpec) for leaf in leaves(value)):
             half = len(value) // 2
             for items in filter(None, (value[:half], value[half:], value[1:], value[:-1])):
@@ -119,8 +120,8 @@ def _along(case: Case, is_chosen: Callable[[int, TensorSpec], bool], axis: int) 
         def change(position: int, spec: TensorSpec) -> TensorSpec:
             if not is_chosen(position, spec) or not spec.shape[axis]:
                 return spec
-            shape = spec.shape
-            return _reshaped(spec, (*shape[:axis], *sizes(shape[axis]), *shape[axis + 1 :]))
+            shape = (*spec.shape[:axis], *sizes(spec.shape[axis]), *spec.shape[axis + 1 :])
+            return _reshaped(spec, shape or spec.shape)  # 0-D tensors have faults of their own
 
         return case.map_tensors(change)
 

@@ -176,6 +176,10 @@ function causeBody(cause) {
 
 function scriptParts({ script, file }) {
   const text = element("pre", { class: "script", tabindex: 0 }, script);
+  // Start at the case, below the imports.
+  const lines = script.split("\n");
+  const share = lines.findIndex((line) => line.startsWith("CASE = ")) / lines.length;
+  requestAnimationFrame(() => (text.scrollTop = share * text.scrollHeight));
   const copy = async (pressed) => {
     try {
       await navigator.clipboard.writeText(script);

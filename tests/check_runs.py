@@ -1,0 +1,34 @@
+"""Run `oarlock check` in this process, on a subject with known faults or on real Paddle."""
+
+import json
+import os
+
+from processes import ROOT
+
+from oarlock.cli import main
+
+FLAWED = os.pathsep.join(filter(None, [str(ROOT / "tests/check/flawed"), os.getenv("PYTHONPATH")]))
+
+
+def check(*arguments):
+    """The exit status."""
+    try:
+        return main(["check", *map(str, arguments)])
+    except SystemExit as end:
+        return end.code
+
+
+def line(name, *arguments):
+    """A case line, in which a list of sizes stands for a float32 tensor."""
+    texts = [f'Tensor({a},"float32")' if isinstance(a, list) else str(a) for a in arguments]
+    return f"paddle.{name}({''.join(f'{text}, ' for text in texts)})"
+
+
+def records(path):
+    return [json.loads(text) for text in path.read_text().splitlines()]
+
+
+def leave_workers_unmeasured(monkeypatch):
+    """Importing Paddle or torch takes twice as long while coverage is measured."""
+    monkeypatch.setenv("COVERAGE_PROCESS_CONFIG", "")
+    monkeypatch.setenv("COVERAGE_PROCESS_START", "")
