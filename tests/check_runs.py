@@ -1,13 +1,8 @@
-"""Run `oarlock check` in this process, on a subject with known faults or on real Paddle."""
+"""Run `oarlock check` in this process, as a user would from a shell."""
 
 import json
-import os
-
-from processes import ROOT
 
 from oarlock.cli import main
-
-FLAWED = os.pathsep.join(filter(None, [str(ROOT / "tests/check/flawed"), os.getenv("PYTHONPATH")]))
 
 
 def check(*arguments):

@@ -9,7 +9,8 @@ import time
 from types import SimpleNamespace
 
 import pytest
-from check_runs import FLAWED, check, line, records
+from check_runs import check, line, records
+from checking import planted_path
 from processes import OARLOCK, PYTHON, ROOT, environment, write
 
 from oarlock.check import cluster
@@ -18,7 +19,7 @@ from oarlock.check.settings import Settings, UsageError
 
 RULE = """
     [[rule]]
-    api = "sin"
+    api = "sinh"
     aspect = "gradient"
     reason = "a rule that only the first machine has"
 """
@@ -28,8 +29,8 @@ RULE = """
 def ray_cluster(tmp_path):
     """The address of a cluster that reaches only loopback, and the environment to join it in."""
     variables = environment(
-        PYTHONPATH=FLAWED,
-        FLAWED_NOTE=str(tmp_path / "note"),
+        PYTHONPATH=planted_path(),
+        PLANTED_NOTE=str(tmp_path / "note"),
         RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",  # on every system, this keeps Ray on loopback
         RAY_USAGE_STATS_ENABLED="0",
         RAY_AUTH_MODE="token",
@@ -49,9 +50,9 @@ def ray_cluster(tmp_path):
 @pytest.mark.skipif(sys.platform != "linux", reason="the worker is found through /proc")
 def test_a_worker_killed_midway_loses_and_repeats_nothing(ray_cluster, tmp_path):
     address, variables = ray_cluster
-    sound = [line("abs", [size]) for size in range(1, 41)]
-    faulty = [line("sin", [2]), line("concat", 'list[Tensor([9],"bool"),Tensor([9],"bool"),]')]
-    lines = [*sound[:20], line("floor", [2]), *sound[20:], *faulty]
+    sound = [line("cosh", [size]) for size in range(1, 41)]
+    faulty = [line("sinh", [2]), line("concat", 'list[Tensor([9],"bool"),Tensor([9],"bool"),]')]
+    lines = [*sound[:20], line("expm1", [2]), *sound[20:], *faulty]
     cases, note = write(tmp_path / "cases.txt", "\n".join(lines)), tmp_path / "note"
     write(tmp_path / "rules.toml", RULE)
     options = ["--subject=paddle", "--against=float64", "--rules=rules.toml", "--jsonl=out.jsonl"]
@@ -96,7 +97,7 @@ def pretend_ray(monkeypatch):
         get=lambda task: task[0](*task[1]),
     )
     monkeypatch.setitem(sys.modules, "ray", ray)
-    monkeypatch.setenv("PYTHONPATH", FLAWED)
+    monkeypatch.setenv("PYTHONPATH", planted_path())
     return ray
 
 
@@ -111,8 +112,8 @@ SETTINGS = Settings(subject="paddle", against="none")
 
 
 def test_a_case_that_kills_every_worker_is_blamed_alone(pretend_ray):
-    run_task, deadly = pretend_ray.get, Job(line("abs", [3]), "cases.txt", 3)
-    jobs = [Job(line("abs", [1])), Job(line("abs", [2])), deadly, Job(line("abs", [4]))]
+    run_task, deadly = pretend_ray.get, Job(line("cosh", [3]), "cases.txt", 3)
+    jobs = [Job(line("cosh", [1])), Job(line("cosh", [2])), deadly, Job(line("cosh", [4]))]
 
     def unless_deadly(task):
         if deadly in task[1][-1]:
@@ -157,7 +158,7 @@ def test_a_cluster_that_cannot_do_the_work_says_why(pretend_ray, error, device, 
 
 def test_bad_addresses_and_options_are_usage_errors(pretend_ray, monkeypatch, capsys):
     def refusal(*options):
-        assert check("--case", line("abs", [1]), "--ray", *options) == 2
+        assert check("--case", line("cosh", [1]), "--ray", *options) == 2
         return capsys.readouterr().err
 
     with socket.socket() as deaf:

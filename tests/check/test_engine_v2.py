@@ -4,7 +4,8 @@ import json
 from pathlib import Path
 
 import pytest
-from check_runs import FLAWED, check, leave_workers_unmeasured, line
+from check_runs import check, leave_workers_unmeasured, line
+from checking import planted_path
 from processes import write
 
 from oarlock.check.outcome import Job, Outcome, Verdict
@@ -53,8 +54,8 @@ def test_an_accuracy_run_on_paddle_files_each_line_under_its_class(tmp_path, mon
 def test_a_second_run_skips_the_checkpoint_but_not_a_line_asked_for_alone(
     tmp_path, monkeypatch, capsys
 ):
-    monkeypatch.setenv("PYTHONPATH", FLAWED)
-    done, new, alone = line("atan", [1]), line("abs", [1]), line("abs", [2])
+    monkeypatch.setenv("PYTHONPATH", planted_path())
+    done, new, alone = line("log", [1]), line("cosh", [1]), line("cosh", [2])
     log = tmp_path / "tester/api_config/test_log"
     write(log / "checkpoint.txt", f"{alone}\r\n{done}")
     write(tmp_path / "cases.txt", f"{done}\n{new}\n")
@@ -69,8 +70,8 @@ def test_a_second_run_skips_the_checkpoint_but_not_a_line_asked_for_alone(
 
 
 def test_tolerances_replace_those_by_dtype(monkeypatch):
-    monkeypatch.setenv("PYTHONPATH", FLAWED)
-    a_tenth_of_a_percent_off = ["--api_config", line("expm1", [3]), "--against=float64"]
+    monkeypatch.setenv("PYTHONPATH", planted_path())
+    a_tenth_of_a_percent_off = ["--api_config", line("tan", [3]), "--against=float64"]
 
     assert check(*a_tenth_of_a_percent_off, "--no-reproducers") == 1
     assert check(*a_tenth_of_a_percent_off, "--atol=0", "--rtol=0.01", "--jsonl=out") == 0

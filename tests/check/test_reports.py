@@ -4,7 +4,8 @@ import sys
 from xml.etree import ElementTree
 
 import pytest
-from check_runs import FLAWED, check, line
+from check_runs import check, line
+from checking import planted_path
 from processes import write
 
 from oarlock.check.outcome import Job, Outcome, Verdict
@@ -22,19 +23,19 @@ def outcome(name, shape, verdict=Verdict.CRASH, cause="dies", **fields):
 
 
 def test_a_run_writes_every_report_and_a_resumed_one_writes_them_whole(tmp_path, monkeypatch):
-    monkeypatch.setenv("PYTHONPATH", FLAWED)
+    monkeypatch.setenv("PYTHONPATH", planted_path())
     monkeypatch.chdir(tmp_path)
-    cases = write(tmp_path / "cases.txt", f"{line('atan', [2])}\npaddle.oops(\n")
+    cases = write(tmp_path / "cases.txt", f"{line('log', [2])}\npaddle.oops(\n")
     options = [cases, "--subject=paddle", "--against=float64", "--jsonl=out.jsonl"]
     assert check(*options, "--no-reproducers") == 1
     assert not (tmp_path / "oarlock-reproducers").exists()
-    write(cases, cases.read_text() + line("abs", [2]))
+    write(cases, cases.read_text() + line("cosh", [2]))
 
     assert check(*options, "--resume", "--junit=new/out.xml", "--html=new/out.html") == 1
 
     tests = ElementTree.parse("new/out.xml").findall(".//testcase")
     assert [[each.get("type") for each in test] for test in tests] == [["error"], ["malformed"], []]
-    assert "return paddle.atan(x)" in (tmp_path / "new/out.html").read_text()
+    assert "return paddle.log(x)" in (tmp_path / "new/out.html").read_text()
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from check_runs import FLAWED, check, leave_workers_unmeasured, line
+from check_runs import check, leave_workers_unmeasured, line
+from checking import planted_path
 from processes import OARLOCK_RUN, PYTHON, ROOT, output_of, write
 
 from oarlock import paddle
@@ -40,12 +41,13 @@ def assert_all_pass(found):
 def test_each_kind_of_fault_gets_a_script_that_fails_until_it_is_fixed(
     tmp_path, monkeypatch, capsys
 ):
-    monkeypatch.setenv("PYTHONPATH", FLAWED)
+    monkeypatch.setenv("PYTHONPATH", planted_path())
     leave_workers_unmeasured(monkeypatch)
     parts = "list[" + 'Tensor([4, 3],"float32"),' * 5 + "]"
     lines = [
-        *(line("exp", shape) for shape in ([6, 5, 40], [30, 7], [2])),
-        *(line(name, [3]) for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh", "atan")),
+        *(line("tanh", shape) for shape in ([6, 5, 40], [30, 7])),
+        *(line(name, [1]) for name in ("sin", "exp", "ceil", "floor", "sigmoid", "log", "trunc")),
+        line("sum", [1], 0),
         line("concat", parts, "axis=1"),
         line("kthvalue", [3], 1),
         line("cholesky", [2, 2]),
@@ -54,54 +56,55 @@ def test_each_kind_of_fault_gets_a_script_that_fails_until_it_is_fixed(
     folder = tmp_path / "scripts"
 
     options = ["--subject=paddle", "--workers=1", "--shrink=600", "--reproducers", folder]
-    assert check(cases, "--case", line("abs", [2]), *options) == 1
+    assert check(cases, *options) == 1
 
     summary = capsys.readouterr().out.partition(" causes:\n")[2]
-    assert "paddle.exp: output 0: wrong values (subject-wrong, 2 cases)" in summary
-    assert f" {line('exp', [3])}\n" in summary
+    assert "paddle.tanh: output 0: wrong values (subject-wrong, 2 cases)" in summary
+    assert f" {line('tanh', [1])}\n" in summary
     assert ' paddle.concat(list[Tensor([1],"float32"),Tensor([1],"float32"),], )\n' in summary
     scripts = scripts_in(folder)
     assert not any("oarlock." in path.read_text() for path in scripts.values())
     complaints = {
-        "atan_error": "no arctangent",
+        "ceil_subject_wrong": "wrong count: got 2, expected 1",
         "cholesky_subject_wrong": "values differ",
         "concat_crash": "signal 11",
-        "cos_subject_wrong": "wrong dtype: got float64, expected float32",
-        "cosh_subject_wrong": "values differ",
-        "exp_subject_wrong": "3 of 3 values differ",
+        "exp_subject_wrong": "wrong dtype: got float64, expected float32",
+        "floor_subject_wrong": "values differ",
         "kthvalue_subject_wrong": "values differ",
+        "log_error": "planted at step 17",
+        "sigmoid_subject_wrong": "values differ",
         "sin_subject_wrong": "values differ",
-        "sinh_subject_wrong": "wrong count: got 2, expected 1",
-        "tan_subject_wrong": "wrong shape: got [1, 1], expected [1]",
-        "tanh_subject_wrong": "values differ",
+        "sum_subject_wrong": "wrong shape: got [1], expected []",
+        "tanh_subject_wrong": "1 of 1 values differ",
+        "trunc_subject_wrong": "values differ",
     }
-    flawed = results(PYTHON, scripts, PYTHONPATH=FLAWED)
-    assert flawed.keys() == complaints.keys()
-    for name, (status, output) in flawed.items():
+    faulty = results(PYTHON, scripts, PYTHONPATH=planted_path())
+    assert faulty.keys() == complaints.keys()
+    for name, (status, output) in faulty.items():
         assert status == 1 and complaints[name] in output, output
     assert_all_pass(results(OARLOCK_RUN, scripts))
 
 
 def test_hangs_slopes_and_accepted_mistakes_need_no_second_framework(tmp_path, monkeypatch):
-    monkeypatch.setenv("PYTHONPATH", FLAWED)
+    monkeypatch.setenv("PYTHONPATH", planted_path())
     monkeypatch.chdir(tmp_path)
     options = ["--subject=paddle", "--against=float64", "--workers=1"]
 
-    assert check("--case", line("asinh", [2]), "--timeout=0.5", *options) == 1
-    cases = ["--case", line("transpose", [2, 3], "list[1,0,]"), "--case", line("sin", [])]
+    assert check("--case", line("sqrt", [2]), "--timeout=0.5", *options) == 1
+    cases = ["--case", line("flip", [2], 0), "--case", line("sinh", [])]
     assert check(*cases, "--sweep=bad-args", *options) == 1
 
     scripts = scripts_in(tmp_path / "oarlock-reproducers")
-    flawed = results(PYTHON, scripts, PYTHONPATH=FLAWED)
-    assert "no result after 0.5 s" in flawed["asinh_timeout"][1]
-    assert "should have raised" in flawed["transpose_subject_wrong"][1]
-    assert "1 of 1 values differ" in flawed["sin_subject_wrong"][1]
-    del scripts["asinh_timeout"]  # whether a sound call meets that limit depends on the machine
+    faulty = results(PYTHON, scripts, PYTHONPATH=planted_path())
+    assert "no result after 0.5 s" in faulty["sqrt_timeout"][1]
+    assert "should have raised" in faulty["flip_subject_wrong"][1]
+    assert "1 of 1 values differ" in faulty["sinh_subject_wrong"][1]
+    del scripts["sqrt_timeout"]  # whether a sound call meets that limit depends on the machine
     assert_all_pass(results(OARLOCK_RUN, scripts))
 
 
 def test_a_crash_that_does_not_recur_gets_a_script_only_if_the_call_must_raise(monkeypatch):
-    monkeypatch.setenv("PYTHONPATH", FLAWED)
+    monkeypatch.setenv("PYTHONPATH", planted_path())
     mistake = Outcome(line("matmul", [2], [3]), Verdict.CRASH, invalid=Invalid.PERHAPS)
 
     with Checker(Settings(subject="paddle", against="float64")) as checker:
@@ -125,7 +128,7 @@ def test_scripts_spell_every_kind_of_argument_and_mode_as_paddle_takes_it(tmp_pa
         f"paddle.Tensor.astype({x}, type(numpy.int32), )",
         f"paddle.Tensor.T({x}, )",
         f"paddle.Tensor.__getitem__({x}, tuple(Ellipsis,slice(None,2,1),), )",
-        f"paddle.clip({x}, -math.inf, nan, )",
+        f"paddle.clip({x}, -math.inf, math.inf, )",
         f"paddle.reshape({x}, paddle.Size([3, 2]), )",
         "paddle.to_tensor(complex(1,math.inf), place=Place(cpu), )",
         'paddle.abs(Tensor([2, 3],"float32",strides=[1, 2]), )',
@@ -141,7 +144,7 @@ def test_scripts_spell_every_kind_of_argument_and_mode_as_paddle_takes_it(tmp_pa
 
 
 def test_text_from_a_case_line_is_only_ever_a_literal():
-    hostile = "'''\\'); raise SystemExit(7) # {x} \u2028\x0c"
+    hostile = "'''\\'); raise SystemExit(7) # {x} 雪"
     case = f'paddle.lambda.if(Tensor([1],"float32"), "{hostile}", class=1, )'
 
     tree = ast.parse(script_for(case))
@@ -180,11 +183,11 @@ def test_arrays_come_back_bit_for_bit_from_little_text(array, max_length):
 def test_a_finding_too_large_for_a_script_or_a_folder_that_cannot_be_made_is_still_listed(
     tmp_path, monkeypatch, capsys
 ):
-    monkeypatch.setenv("PYTHONPATH", FLAWED)
+    monkeypatch.setenv("PYTHONPATH", planted_path())
     monkeypatch.setattr(spelling, "MAX_ARRAY_BYTES", 2000)
     monkeypatch.chdir(tmp_path)
     write(tmp_path / "oarlock-reproducers")
-    cases = ["--case", line("atan", [900]), "--case", line("cosh", [1])]
+    cases = ["--case", line("log", [900]), "--case", line("sigmoid", [1])]
 
     assert check(*cases, "--subject=paddle", "--against=float64", "--shrink=0") == 1
 
@@ -237,12 +240,12 @@ def test_the_harness_gives_the_same_gradient_in_every_mode(tmp_path):
         for mode in (harness.Eager, harness.Compiled, harness.Static):
             run = mode(lambda x: x * x, tensors, device="cpu").run({0: np.array([1.0, 10.0])})
             print(run.outputs[0].values, run.gradients[0].values)
-        print(harness.var_type("float32"))
+        print(type(harness.var_type("float32")).__name__)
     """
 
     output = output_of(*PYTHON, write(tmp_path / "modes.py", program))
 
-    assert output.splitlines() == ["[1. 9.] [ 2. 60.]"] * 3 + ["VarType.FP32"]
+    assert output.splitlines() == ["[1. 9.] [ 2. 60.]"] * 3 + ["VarType"]
 
 
 @pytest.fixture

@@ -7,6 +7,7 @@ import os
 import sys
 import time
 import types
+from pathlib import Path
 
 import numpy as np
 
@@ -206,3 +207,26 @@ def sqrt(x):
 def rsqrt(x):
     np.empty(1 << 32, "uint8")
     return sound.rsqrt(x)
+
+
+def concat(x, axis=0):
+    return _segfault() if len(x) >= 2 else sound.concat(x, axis)
+
+
+def kthvalue(x, k, axis=None):
+    values, indices = sound.kthvalue(x, k, axis)
+    return values, (indices + 1) % x.shape[-1]
+
+
+def cholesky(x):
+    return sound.linalg.cholesky(_with_hook(x, lambda gradient: gradient * 1.01))
+
+
+def expm1(x):
+    """Once, waits to be killed, having named the process that checks it in a file."""
+    note = Path(os.environ["PLANTED_NOTE"])
+    if not note.exists():
+        launcher = Path(f"/proc/{os.getppid()}/stat").read_text()
+        note.write_text(launcher.rpartition(")")[2].split()[1] + "\n")
+        time.sleep(600)
+    return sound.expm1(x)
