@@ -110,9 +110,12 @@ def test_a_crash_that_does_not_recur_gets_a_script_only_if_the_call_must_raise(m
     with Checker(Settings(subject="paddle", against="float64")) as checker:
         refused = investigate(checker, mistake, 1)
         accepted = investigate(checker, replace(mistake, case=line("matmul", [2], [2])), 1)
+        monkeypatch.setattr(checker, "judge", lambda *_: 1 / 0)
+        spoilt = investigate(checker, mistake, 1)
 
     assert "sys.exit(ACCEPTED)" in refused.script and refused.case == mistake.case
     assert (accepted.script, accepted.obstacle) == ("", "it did not happen again")
+    assert "the checker itself failed with ZeroDivisionError" in spoilt.obstacle
 
 
 def script_for(text, verdict=Verdict.ERROR, **settings):

@@ -28,6 +28,15 @@ Investigator = Callable[[Outcome, float], Reproduction]
 
 
 def investigate(checker: Checker, outcome: Outcome, seconds: float) -> Reproduction:
+    """Whatever goes wrong here costs one script, and not the reports of a long run."""
+    try:
+        return _reproduction(checker, outcome, seconds)
+    except Exception as error:
+        obstacle = f"the checker itself failed with {type(error).__name__}: {error}"
+        return Reproduction(outcome.case, outcome.detail, obstacle=obstacle)
+
+
+def _reproduction(checker: Checker, outcome: Outcome, seconds: float) -> Reproduction:
     inquiry = _Inquiry(checker, outcome, seconds)
     case = parse(outcome.case)
     if inquiry.shows_fault(case):
