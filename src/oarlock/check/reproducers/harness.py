@@ -57,6 +57,8 @@ class Eager:
         self.call, self.tensors, self.options = call, tensors, options
         self.argument = options.get("arguments", {}).get
         self.sizes = {each.array.nbytes for each in tensors}
+        # Paddle's own handler can hang for ever on a corrupt heap.
+        getattr(paddle, "disable_signal_handler", lambda: None)()
         if "device" in options:
             paddle.set_device(options["device"])
 
