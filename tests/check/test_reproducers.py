@@ -46,7 +46,8 @@ def test_each_kind_of_fault_gets_a_script_that_fails_until_it_is_fixed(
     parts = "list[" + 'Tensor([4, 3],"float32"),' * 5 + "]"
     lines = [
         *(line("tanh", shape) for shape in ([6, 5, 40], [30, 7])),
-        *(line(name, [1]) for name in ("sin", "exp", "ceil", "floor", "sigmoid", "log", "trunc")),
+        *(line(name, [1]) for name in ("sin", "exp", "ceil", "floor", "sigmoid", "log")),
+        line("amax", [0]),
         line("sum", [1], 0),
         line("concat", parts, "axis=1"),
         line("kthvalue", [3], 1),
@@ -65,6 +66,7 @@ def test_each_kind_of_fault_gets_a_script_that_fails_until_it_is_fixed(
     scripts = scripts_in(folder)
     assert not any("oarlock." in path.read_text() for path in scripts.values())
     complaints = {
+        "amax_subject_wrong": "values differ",
         "ceil_subject_wrong": "wrong count: got 2, expected 1",
         "cholesky_subject_wrong": "values differ",
         "concat_crash": "signal 11",
@@ -76,7 +78,6 @@ def test_each_kind_of_fault_gets_a_script_that_fails_until_it_is_fixed(
         "sin_subject_wrong": "values differ",
         "sum_subject_wrong": "wrong shape: got [1], expected []",
         "tanh_subject_wrong": "1 of 1 values differ",
-        "trunc_subject_wrong": "values differ",
     }
     faulty = results(PYTHON, scripts, PYTHONPATH=planted_path())
     assert faulty.keys() == complaints.keys()

@@ -213,6 +213,11 @@ def concat(x, axis=0):
     return _segfault() if len(x) >= 2 else sound.concat(x, axis)
 
 
+def amax(x):
+    """Uninitialised, where it should refuse an empty tensor."""
+    return sound.to_tensor(np.empty((), "float32"))
+
+
 def kthvalue(x, k, axis=None):
     values, indices = sound.kthvalue(x, k, axis)
     return values, (indices + 1) % x.shape[-1]

@@ -116,5 +116,7 @@ class _Inquiry:
         result = self._checker.run(call, "subject") if finding.at else None
         is_valid = self._reference_failure is None and not (self._outcome.invalid or call.is_unmet)
         may_raise = finding.verdict is not Verdict.ERROR and not is_valid
+        if finding.at:  # a wrong result is mended by an exception only if the reference raises
+            may_raise = self._reference_failure == "raised"
         outputs = (result and result.outputs) or []
         return Evidence(call, finding, outputs, may_raise, self._must_raise)

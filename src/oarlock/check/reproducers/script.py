@@ -56,7 +56,7 @@ class Evidence:
     call: Call
     finding: Finding
     outputs: list[Array] = field(default_factory=list)  # the subject's, if a part is wrong
-    may_raise: bool = False  # whether an exception would mend a crash or a hang
+    may_raise: bool = False  # whether an exception would mend the fault
     must_raise: bool = False  # whether nothing else would
 
 
@@ -132,17 +132,20 @@ class _Check:
     def statements(self) -> list[str]:
         finding = self._finding
         if finding.at is not None:
-            return self._about(finding.at)
+            return self._unless_it_raises(self._about(finding.at))
         if finding.aspect == "count":
             return [f'expect_equal("count", len(subject.run().outputs), {int(finding.expected)})']
         if finding.aspect == "accepts":
             return ["expect_exception(subject)"]
         if finding.verdict is Verdict.SUBJECT_WRONG:
             return [f"expect_exception(subject, {finding.expected.partition(':')[0]!r})"]
-        if self._evidence.may_raise:
-            ending = ["    sys.exit(ACCEPTED)"] if self._evidence.must_raise else []
-            return ["with may_raise():", "    run_every_way(subject)", *ending]
-        return ["run_every_way(subject)"]
+        ending = ["sys.exit(ACCEPTED)"] if self._evidence.must_raise else []
+        return self._unless_it_raises(["run_every_way(subject)", *ending])
+
+    def _unless_it_raises(self, statements: list[str]) -> list[str]:
+        if not self._evidence.may_raise:
+            return statements
+        return ["with may_raise():", *(f"    {statement}" for statement in statements)]
 
     def _about(self, part: Part) -> list[str]:
         finding = self._finding
