@@ -4,6 +4,9 @@ import tempfile
 import pytest
 
 import oarlock.eager  # noqa: F401  (gives ops a planner in tests that skip the facade)
+from oarlock.ir.rewriter import PassManager
+
+PassManager.verifies = True
 
 
 @pytest.fixture(scope="session", autouse=True)

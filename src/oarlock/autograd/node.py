@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias, cast
 
 from oarlock.core.op import Grads
@@ -67,3 +67,10 @@ def owner_of(node: Node) -> Node:
 
 def carries_grad(spec: Spec) -> bool:
     return spec.needs_grad and spec.dtype.is_inexact
+
+
+def attach(node: Node, results: Sequence[Tensor], needs: Sequence[bool]) -> None:
+    """Make `results` those of `node`, whose rule gets their gradients in a Bundle."""
+    for position, (result, need) in enumerate(zip(results, needs, strict=True)):
+        if need and result.spec.dtype.is_inexact:
+            result.spec, result.node = result.spec.with_grad(True), port(node, position)

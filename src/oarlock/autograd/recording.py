@@ -18,6 +18,14 @@ def needs_of(op: Op, specs: Sequence[Spec]) -> tuple[bool, ...]:
     return tuple([carries_grad(s) and at not in op.constants for at, s in enumerate(specs)])
 
 
+def is_recorded(op: Op, specs: Sequence[Spec], results: Sequence[Spec]) -> bool:
+    return op.differentiable > 0 and results[0].dtype.is_inexact and any(needs_of(op, specs))
+
+
+def with_grads(op: Op, results: Sequence[Spec]) -> tuple[Spec, ...]:
+    return tuple([spec.with_grad(at < op.differentiable) for at, spec in enumerate(results)])
+
+
 def recorded(compute: Plan, op: Op, specs: tuple[Spec, ...], results: Sequence[Spec]) -> Plan:
     call = Call(specs, needs_of(op, specs))
     saves = _saved_positions(type(op).infer, type(op).vjp, op.outputs, len(specs))
@@ -96,7 +104,7 @@ def _rule(
             for value in saved:
                 version += value.aliases.version
             if version != node.version:
-                raise RuntimeError(blame(_MODIFIED.format(name)))
+                raise modified_in_place(name)
             if saves_result and mode().records:
                 saved = tuple(
                     _on_tape(value, node, at - arity, op) if at >= arity else value
@@ -133,7 +141,10 @@ def _on_tape(kept: Tensor, node: Node, position: int, op: Op) -> Tensor:
     return result
 
 
-_MODIFIED = (
-    "a tensor that the gradient of {} needs has been modified by an inplace operation since "
-    "the forward call; change a clone of it, or use the out-of-place operation"
-)
+def modified_in_place(name: str) -> RuntimeError:
+    return RuntimeError(
+        blame(
+            f"a tensor that the gradient of {name} needs has been modified by an inplace operation "
+            "since the forward call; change a clone of it, or use the out-of-place operation"
+        )
+    )

@@ -2,6 +2,7 @@
 
 import abc
 import functools
+import operator
 import threading
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
@@ -21,6 +22,39 @@ system.hold_across_fork(_loading)  # a child would wait for ever on a half-impor
 Buffer: TypeAlias = Any
 Launch: TypeAlias = Callable[..., Any]
 """Takes the operands' buffers, then the results'. Returns true if a check on data failed."""
+
+
+class Stages:
+    """Launches in turn, as one launch. A compiled graph takes them apart and plans their memory.
+
+    A position counts the launch's own buffers from 0 up, and the temporary ones from -1 down.
+    """
+
+    def __init__(self, allocator: Callable[[Spec], Callable[[], Buffer]]) -> None:
+        self.temporaries: list[Spec] = []
+        self.stages: list[tuple[Launch, tuple[int, ...]]] = []
+        self._allocator = allocator
+        self._allocations: list[Callable[[], Buffer]] = []
+
+    def temporary(self, spec: Spec) -> int:
+        self.temporaries.append(spec)
+        self._allocations.insert(0, self._allocator(spec))
+        return -len(self.temporaries)
+
+    def add(self, launch: Launch, *positions: int) -> None:
+        self.stages.append((launch, positions))
+
+    def simplest(self) -> Launch:
+        """Its only stage, if that takes the buffers as they come, and otherwise itself."""
+        (launch, positions), *others = self.stages
+        return self if others or positions != tuple(range(len(positions))) else launch
+
+    def __call__(self, *buffers: Buffer) -> bool:
+        every = [*buffers, *map(operator.call, self._allocations)].__getitem__
+        for launch, positions in self.stages:  # noqa: SIM110  (a generator would be slower)
+            if launch(*map(every, positions)):
+                return True
+        return False
 
 
 class Backend(abc.ABC):

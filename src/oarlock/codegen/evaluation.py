@@ -1,7 +1,7 @@
 """Computes a Nest's values, and moves them to and from memory, inside loops that are open."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ from oarlock.codegen import scalars
 from oarlock.codegen.lowered import KernelFunction, Pointer, Value, Variable
 from oarlock.codegen.nest import STRIDED, Form, Nest, Node, Write
 from oarlock.core.dtype import DType, bool_, float32, float64
+from oarlock.loops import Expr
 
 FEW_LANES = 4
 """Up to this many lanes far apart are moved one by one, which beats a gather or a scatter."""
@@ -189,6 +190,27 @@ class Evaluator:
             goal.store(doubled, self._even(mask, lanes))
         else:
             goal.store(value.splat(lanes), mask)
+
+
+def evaluate(formula: Callable[[Expr], Expr | None], operand: Value) -> Value:
+    """An elementwise formula of one value, for templates."""
+    placeholder = Expr("load", (), operand.dtype)
+    values = {placeholder: operand}
+
+    def value(expr: Expr) -> Value:
+        if expr not in values:
+            operands = [value(each) for each in expr.operands]
+            if not operands:
+                values[expr] = operand.function.constant(expr.detail, expr.dtype)
+            elif expr.operation == "cast":
+                values[expr] = scalars.cast(operands[0], expr.dtype)
+            else:
+                values[expr] = scalars.compute(expr.operation, *operands)
+        return values[expr]
+
+    result = formula(placeholder)
+    assert result is not None
+    return scalars.cast(value(result), operand.dtype).splat(operand.lanes)
 
 
 def _identity(combine: str, dtype: DType) -> float:

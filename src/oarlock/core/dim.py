@@ -121,6 +121,12 @@ def substitute(size: Dim, values: Mapping[Symbolic, int]) -> Dim:
     return sum(c * product(map(value, factors)) for factors, c in _terms(size).items())
 
 
+def symbols_of(sizes: Iterable[Dim]) -> frozenset[Symbolic]:
+    atoms = [a for s in sizes if isinstance(s, Symbolic) for factors in s.terms for a in factors]
+    inner = [symbols_of(atom.arguments) for atom in atoms if atom.function]
+    return frozenset(Symbolic({(atom,): 1}) for atom in atoms if not atom.function).union(*inner)
+
+
 def product(sizes: Iterable[Dim]) -> Dim:
     return math.prod(sizes)
 

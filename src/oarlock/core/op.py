@@ -47,6 +47,9 @@ class Op:
     finite_only: ClassVar[bool] = False
     """Whether NaN or infinity in the first operand is a ValueError."""
 
+    has_effect: ClassVar[bool] = False
+    """Whether a graph must run it, in its turn, even if nothing uses its results."""
+
     def __init_subclass__(cls) -> None:
         annotations = cls.__annotations__
         cls.fields += tuple(name for name in annotations if not hasattr(cls, name))
@@ -102,6 +105,10 @@ class Op:
     def loop(self, *args: Any, **kwargs: Any) -> Any:
         """Give the first result's element at the axes `at`, in the loop IR."""
         raise NotImplementedError
+
+    def span(self) -> tuple[int, ...] | None:
+        """The axes that `loop` folds, if it reads operands only at `at`. Such ops can be fused."""
+        return None
 
     def vjp(self, *args: Any, **kwargs: Any) -> Grads:
         """Give the operands' gradients, from `grad`, a `Call` and the values it names."""

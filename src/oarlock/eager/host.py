@@ -41,7 +41,10 @@ def sized_by_data(device: Backend, op: Op, specs: Sequence[Spec], result: Spec) 
 
 def explain_failure(device: Backend, op: Op, *operands: Tensor) -> NoReturn:
     """A kernel only reports that a check failed; the reference can say which value it was."""
-    _reference(device, op, [x.spec for x in operands], [x.buffer for x in operands])
+    if op.has("reference"):
+        _reference(device, op, [x.spec for x in operands], [x.buffer for x in operands])
+    else:
+        op.expand(*operands)
     raise RuntimeError(blame("an operand changed while the operation was reading it"))
 
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from oarlock.autograd.recording import needs_of, recorded
-from oarlock.backends.api import Backend, Launch, backend
+from oarlock.autograd.recording import is_recorded, recorded, with_grads
+from oarlock.backends.api import Backend, Launch, Stages, backend
 from oarlock.core.errors import blame
 from oarlock.core.mode import Mode, Plan
 from oarlock.core.op import Op, View
@@ -15,16 +15,11 @@ from oarlock.loops import kernels_of
 def plan_call(mode: Mode, op: Op, specs: tuple[Spec, ...]) -> Plan:
     results = op.results(*specs)
     device = backend(_common_device([*specs, *results]))
-    records = (
-        mode.records
-        and op.differentiable > 0
-        and results[0].dtype.is_inexact
-        and any(needs_of(op, specs))
-    )
+    records = mode.records and is_recorded(op, specs, results)
     if records and not op.has("vjp"):
         return op.expand
     if records:
-        results = tuple(r.with_grad(at < op.differentiable) for at, r in enumerate(results))
+        results = with_grads(op, results)
     compute = _computation(mode, device, op, specs, results)
     return recorded(compute, op, specs, results) if records else compute
 
@@ -36,15 +31,16 @@ def _computation(
         return plans.viewing(op, device.viewer(op, specs[0], results[0]), results[0], mode.records)
     if not all(isinstance(result.size, int) for result in results):
         return host.sized_by_data(device, op, specs, results[0])
-    launch = _launch(device, op, specs, results)
+    launch = launch_for(device, op, specs, results)
     if launch is None:
         return plans.expanding(op, results)
     return plans.launching(device, op, launch, len(specs), results)
 
 
-def _launch(
+def launch_for(
     device: Backend, op: Op, specs: tuple[Spec, ...], results: tuple[Spec, ...]
 ) -> Launch | None:
+    """How `device` computes `op`, or None if the op must be expanded."""
     if all(result.size == 0 for result in results):
         return lambda *buffers: False
     buffers = [*specs, *results]
@@ -53,14 +49,11 @@ def _launch(
         if tuned := device.override(op, specs, results):
             return tuned
         if kernels := kernels_of(op, specs, results):
-            return _in_turn([device.compile(kernel) for kernel in kernels])
+            stages = Stages(device.allocator)
+            for kernel in kernels:
+                stages.add(device.compile(kernel), *range(len(buffers)))
+            return stages.simplest()
     return host.reference_launch(device, op, specs, results) if op.has("reference") else None
-
-
-def _in_turn(launches: list[Launch]) -> Launch:
-    if len(launches) == 1:
-        return launches[0]
-    return lambda *buffers: any(launch(*buffers) for launch in launches)
 
 
 def _common_device(specs: Sequence[Spec]) -> str:

@@ -21,6 +21,7 @@ class RefuseAny(Op):
     problem: str
 
     dtypes = (bool_,)
+    has_effect = True
 
     def infer(self, wrong: Spec) -> Spec:
         return wrong.dense(())

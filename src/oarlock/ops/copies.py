@@ -14,6 +14,7 @@ from oarlock.core.op import Call, Grads, Op
 from oarlock.core.samples import Draw, Sample
 from oarlock.core.spec import CPU, Spec
 from oarlock.core.tensor import Array, Number, Tensor, number
+from oarlock.core.tracing import Tracer, tracer
 from oarlock.loops import Axes, Expr, Operand
 from oarlock.ops.rules import require_broadcast_to
 
@@ -30,6 +31,9 @@ class Cast(Op):
 
     def reference(self, x: Array) -> Array:
         return x
+
+    def span(self) -> tuple[int, ...]:
+        return ()
 
     def loop(self, at: Axes, x: Operand) -> Expr:
         return x[at]
@@ -56,6 +60,9 @@ class Full(Op):
 
     def reference(self, value: Array) -> Array:
         return np.broadcast_to(value, assume(tuple[int, ...], self.shape))
+
+    def span(self) -> tuple[int, ...]:
+        return ()
 
     def loop(self, at: Axes, value: Operand) -> Expr:
         return value[()]
@@ -143,4 +150,6 @@ def zeros_like(x: Tensor) -> Tensor:
 
 def size_of(size: Dim) -> Tensor:
     """A size as an operand. Rules come through here, since a symbolic one is no Python number."""
-    return number(assume(int, size))
+    if isinstance(size, int):
+        return number(size)
+    return assume(Tracer, tracer()).size(size)

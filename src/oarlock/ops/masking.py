@@ -42,6 +42,9 @@ class Dropout(Op):
         bits = _random_bits(position, seed.astype(np.uint32), (seed >> 32).astype(np.uint32))
         return np.where(bits.reshape(x.shape) < threshold, 0, x * scale)
 
+    def span(self) -> tuple[int, ...]:
+        return ()
+
     def loop(self, at: Axes, x: Operand, seed: Operand, threshold: Operand, scale: Operand) -> Expr:
         position = Operand(0, x.spec.dense()).address(at).cast(int32)
         bits = _random_bits(position, seed[()].cast(int32), (seed[()] >> 32).cast(int32))
@@ -62,7 +65,7 @@ def _dropout(x: Tensor, seed: Tensor, threshold: Tensor, scale: Tensor) -> Tenso
     return mode()[Dropout, x.spec, seed.spec, threshold.spec, scale.spec](x, seed, threshold, scale)
 
 
-def dropout(x: Tensor, probability: float, scale: float, seed: int) -> Tensor:
+def dropout(x: Tensor, probability: float, scale: float, seed: Tensor) -> Tensor:
     """Zero each element with `probability` and scale the rest. `seed` is a random int64."""
     threshold = round(probability * (1 << _RANDOM_BITS))
-    return _dropout(x, number(seed), number(threshold), number(scale))
+    return _dropout(x, seed, number(threshold), number(scale))

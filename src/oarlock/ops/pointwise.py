@@ -56,6 +56,9 @@ class Pointwise(Op):
         pairs = zip(arrays, self.operand_dtypes(specs), strict=True)
         return self.reference(*[convert(convert(a, dtype), dtype.widened) for a, dtype in pairs])
 
+    def span(self) -> tuple[int, ...]:
+        return ()
+
     def loop(self, at: Axes, *operands: Operand) -> Expr | None:
         pairs = zip(operands, self.operand_dtypes([x.spec for x in operands]), strict=True)
         return self.formula(*[x[at].cast(dtype).widened() for x, dtype in pairs])

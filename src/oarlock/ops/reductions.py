@@ -6,8 +6,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from oarlock import loops, ops
-from oarlock.core.dim import Dim, Shape, product
-from oarlock.core.dtype import FLOATS, REALS, DType, bool_, float64, int32, int64
+from oarlock.core.dim import Dim, Shape, Symbolic, product
+from oarlock.core.dtype import FLOATS, INEXACT, REALS, DType, bool_, float64, int32, int64
 from oarlock.core.errors import blame
 from oarlock.core.mode import mode
 from oarlock.core.op import Call, Grads, Op
@@ -15,7 +15,7 @@ from oarlock.core.samples import Draw, Sample
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array, Tensor
 from oarlock.loops import Axes, Expr, Operand, Put
-from oarlock.ops.rules import require_axes
+from oarlock.ops.rules import require_axes, require_broadcast_to
 
 __all__ = [
     "argmax", "argmin", "as_rows", "euclidean_norm", "reduce_all", "reduce_any", "reduce_max",
@@ -238,6 +238,28 @@ class ArgMin(_Location):
     combine = "min"
 
 
+class SumTo(Op):
+    """`sum_to` for symbolic sizes, of which only a run shows whether they are 1."""
+
+    shape: Shape
+
+    dtypes = INEXACT
+
+    def infer(self, x: Spec) -> Spec:
+        require_broadcast_to(x.dense(self.shape), x.shape, "shape")
+        return x.dense(self.shape)
+
+    def expand(self, x: Tensor) -> Tensor:
+        return sum_to(x, self.shape)
+
+    def vjp(self, grad: Tensor, call: Call) -> Grads:
+        return (ops.broadcast_to(grad, call.specs[0].shape),)
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Iterator[Sample]:
+        yield Sample(draw(2, 3, 5), shape=(3, 1))
+
+
 def _entry(kind: type[Reduction]) -> Callable[..., Tensor]:
     def entry(x: Tensor, axes: tuple[int, ...], keepdim: bool = False) -> Tensor:
         return mode()[kind, x.spec, axes, keepdim](x)
@@ -274,6 +296,8 @@ def sum_to(x: Tensor, shape: Shape) -> Tensor:
     if sizes == shape:
         return x
     added = len(sizes) - len(shape)
+    if any(isinstance(a, Symbolic) and a != b for a, b in zip(shape, sizes[added:], strict=True)):
+        return mode()[SumTo, x.spec, shape](x)
     stretched = [at for at, size in enumerate(shape, added) if size == 1 and sizes[at] != 1]
     total = reduce_sum(x, (*range(added), *stretched), not added)
     return total if total.spec.shape == shape else ops.reshape(total, shape)

@@ -42,6 +42,9 @@ class _AlongAxis(Op):
             require_shape(other, x.shape, "grad")
         return x.dense()
 
+    def span(self) -> tuple[int, ...]:
+        return (self.axis,)
+
     @classmethod
     def samples(cls, draw: Draw) -> Iterator[Sample]:
         yield Sample(draw(3, 37), axis=1)

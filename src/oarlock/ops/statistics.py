@@ -7,7 +7,7 @@ import numpy as np
 
 from oarlock import loops, ops
 from oarlock.core.dtype import FLOATS, INEXACT, REALS, DType, float64
-from oarlock.core.mode import mode
+from oarlock.core.mode import mode, run
 from oarlock.core.op import Call, Grads, Op
 from oarlock.core.samples import Draw, Sample
 from oarlock.core.spec import Spec
@@ -83,11 +83,9 @@ class LogSumExp(Reduction):
         return loops.call("log", loops.reduce_sum(loops.call("exp", value - peak), *along)) + peak
 
     def vjp(self, grad: Tensor, call: Call, x: Tensor) -> Grads:
-        if x.spec.size == 0:
-            return (ops.zeros_like(x),)
-        # exp(x - out) would magnify the rounding of a large `out`.
+        # Dividing by the weights' sum takes out the rounding of a large result.
         x = ops.widened(x)
-        weights = ops.exp(x - ops.reduce_max(detached(x), self.axes, True))
+        weights = ops.exp(x - run(LogSumExp(self.axes, True), detached(x)))
         return (weights * (self.aligned(grad, x.spec) / ops.reduce_sum(weights, self.axes, True)),)
 
 

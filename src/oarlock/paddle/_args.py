@@ -12,6 +12,7 @@ from oarlock.core.dtype import BY_LABEL, BY_NUMPY, DType, bfloat16, int32, int64
 from oarlock.core.errors import blame
 from oarlock.core.spec import MAX_RANK
 from oarlock.core.tensor import Array, Number, Tensor, detached
+from oarlock.core.tracing import tracer
 
 DTypeLike: TypeAlias = DType | str | np.dtype[Any] | type
 IntsLike: TypeAlias = int | list[Any] | tuple[Any, ...] | Tensor
@@ -25,7 +26,9 @@ _EVERY_AXIS = [tuple(range(rank)) for rank in range(MAX_RANK + 1)]
 
 def values_of(x: Tensor) -> Array:
     """A tensor's values on the host, for reading only."""
-    return backend(x.spec.device).read(x.buffer, x.spec)
+    if (trace := tracer()) is not None:
+        return trace.read(x)
+    return np.asarray(backend(x.spec.device).read(x.buffer, x.spec))
 
 
 def tensor(value: object, name: str, error: type[Exception] = ValueError) -> Tensor:

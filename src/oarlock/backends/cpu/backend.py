@@ -20,6 +20,7 @@ from oarlock.core.tensor import Array
 from oarlock.loops import Kernel
 from oarlock.ops.convolution import Conv, ConvInputGrad, ConvWeightGrad
 from oarlock.ops.copies import Cast
+from oarlock.ops.epilogues import Finished
 from oarlock.ops.products import Matmul
 
 
@@ -58,6 +59,10 @@ class CpuBackend(Backend):
                 return matmul(op, specs, results[0])
             case Conv() | ConvInputGrad() | ConvWeightGrad():
                 return convolution(op, specs, results[0])
+            case Finished(product=Matmul() as product):
+                return matmul(product, specs, results[0], op.activation)
+            case Finished(product=Conv() as product):
+                return convolution(product, specs, op.product_layout(results[0]), op.activation)
             case Cast() if not specs[0].is_dense:
                 return transposer(specs[0], results[0])
         return None

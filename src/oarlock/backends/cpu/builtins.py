@@ -52,7 +52,15 @@ def word_of(value: object, position: int) -> int:
 
 
 def data_of(f: Function, array: Value) -> Pointer:
-    return (f.pointer(array, int64) + _DATA_WORD).load_pointer(int64)
+    return data_word(f, array).load_pointer(int64)
+
+
+def data_word(f: Function, array: Value) -> Pointer:
+    return f.pointer(array, int64) + _DATA_WORD
+
+
+def class_of(f: Function, value: Value) -> Value:
+    return (f.pointer(value, int64) + (_DATA_WORD - 1)).load()
 
 
 @functools.cache

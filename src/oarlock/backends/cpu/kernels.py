@@ -4,7 +4,7 @@ import functools
 import math
 from typing import NamedTuple
 
-from oarlock.backends.api import Launch
+from oarlock.backends.api import Launch, Stages
 from oarlock.backends.cpu.buffers import buffers
 from oarlock.backends.cpu.launcher import bind
 from oarlock.codegen import jit
@@ -13,7 +13,6 @@ from oarlock.codegen.nest import Nest, analyse
 from oarlock.codegen.target import host_target
 from oarlock.core.dtype import int64
 from oarlock.core.spec import Spec
-from oarlock.core.tensor import Array
 from oarlock.loops import Kernel
 
 _BLOCK_ELEMENTS = 4096
@@ -69,16 +68,13 @@ def compile_kernel(kernel: Kernel) -> Launch:
 
     if chunks == 1:
         return launch([*positions, 0], whole, work)  # any buffer stands in for the unused one
-    after_totals = [*[position + 1 for position in positions], 0]
-    save = launch(after_totals, whole._replace(chunks=chunks, saves=1), work)
-    merge = launch(after_totals, whole._replace(chunk=0, merges=chunks), 2 * chunks * rows * across)
-    allocate = buffers.allocator_for(Spec((reductions, chunks, rows, across), int64))
-
-    def in_two_steps(*arrays: Array) -> bool:
-        totals = allocate()
-        return bool(save(totals, *arrays) or merge(totals, *arrays))
-
-    return in_two_steps
+    own, stages = range(len(positions) + 1), Stages(buffers.allocator_for)
+    totals = stages.temporary(Spec((reductions, chunks, rows, across), int64))
+    save = launch([*own], whole._replace(chunks=chunks, saves=1), work)
+    merge = launch([*own], whole._replace(chunk=0, merges=chunks), 2 * chunks * rows * across)
+    stages.add(save, *positions, totals)
+    stages.add(merge, *positions, totals)
+    return stages
 
 
 def _chunk_length(length: int, inner: int, rows: int, across: int) -> int:

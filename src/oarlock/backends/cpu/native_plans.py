@@ -9,13 +9,14 @@ import numpy as np
 
 from oarlock.backends.api import Launch
 from oarlock.backends.cpu.buffers import buffers, is_cached
-from oarlock.backends.cpu.builtins import Builtin, array_constructor, data_of, word_of
+from oarlock.backends.cpu.builtins import Builtin, array_constructor, class_of, data_of, word_of
 from oarlock.codegen import jit
 from oarlock.codegen.lowered import Function, Pointer, Value, Variable
 from oarlock.core.dtype import bool_, int64
 from oarlock.core.mode import Plan
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import UNSHARED, Tensor, wrap
+from oarlock.core.tracing import no_values
 
 MAX_TENSORS = 64
 
@@ -29,11 +30,12 @@ class _Word(enum.IntEnum):
     NONE = 3
     TRUE = 4
     UNSHARED = 5
-    LAUNCH = 6
-    EXPLAIN = 7
-    ARITY = 8
-    RESULTS = 9
-    FIRST_RESULT = 10
+    REFUSE = 6
+    LAUNCH = 7
+    EXPLAIN = 8
+    ARITY = 9
+    RESULTS = 10
+    FIRST_RESULT = 11
 
 
 class _Result(enum.IntEnum):
@@ -62,7 +64,7 @@ def native_plan(
         objects.append(value)
         return id(value)
 
-    shared = np.ndarray, Tensor, None, True, UNSHARED
+    shared = np.ndarray, Tensor, None, True, UNSHARED, no_values
     words = [array_constructor(), *map(id, shared), address(launch), address(explain)]
     words += arity, len(results)
     sizes: list[Any] = []
@@ -104,13 +106,15 @@ def plan_function() -> Function:
         count.value += (~failed.value).convert(int64)
 
     with f.when(~failed.value):
+        all_arrays = Variable(f.constant(True, bool_))  # a tensor of a graph has none
         for at in f.range(0, arity + wanted):
             tensor = (operands + at).where(at < arity, made + (at - arity)).load()
             # Held, since another thread may give the tensor a new buffer during the launch.
-            (arrays + at).store(_held(f, (f.pointer(tensor, int64) + slots["buffer"]).load()))
-        status = f.call(
-            "PyObject_Vectorcall", _read(table, _Word.LAUNCH), arrays, arity + wanted, 0
-        )
+            array = _held(f, (f.pointer(tensor, int64) + slots["buffer"]).load())
+            (arrays + at).store(array)
+            all_arrays.value &= class_of(f, array).equals(_read(table, _Word.ARRAY_CLASS))
+        launch = all_arrays.value.select(_read(table, _Word.LAUNCH), _read(table, _Word.REFUSE))
+        status = f.call("PyObject_Vectorcall", launch, arrays, arity + wanted, 0)
         for at in f.range(0, arity + wanted):
             f.call("Py_DecRef", (arrays + at).load())
         is_refused = status.equals(_read(table, _Word.TRUE))

@@ -6,6 +6,8 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from oarlock.core.errors import blame
+from oarlock.core.tensor import Tensor, number
+from oarlock.core.tracing import tracer
 from oarlock.paddle._public import public
 from oarlock.paddle.device.places import require_available
 
@@ -86,9 +88,11 @@ def generator() -> "numpy.random.Generator":
     return (Generator._only or Generator()).draws
 
 
-def next_seed() -> int:
-    """A random int64 that is not negative."""
-    return generator().bit_generator.random_raw() >> 1
+def next_seed() -> Tensor:
+    """A random int64 that is not negative, as an operand. A graph draws a new one on each run."""
+    if (trace := tracer()) is not None:
+        return trace.call("seed", next_seed, (), [number(0).spec])[0]
+    return number(generator().bit_generator.random_raw() >> 1)
 
 
 @public(synonyms=("manual_seed",))

@@ -4,35 +4,40 @@ The vectors run over output channels, so small images waste no lanes, and stride
 dilations are only offsets. The price is one transposition to or from channels-last.
 """
 
+import functools
 import itertools
 import math
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from oarlock import loops
-from oarlock.backends.api import Launch
-from oarlock.backends.cpu.buffers import buffers
+from oarlock.backends.api import Launch, Stages
 from oarlock.backends.cpu.kernels import compile_kernel
 from oarlock.backends.cpu.templates.copies import copier
 from oarlock.backends.cpu.templates.gemm import Matrix, Walk, gemm, offsets_over
 from oarlock.backends.cpu.templates.gemm_kernel import Layout
-from oarlock.backends.cpu.templates.staging import Stage, copying, staged
+from oarlock.backends.cpu.templates.staging import copied, new_stages, staged
 from oarlock.core.spec import Spec, dense_strides
 from oarlock.core.tensor import Array
 from oarlock.ops.convolution import Conv, ConvInputGrad, ConvWeightGrad
+from oarlock.ops.pointwise import Unary
 from oarlock.ops.windows import Phase, Windows, phases_of
 
 _FEWEST_FILTERS = 4  # in a group; with fewer, as in a depthwise layer, the plain loop is faster
 
 
 def convolution(
-    op: Conv | ConvInputGrad | ConvWeightGrad, specs: Sequence[Spec], result: Spec
+    op: Conv | ConvInputGrad | ConvWeightGrad,
+    specs: Sequence[Spec],
+    result: Spec,
+    activation: Unary | None = None,
 ) -> Launch | None:
     weight = result if isinstance(op, ConvWeightGrad) else specs[1]
     if op.groups > 1 and weight.shape[0] < _FEWEST_FILTERS * op.groups:
         return None
     templates: dict[type, Callable[..., Launch]] = {
-        Conv: _forward,
+        Conv: functools.partial(_forward, activation),
         ConvInputGrad: _input_grad,
         ConvWeightGrad: _weight_grad,
     }
@@ -40,11 +45,12 @@ def convolution(
     return staged(templates[type(op)], op, specs, wanted, result)
 
 
-def _forward(op: Conv, specs: Sequence[Any], result: Any) -> Launch:
+def _forward(activation: Unary | None, op: Conv, specs: Sequence[Any], result: Any) -> Launch:
     """[pixels, channels x taps] times [channels x taps, filters]."""
     x, weight, *bias = specs
     filters, depth = weight.shape[0] // op.groups, math.prod(weight.shape[1:])
-    pad, padded = _padding(x, [(window.before, window.after) for window in op.windows])
+    stages = new_stages()
+    source, padded = _padding(stages, x, [(each.before, each.after) for each in op.windows])
     pixels, taps, starts = _windows_of(padded, op.windows, result.shape[2:], op.groups)
     rows, total = _channels_last(result), offsets_over([op.groups], [filters])
     multiply = gemm(
@@ -54,15 +60,13 @@ def _forward(op: Conv, specs: Sequence[Any], result: Any) -> Launch:
         Matrix(1, total * depth, Layout.COLUMNS, depth),
         Matrix(len(specs), total, rows=Walk.even(result.shape[1])),
         Matrix(2, total) if bias else None,
+        activation=activation,
     )
-    allocate, restore = buffers.allocator_for(rows), copier(rows, result)
-
-    def launch(x: Array, *arrays: Array) -> None:
-        product = allocate()
-        multiply(pad(x), *arrays[:-1], product)
-        restore(product, arrays[-1])
-
-    return launch
+    product = len(specs) if rows is result else stages.temporary(rows)
+    stages.add(multiply, source, *range(1, len(specs)), product)
+    if rows is not result:
+        stages.add(copier(rows, result), product, len(specs))
+    return stages.simplest()
 
 
 def _weight_grad(op: ConvWeightGrad, specs: Sequence[Any], result: Any) -> Launch:
@@ -70,9 +74,10 @@ def _weight_grad(op: ConvWeightGrad, specs: Sequence[Any], result: Any) -> Launc
     x, upstream = specs
     every_filter, depth = result.shape[0], math.prod(result.shape[1:])
     filters = every_filter // op.groups
-    pad, padded = _padding(x, [(window.before, window.after) for window in op.windows])
+    stages = new_stages()
+    source, padded = _padding(stages, x, [(each.before, each.after) for each in op.windows])
     pixels, taps, starts = _windows_of(padded, op.windows, upstream.shape[2:], op.groups)
-    to_rows = copying(upstream, _channels_last(upstream))
+    upstream_rows = copied(stages, 1, upstream, _channels_last(upstream))
     total = offsets_over([op.groups], [filters])
     multiply = gemm(
         result.dtype,
@@ -83,15 +88,10 @@ def _weight_grad(op: ConvWeightGrad, specs: Sequence[Any], result: Any) -> Launc
         dense_size=result.size,
     )
     flat = result.dense((every_filter, depth))
-    allocate = buffers.allocator_for(flat)
-    restore = copier(flat.strided(flat.shape, (1, every_filter)), flat)
-
-    def launch(x: Array, upstream: Array, out: Array) -> None:
-        product = allocate()
-        multiply(pad(x), to_rows(upstream), product)
-        restore(product, out)
-
-    return launch
+    product = stages.temporary(flat)
+    stages.add(multiply, source, upstream_rows, product)
+    stages.add(copier(flat.strided(flat.shape, (1, every_filter)), flat), product, 2)
+    return stages
 
 
 def _input_grad(op: ConvInputGrad, specs: Sequence[Any], result: Any) -> Launch:
@@ -105,33 +105,31 @@ def _input_grad(op: ConvInputGrad, specs: Sequence[Any], result: Any) -> Launch:
         )
         for phases, steps in zip(by_axis, upstream.shape[2:], strict=True)
     ]
-    pad, padded = _padding(upstream, margins)
+    stages = new_stages()
+    source, padded = _padding(stages, upstream, margins)
     rows = _channels_last(result)
     every = list(itertools.product(*by_axis))
     met = [phases for phases in every if all(phase.taps for phase in phases)]
-    products = [_phase_product(op, phases, padded, margins, weight, rows) for phases in met]
-    allocate, restore = buffers.allocator_for(rows), copier(rows, result)
-
-    def launch(upstream: Array, weight: Array, out: Array) -> None:
-        source, product = pad(upstream), allocate()
-        if len(met) < len(every):
-            product.fill(0)
-        for taps, to_rows, multiply in products:
-            multiply(source, to_rows(weight[taps]), product)
-        restore(product, out)
-
-    return launch
+    product = stages.temporary(rows)
+    if len(met) < len(every):
+        stages.add(operator.methodcaller("fill", 0), product)
+    for phases in met:
+        taps, multiply = _phase_product(stages, op, phases, padded, margins, weight, rows)
+        stages.add(multiply, source, taps, product)
+    stages.add(copier(rows, result), product, 2)
+    return stages
 
 
 def _phase_product(
+    stages: Stages,
     op: ConvInputGrad,
     phases: Sequence[Phase],
     padded: Any,
     margins: Sequence[tuple[int, int]],
     weight: Any,
     rows: Any,
-) -> tuple[tuple[Any, ...], Stage, Launch]:
-    """The index of a phase's taps in the weight, their copy to a matrix, and the product."""
+) -> tuple[int, Launch]:
+    """Where a phase's taps of the weight are copied to as a matrix, and the product."""
     filters, channels = weight.shape[0] // op.groups, weight.shape[1]
     counts, places = [len(phase.taps) for phase in phases], [phase.places for phase in phases]
     steps = [
@@ -165,8 +163,10 @@ def _phase_product(
         Matrix(1, groups * depth * channels, Layout.ROWS, channels),
         Matrix(2, groups * channels, rows=Walk(goals, rows.strides[0])),
     )
-    index = (..., *[slice(phase.taps.start, phase.taps.stop, phase.taps.step) for phase in phases])
-    return index, copying(taps, _channels_last(taps)), multiply
+    matrix = stages.temporary(_channels_last(taps))
+    first = dot([phase.taps.start for phase in phases], weight)
+    stages.add(copier(taps, _channels_last(taps), first), 1, matrix)
+    return matrix, multiply
 
 
 def _channels_last(spec: Spec) -> Any:
@@ -191,24 +191,21 @@ def _windows_of(
     )
 
 
-def _padding(x: Spec, margins: Sequence[tuple[int, int]]) -> tuple[Stage, Spec]:
-    """A function that puts zeros around an image, and the layout that it gives."""
+def _padding(stages: Stages, x: Spec, margins: Sequence[tuple[int, int]]) -> tuple[int, Spec]:
+    """Where the first operand is with zeros around it, and in what layout."""
     if not any(itertools.chain(*margins)):
-        return lambda array: array, x
+        return 0, x
     pairs = list(zip(margins, x.shape[2:], strict=True))
     padded = x.dense(
         (*x.shape[:2], *[extent + before + after for (before, after), extent in pairs])
     )
+    if x.strides[1] == 1 != x.shape[1]:
+        padded = _channels_last(padded)
     at = loops.axes(padded.shape)
     places = [axis - before for axis, (before, _) in zip(at[2:], margins, strict=True)]
     inside = loops.all_of([loops.within(*pair) for pair in zip(places, x.shape[2:], strict=True)])
     value = loops.Operand(0, x).guarded((*at[:2], *places), inside)
     fill = compile_kernel(loops.kernel_of(value, at, [loops.Operand(1, padded)]))
-    allocate = buffers.allocator_for(padded)
-
-    def pad(array: Array) -> Array:
-        result = allocate()
-        fill(array, result)
-        return result
-
-    return pad, padded
+    position = stages.temporary(padded)
+    stages.add(fill, 0, position)
+    return position, padded

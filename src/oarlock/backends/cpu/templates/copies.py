@@ -5,6 +5,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple, cast
 
+from oarlock import loops
 from oarlock.backends.api import Launch
 from oarlock.backends.cpu.kernels import compile_kernel
 from oarlock.backends.cpu.launcher import bind
@@ -14,8 +15,7 @@ from oarlock.codegen.lowered import KernelFunction
 from oarlock.codegen.target import Target, host_target
 from oarlock.core.dtype import DType, float32, float64
 from oarlock.core.spec import Spec
-from oarlock.loops import kernels_of
-from oarlock.ops.copies import Cast
+from oarlock.loops import Expr, Operand
 
 _PANEL = 64  # a square of this side stays in the first-level cache, on both sides of the copy
 
@@ -26,15 +26,19 @@ class _Axis(NamedTuple):
     goal: int
 
 
-def copier(source: Spec, goal: Spec) -> Launch:
-    """A launch of (source, goal), which have one shape but any strides and dtypes."""
-    if launch := transposer(source, goal):
+def copier(source: Spec, goal: Spec, start: int = 0) -> Launch:
+    """A launch of (source, goal), which have one shape but any strides and dtypes.
+
+    The source begins `start` elements into its buffer.
+    """
+    if launch := transposer(source, goal, start):
         return launch
-    (kernel,) = kernels_of(Cast(goal.dtype), [source], [goal])
-    return compile_kernel(kernel)
+    at = loops.axes(goal.shape)
+    value = Expr("load", (Operand(0, source).address(at) + start,), source.dtype, 0)
+    return compile_kernel(loops.kernel_of(value, at, [Operand(1, goal)]))
 
 
-def transposer(source: Spec, goal: Spec) -> Launch | None:
+def transposer(source: Spec, goal: Spec, start: int = 0) -> Launch | None:
     """Like `copier`, if the two are contiguous along different axes."""
     if source.dtype is not goal.dtype or source.dtype not in (float32, float64):
         return None
@@ -48,7 +52,7 @@ def transposer(source: Spec, goal: Spec) -> Launch | None:
         return None
     outer, inner = [_Axis(1, 0, 0)] * (2 - len(batch)) + batch
     panels = [-(-axis.extent // _PANEL) for axis in (rows, columns)]
-    sizes = [*outer, *inner, *rows, *columns, *panels]
+    sizes = [*outer, *inner, *rows, *columns, *panels, start]
     items = outer.extent * inner.extent * math.prod(panels)
     return bind(_compiled(source.dtype), [0, 1], sizes, items, 2 * cast(int, source.size))
 
@@ -72,11 +76,11 @@ def transpose_kernel(dtype: DType, target: Target) -> KernelFunction:
     f, lanes = KernelFunction(), target.lanes(dtype)
     _, outer_source, outer_goal, inner, inner_source, inner_goal = map(f.size, range(6))
     rows, row_stride, _, columns, _, column_stride = map(f.size, range(6, 12))
-    row_panels, column_panels = map(f.size, range(12, 14))
+    row_panels, column_panels, start = map(f.size, range(12, 15))
     for item in f.range(f.first, f.last):
         matrix, panel = item // (row_panels * column_panels), item % (row_panels * column_panels)
         high, low = matrix // inner, matrix % inner
-        source = f.buffer(0, dtype) + (high * outer_source + low * inner_source)
+        source = f.buffer(0, dtype) + (start + high * outer_source + low * inner_source)
         goal = f.buffer(1, dtype) + (high * outer_goal + low * inner_goal)
         top, left = panel % row_panels * _PANEL, panel // row_panels * _PANEL
         for column in f.range(left, (left + _PANEL).minimum(columns), lanes):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oarlock.backends.api import Launch
+from oarlock.backends.api import Launch, Stages
 from oarlock.backends.cpu.buffers import buffers
 from oarlock.backends.cpu.kernels import compile_kernel
 from oarlock.backends.cpu.launcher import bind, is_shared, thread_count
@@ -25,6 +25,7 @@ from oarlock.core.dtype import DType
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array
 from oarlock.loops import kernels_of
+from oarlock.ops.pointwise import Unary
 from oarlock.ops.reductions import Sum
 
 _ITEMS_PER_THREAD = 4
@@ -74,31 +75,29 @@ def gemm(
     c: Matrix,
     bias: Matrix | None = None,
     dense_size: int | None = None,
+    activation: Unary | None = None,
 ) -> Launch:
-    """C = A B + bias, where `shape` is (rows, columns, depth).
+    """C = activation(A B + bias), where `shape` is (rows, columns, depth). C comes last.
 
     `dense_size` is C's size if the product fills all of it. A long depth with few results
     is then cut into stretches, whose partial products are summed.
     """
     stretches = 1
-    if dense_size is not None:
+    if dense_size is not None and activation is None:
         stretches = min(
             shape[2] // _LEAST_STRETCH, _MOST_PARTIAL_ELEMENTS // dense_size, _MOST_STRETCHES
         )
     if dense_size is None or stretches < 2:
-        return _launch(dtype, shape, a, b, c, bias, shape[2], 0)
+        return _launch(dtype, shape, a, b, c, bias, shape[2], 0, activation)
     stretch = -(-shape[2] // (1 << stretches.bit_length() - 1))
     partials = Spec((-(-shape[2] // stretch), dense_size), dtype)
-    multiply = _launch(dtype, shape, a, b, c, bias, stretch, dense_size)
+    multiply = _launch(dtype, shape, a, b, c, bias, stretch, dense_size, None)
     (total,) = kernels_of(Sum((0,), False), [partials], [partials.dense((dense_size,))])
-    add_up, allocate = compile_kernel(total), buffers.allocator_for(partials)
-
-    def launch(*arrays: Array) -> None:
-        parts = allocate()
-        multiply(*arrays[: c.argument], parts, *arrays[c.argument + 1 :])
-        add_up(parts, arrays[c.argument])
-
-    return launch
+    stages = Stages(buffers.allocator_for)
+    parts = stages.temporary(partials)
+    stages.add(multiply, *range(c.argument), parts)
+    stages.add(compile_kernel(total), parts, c.argument)
+    return stages
 
 
 def _launch(
@@ -110,6 +109,7 @@ def _launch(
     bias: Matrix | None,
     stretch: int,
     stretch_stride: int,
+    activation: Unary | None,
 ) -> Launch:
     rows, columns, depth = shape
     width = panel_columns(dtype, host_target())
@@ -138,7 +138,7 @@ def _launch(
         *places,
     )  # fmt: skip
     return bind(
-        _compiled(dtype, a.layout, b.layout),
+        _compiled(dtype, a.layout, b.layout, activation),
         [matrix.argument for matrix in operands],
         np.concatenate([sizes, *tables]),
         entries * stretches * row_blocks * column_blocks,
@@ -177,5 +177,5 @@ def _even_share(total: int, most: int, multiple: int) -> int:
 
 
 @functools.cache
-def _compiled(dtype: DType, a_layout: Layout, b_layout: Layout) -> int:
-    return jit.load(gemm_kernel(dtype, a_layout, b_layout, host_target()))
+def _compiled(dtype: DType, a_layout: Layout, b_layout: Layout, activation: Unary | None) -> int:
+    return jit.load(gemm_kernel(dtype, a_layout, b_layout, host_target(), activation))

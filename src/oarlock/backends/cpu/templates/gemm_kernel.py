@@ -6,6 +6,7 @@
             for each tile of 6 rows:
                 for each panel:
                     multiply in registers, and add to C
+            after the last slab, apply the activation to each band of rows
 
 The rows of A and C, and A's depth, are `Walk`s, so convolution reads its windows in place.
 """
@@ -14,9 +15,11 @@ import enum
 from typing import Generic, NamedTuple, TypeVar
 
 from oarlock.backends.cpu.templates.shuffles import Rows, transpose_block
+from oarlock.codegen.evaluation import evaluate
 from oarlock.codegen.lowered import KernelFunction, Pointer, Value, Variable
 from oarlock.codegen.target import Target
 from oarlock.core.dtype import DType, int64
+from oarlock.ops.pointwise import Unary
 
 TILE_ROWS = 6
 BAND_ROWS = 48
@@ -64,8 +67,14 @@ def panel_columns(dtype: DType, target: Target) -> int:
     return (target.vector_registers - 2) // (TILE_ROWS + 1) * target.lanes(dtype)
 
 
-def gemm_kernel(dtype: DType, a_layout: Layout, b_layout: Layout, target: Target) -> KernelFunction:
-    return _Gemm(dtype, a_layout, b_layout, target).function()
+def gemm_kernel(
+    dtype: DType,
+    a_layout: Layout,
+    b_layout: Layout,
+    target: Target,
+    activation: Unary | None = None,
+) -> KernelFunction:
+    return _Gemm(dtype, a_layout, b_layout, target).function(activation)
 
 
 class _Slab(NamedTuple):
@@ -95,7 +104,7 @@ class _Gemm:
         self.a_offsets = self.depth_offsets + SLAB_DEPTH
         self.c_offsets = self.a_offsets + BAND_ROWS
 
-    def function(self) -> KernelFunction:
+    def function(self, activation: Unary | None) -> KernelFunction:
         f, sizes = self.f, self.sizes
         self.zeros.store(f.constant(0, self.dtype, self.width))
         for item in f.range(f.first, f.last):
@@ -126,8 +135,24 @@ class _Gemm:
                 is_first = start.equals(front)
                 slab = _Slab(corner, depth, columns, unpacked, is_first, bias + left, adds_bias)
                 for band in f.range(top, bottom, BAND_ROWS):
-                    self._band(a, slab, c, start, band, (bottom - band).minimum(BAND_ROWS))
+                    rows = (bottom - band).minimum(BAND_ROWS)
+                    self._band(a, slab, c, start, band, rows)
+                    if activation is not None:
+                        with f.when((start + depth).equals(back)):
+                            self._activate(activation, c, band, rows, columns)
         return f
+
+    def _activate(
+        self, activation: Unary, c: Pointer, band: Value, rows: Value, columns: Value
+    ) -> None:
+        f, lanes, whole = self.f, self.lanes, columns & -self.lanes
+        for row in f.range(0, rows):
+            c_row = self._row_of_c(c, band, row)
+            for left in f.range(0, whole, lanes):
+                (c_row + left).store(evaluate(activation.formula, (c_row + left).load(lanes)))
+            with f.when(whole < columns):
+                mask, goal = f.first_lanes(columns - whole, lanes), c_row + whole
+                goal.store(evaluate(activation.formula, goal.load(lanes, mask)), mask)
 
     def _packed(self, depth: Value, k: Value, column: Value) -> Pointer:
         """A slab is packed as [panel][depth][width]."""

@@ -1,5 +1,6 @@
 """Matmul as a launch of the matrix-product kernel."""
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -9,19 +10,22 @@ from oarlock.backends.cpu.templates.gemm import Matrix, gemm, offsets_over
 from oarlock.backends.cpu.templates.gemm_kernel import Layout
 from oarlock.backends.cpu.templates.staging import staged
 from oarlock.core.spec import Spec
+from oarlock.ops.pointwise import Unary
 from oarlock.ops.products import Matmul, oriented
 from oarlock.ops.views import BroadcastTo, reshaped_strides
 
 
-def matmul(op: Matmul, specs: Sequence[Spec], result: Spec) -> Launch | None:
+def matmul(
+    op: Matmul, specs: Sequence[Spec], result: Spec, activation: Unary | None = None
+) -> Launch | None:
     if not result.dtype.is_float:
         return None
     wanted = [spec if 1 in spec.strides[-2:] else spec.dense() for spec in specs[:2]]
     wanted += [bias.dense(result.shape[-1:]) for bias in specs[2:]]
-    return staged(_matmul, op, specs, wanted, result)
+    return staged(functools.partial(_matmul, activation), op, specs, wanted, result)
 
 
-def _matmul(op: Matmul, specs: Sequence[Spec], result: Spec) -> Launch:
+def _matmul(activation: Unary | None, op: Matmul, specs: Sequence[Spec], result: Spec) -> Launch:
     x, y, *bias = specs
     shape: Any = result.shape
     *batch, rows, columns = shape
@@ -42,6 +46,7 @@ def _matmul(op: Matmul, specs: Sequence[Spec], result: Spec) -> Launch:
         c,
         Matrix(2, [0] * entries) if bias else None,
         entries * rows * columns,
+        activation,
     )
 
 

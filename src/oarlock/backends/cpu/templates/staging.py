@@ -3,27 +3,24 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from oarlock.backends.api import Launch
+from oarlock.backends.api import Launch, Stages
 from oarlock.backends.cpu.buffers import buffers
 from oarlock.backends.cpu.templates.copies import copier
 from oarlock.core.spec import Spec
-from oarlock.core.tensor import Array
 from oarlock.ops.views import BroadcastTo
 
-Stage = Callable[[Array], Array]
+
+def new_stages() -> Stages:
+    return Stages(buffers.allocator_for)
 
 
-def copying(source: Spec, goal: Spec) -> Stage:
-    """A function from an array of `source` to a new one of `goal`, a permutation of dense."""
-    allocate = buffers.allocator_for(goal)
-    copy = copier(BroadcastTo(goal.shape).infer(source), goal)
-
-    def stage(array: Array) -> Array:
-        copied = allocate()
-        copy(array, copied)
-        return copied
-
-    return stage
+def copied(stages: Stages, position: int, source: Spec, goal: Spec) -> int:
+    """Where a buffer's values are in the layout `goal`, a permutation of dense."""
+    if (source.shape, source.strides, source.dtype) == (goal.shape, goal.strides, goal.dtype):
+        return position
+    copy = stages.temporary(goal)
+    stages.add(copier(BroadcastTo(goal.shape).infer(source), goal), position, copy)
+    return copy
 
 
 def staged(
@@ -34,27 +31,16 @@ def staged(
     result: Spec,
 ) -> Launch:
     """Run `template` on operands of the `wanted` layouts, and with narrow floats widened."""
-    dtype = result.dtype.widened
+    stages, dtype = new_stages(), result.dtype.widened
     usable = [spec if spec.dtype is dtype else spec.dense(dtype=dtype) for spec in wanted]
-    stages = {
-        at: copying(spec, goal)
-        for at, (spec, goal) in enumerate(zip(specs, usable, strict=True))
-        if (spec.shape, spec.strides, spec.dtype) != (goal.shape, goal.strides, goal.dtype)
-    }
-    wide = result.dense(dtype=dtype)
-    compute = template(op, usable, wide)
-    narrow = None if dtype is result.dtype else copier(wide, result)
-    if not stages and narrow is None:
-        return compute
-    allocate = buffers.allocator_for(wide)
-
-    def launch(*arrays: Array) -> None:
-        *operands, out = arrays
-        for at, stage in stages.items():
-            operands[at] = stage(operands[at])
-        goal = out if narrow is None else allocate()
-        compute(*operands, goal)
-        if narrow is not None:
-            narrow(goal, out)
-
-    return launch
+    operands = [
+        copied(stages, at, *pair) for at, pair in enumerate(zip(specs, usable, strict=True))
+    ]
+    if dtype is result.dtype:
+        stages.add(template(op, usable, result), *operands, len(specs))
+    else:
+        wide = Spec(result.shape, dtype, strides=result.strides)
+        product = stages.temporary(wide)
+        stages.add(template(op, usable, wide), *operands, product)
+        stages.add(copier(wide, result), product, len(specs))
+    return stages.simplest()

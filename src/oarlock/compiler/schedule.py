@@ -1,0 +1,140 @@
+"""A block at known sizes, as a list of launches over planned memory.
+
+The interpreter runs the block once in a mode whose plans only note each launch.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, cast
+
+from oarlock import ops
+from oarlock.backends.api import Launch, Stages, backend
+from oarlock.backends.cpu.replay import Place, Replay
+from oarlock.compiler.memory import lay_out
+from oarlock.core.dtype import uint8
+from oarlock.core.mode import Mode, Plan, run, using
+from oarlock.core.op import Op, View
+from oarlock.core.spec import CPU, Spec
+from oarlock.core.tensor import Array, Tensor, wrap
+from oarlock.eager.host import explain_failure
+from oarlock.eager.planner import launch_for
+from oarlock.ir.interpreter import interpret
+from oarlock.ir.program import Block
+from oarlock.ir.structural import Sizes
+
+
+class _Slot:
+    """Memory that a run will have, or a view of it."""
+
+    def __init__(self, spec: Spec, parent: "_Slot | None" = None, view: View | None = None) -> None:
+        self.spec, self.parent, self.view = spec, parent, view
+        self.root: _Slot = parent.root if parent else self
+        self.offset = 0
+        if parent and view and spec.size:
+            step = cast(int, view.offset(parent.spec)) * parent.spec.dtype.itemsize
+            self.offset = parent.offset + step
+
+
+class _Step(NamedTuple):
+    launch: Launch
+    slots: list[_Slot]
+    op: Op
+    operands: list[_Slot]
+
+
+class _Recorder:
+    def __init__(self) -> None:
+        self.steps: list[_Step] = []
+        self.constants: dict[int, tuple[Tensor, _Slot]] = {}
+        self.mode = Mode(records=False)
+        self.mode.planner = self._plan
+
+    def slot_of(self, x: Tensor) -> _Slot:
+        if isinstance(x.buffer, _Slot):
+            return x.buffer
+        return self.constants.setdefault(id(x.buffer), (x, _Slot(x.spec)))[1]
+
+    def _plan(self, mode: Mode, op: Op, specs: tuple[Spec, ...]) -> Plan:
+        results = op.results(*specs)
+        if isinstance(op, View):
+            return lambda x: wrap(_Slot(results[0], self.slot_of(x), op), results[0])
+        launch = launch_for(backend(CPU), op, specs, results)
+
+        def plan(*operands: Tensor) -> Any:
+            if launch is None:
+                parts = op.expand(*operands)
+                parts = parts if isinstance(parts, tuple) else (parts,)
+                made = [ops.copy(x, spec.dtype) for x, spec in zip(parts, results, strict=True)]
+            else:
+                made = [
+                    operands[op.updates[at]] if at in op.updates else wrap(_Slot(spec), spec)
+                    for at, spec in enumerate(results)
+                ]
+                slots = [self.slot_of(x) for x in (*operands, *made)]
+                self._note(launch, slots, op, slots[: len(operands)])
+            return tuple(made) if len(made) > 1 else made[0]
+
+        return plan
+
+    def _note(self, launch: Launch, slots: list[_Slot], op: Op, operands: list[_Slot]) -> None:
+        if not isinstance(launch, Stages):
+            self.steps.append(_Step(launch, slots, op, operands))
+            return
+        every = [*slots, *map(_Slot, reversed(launch.temporaries))]
+        for stage, positions in launch.stages:
+            self._note(stage, [every[position] for position in positions], op, operands)
+
+
+class Schedule:
+    def __init__(self, block: Block, specs: Sequence[Spec], sizes: Sizes) -> None:
+        recorder, inputs = _Recorder(), [_Slot(spec) for spec in specs]
+        with using(recorder.mode):
+            given = interpret(block, [wrap(slot, slot.spec) for slot in inputs], dict(sizes))
+        outputs = [recorder.slot_of(x) for x in given]
+        self._steps = recorder.steps
+        self._constants = [x for x, _ in recorder.constants.values()]
+        known = [*inputs, *[slot for _, slot in recorder.constants.values()]]
+        fresh = [root for root in dict.fromkeys(slot.root for slot in outputs) if root not in known]
+        self._positions = {slot: at for at, slot in enumerate([*known, *fresh])}
+        self._outputs = outputs
+        self._results = [(backend(CPU).allocator(slot.spec), slot.spec) for slot in fresh]
+
+        # An op's operands outlive all of its stages, so that a failure can be explained.
+        used = [[slot.root for slot in (*step.slots, *step.operands)] for step in self._steps]
+        temporary = {root for roots in used for root in roots} - self._positions.keys()
+        needs = {root: cast(int, root.spec.size) * root.spec.dtype.itemsize for root in temporary}
+        self._offsets, self.temporary_bytes = lay_out(used, needs)
+        self._allocate = backend(CPU).allocator(Spec((self.temporary_bytes,), uint8))
+        self._idle: list[Replay] = []
+
+    def __call__(self, operands: Sequence[Tensor]) -> list[Tensor]:
+        tensors = [*operands, *self._constants]
+        tensors += [wrap(allocate(), spec) for allocate, spec in self._results]
+        buffers = [x.buffer for x in tensors]
+        buffers.append(self._allocate())
+        try:
+            replay = self._idle.pop()
+        except IndexError:  # the first run, or another thread is in one
+            replay = Replay([(s.launch, [*map(self._place, s.slots)]) for s in self._steps])
+        failed = replay(*buffers)
+        if failed is not None:
+            self._explain(self._steps[failed], buffers)
+        self._idle.append(replay)
+        return [self._tensor(slot, tensors) for slot in self._outputs]
+
+    def _place(self, slot: _Slot) -> Place:
+        if slot.root in self._positions:
+            return Place(self._positions[slot.root], slot.offset, slot.spec)
+        return Place(len(self._positions), self._offsets[slot.root] + slot.offset, slot.spec)
+
+    def _tensor(self, slot: _Slot, tensors: list[Tensor]) -> Tensor:
+        if slot.parent is None or slot.view is None:
+            return tensors[self._positions[slot]]
+        view: Tensor = run(slot.view, self._tensor(slot.parent, tensors))
+        return view
+
+    def _explain(self, step: _Step, buffers: list[Array]) -> None:
+        copies: list[Array] = []
+        places = [self._place(slot) for slot in step.operands]
+        Replay([(lambda *arrays: copies.extend(each.copy() for each in arrays), places)])(*buffers)
+        specs = [s if s.is_number else s.dense() for s in (slot.spec for slot in step.operands)]
+        explain_failure(backend(CPU), step.op, *map(wrap, copies, specs))

@@ -1,0 +1,78 @@
+"""Cuts a block into stretches whose launches are known once their inputs' sizes are."""
+
+import functools
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+from oarlock.compiler.schedule import Schedule
+from oarlock.core.dim import Symbolic
+from oarlock.core.spec import CPU
+from oarlock.core.tensor import Tensor
+from oarlock.ir.program import Block, Operation, Value, free_values
+from oarlock.ir.structural import Constant, HostCall, Runner, SizeOf, Sizes, Structural
+
+_MOST_SCHEDULES = 64
+
+
+class Segment(Structural):
+    """Runs `body` from a schedule, of which it keeps those for the latest sizes."""
+
+    body: Block
+
+    @functools.cached_property
+    def _symbols(self) -> list[Symbolic]:
+        return list({size for each in self.body.operations for size in each.symbols})
+
+    @functools.cached_property
+    def schedules(self) -> dict[tuple[Any, ...], Schedule]:
+        return {}
+
+    def execute(self, run: Runner, sizes: Sizes, *operands: Tensor) -> Sequence[Tensor]:
+        specs = [x.spec for x in operands]
+        key = *specs, *map(sizes.get, self._symbols)
+        schedule = self.schedules.get(key)
+        if schedule is None:
+            for oldest in list(self.schedules)[: 1 - _MOST_SCHEDULES]:
+                self.schedules.pop(oldest, None)
+            schedule = self.schedules[key] = Schedule(self.body, specs, sizes)
+        return schedule(operands)
+
+
+def draw_early(block: Block) -> Block:
+    """Move calls such as dropout's draw of a seed to the front, where they cut nothing."""
+    early: list[Operation] = []
+    for operation in block.operations:
+        if isinstance(operation.op, HostCall) and not operation.operands and not operation.symbols:
+            early.append(operation)
+        elif operation.has_effect and isinstance(operation.op, Structural):
+            break  # calls keep their order
+    return block.running([*early, *[each for each in block.operations if each not in early]])
+
+
+def segment(block: Block) -> Block:
+    uses = block.uses()
+    operations: list[Operation] = []
+    for is_planned, members in itertools.groupby(block.operations, _is_planned):
+        body = list(members)
+        if not is_planned or all(isinstance(each.op, Structural) for each in body):
+            operations += body
+            continue
+        inside: set[Operation | None] = set(body)
+        results: list[Value] = [
+            result
+            for each in body
+            for result in each.results
+            if not inside.issuperset(uses[result])
+        ]
+        operands = free_values(body)
+        op = Segment(Block(operands, body, results))
+        operations.append(Operation(op, tuple(operands), tuple(results)))
+    return block.running(operations)
+
+
+def _is_planned(operation: Operation) -> bool:
+    if isinstance(operation.op, Structural):
+        return isinstance(operation.op, Constant | SizeOf)
+    values = *operation.operands, *operation.results
+    return not operation.new_symbols and all(value.spec.device == CPU for value in values)

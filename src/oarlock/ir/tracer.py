@@ -1,0 +1,258 @@
+"""Records calls as operations. Writes and views become pure updates, below the tape."""
+
+import contextlib
+import functools
+import itertools
+import sys
+import weakref
+from collections.abc import Callable, Iterator, Sequence
+from types import FrameType
+from typing import Any, cast
+
+from oarlock import ops
+from oarlock.autograd.node import Bundle, Node, carries_grad, edge_of, owner_of
+from oarlock.autograd.recording import is_recorded, recorded, with_grads
+from oarlock.backends.api import backend
+from oarlock.core.dim import Symbolic, UndecidedError
+from oarlock.core.errors import blame
+from oarlock.core.mode import ROOT, Mode, Plan, mode, using
+from oarlock.core.op import Op, View
+from oarlock.core.spec import Spec
+from oarlock.core.tensor import Array, Tensor, detached, number, wrap
+from oarlock.core.tracing import UntraceableError, current_tracer, tracer
+from oarlock.eager.plans import viewing
+from oarlock.ir.cells import Cell, ViewCell
+from oarlock.ir.deferred import call_op, pull_back_later
+from oarlock.ir.interpreter import interpret
+from oarlock.ir.nesting import leaves, mapped
+from oarlock.ir.program import Block, Location, Operation, Value, free_values, needed
+from oarlock.ir.regions import Region, following
+from oarlock.ir.structural import Argument, Constant, Data, HostCall, SizeOf
+from oarlock.ops.copies import Assign
+
+
+class Capture:
+    """Memory that exists outside the trace, and so is an input of the graph."""
+
+    def __init__(self, tensor: Tensor, value: Value) -> None:
+        self.value, self.cell = value, Cell(value, None)
+        self.buffer, self.spec = tensor.buffer, tensor.spec.with_grad(False)
+        self.tensor, self.aliases = weakref.ref(tensor), weakref.ref(tensor.shared_aliases())
+        self.is_persistable = bool(vars(tensor).get("persistable"))
+
+    def twin(self) -> Tensor:
+        twin = wrap(self.buffer, self.spec)
+        twin.aliases = self.aliases() or twin.aliases
+        vars(twin)["persistable"] = self.is_persistable
+        return twin
+
+
+class Trace:
+    """A graph under construction. `may_pin` says which inputs' values Python may rely on."""
+
+    def __init__(self, may_pin: Callable[[Tensor], bool] = lambda tensor: False) -> None:
+        self.top = Region()
+        self.regions = [self.top]
+        self.captures: dict[int, Capture] = {}
+        self.examples: dict[Value, Tensor] = {}
+        self.pinned: dict[Value, Array] = {}
+        """The inputs that Python has relied on, with their values then."""
+        self.edge_specs: dict[int, Spec] = {}
+        self.role = "forward"
+        self._may_pin = may_pin
+        self._edges: list[object] = []  # keeps their ids in use
+
+    @contextlib.contextmanager
+    def active(self) -> Iterator[None]:
+        with _switched(self, TRACING):
+            yield
+
+    @contextlib.contextmanager
+    def inside(self, region: Region) -> Iterator[Region]:
+        self.regions.append(region)
+        try:
+            yield region
+        finally:
+            self.regions.pop()
+
+    def input(self, spec: Spec, name: str | None = None) -> Tensor:
+        """A new input of the innermost region."""
+        return self.tensor(self.regions[-1].add_input(Value(spec, name)), spec)
+
+    def tensor(self, value: Value, spec: Spec | None = None) -> Tensor:
+        return wrap(Cell(value, self.regions[-1]), spec or value.spec.with_grad(False))
+
+    def emit(self, op: Op, operands: Sequence[Value], specs: Sequence[Spec]) -> tuple[Value, ...]:
+        results = tuple(map(Value, specs))
+        self.regions[-1].append(Operation(op, tuple(operands), results, _user_line(), self.role))
+        return results
+
+    def value_of(self, x: Tensor) -> Value:
+        if carries_grad(x.spec) and id(edge := edge_of(x)) not in self.edge_specs:
+            self.edge_specs[id(edge)] = x.spec
+            self._edges.append(edge)
+        return self._value_in(self.cell_of(x))
+
+    def frozen(self, x: Tensor) -> Tensor:
+        """`x` as it is now, with its gradient, whatever is written to it later."""
+        if x.spec.is_number and not isinstance(x.buffer, Cell):
+            return x
+        return following(x, Cell(self.value_of(x), self.regions[-1]))
+
+    def cell_of(self, x: Tensor) -> Cell:
+        if isinstance(x.buffer, Cell):
+            return x.buffer
+        if x.spec.is_number:
+            return Cell(self.emit(Constant(Data(x)), (), [x.spec])[0], self.regions[-1])
+        if id(x.buffer) not in self.captures:
+            value = self.top.add_input(Value(x.spec, vars(x).get("name")))
+            self.captures[id(x.buffer)] = Capture(x, value)
+        return self.captures[id(x.buffer)].cell
+
+    def _value_in(self, cell: Cell) -> Value:
+        if isinstance(cell, ViewCell):
+            source = self._value_in(cell.parent)
+            if source is not cell.source or not self._sees(cell.value):
+                (cell.value,), cell.source = (
+                    self.emit(cell.op, [source], [cell.value.spec]),
+                    source,
+                )
+        if not self._sees(cell.value):
+            made = "in another graph, or in a branch or loop that has ended"
+            raise UntraceableError(blame(f"a tensor, {cell.value.spec}, was made {made}"))
+        return cell.value
+
+    def _sees(self, value: Value) -> bool:
+        return any(region.sees(value) for region in self.regions)
+
+    def apply(self, records: bool, op: Op, operands: Sequence[Tensor]) -> Any:
+        specs = tuple([operand.spec for operand in operands])
+        results = op.results(*specs)
+        taped = records and is_recorded(op, specs, results)
+        if taped and not op.has("vjp"):
+            return op.expand(*operands)
+        results = with_grads(op, results) if taped else results
+        compute = functools.partial(self._compute, op, results, records)
+        if not taped:
+            return compute(*operands)
+        given = recorded(compute, op, specs, results)(*operands)
+        node = owner_of((given[0] if isinstance(given, tuple) else given).node)
+        node.saved, node.version = tuple(map(self.frozen, node.saved or ())), 0
+        if not all(isinstance(spec.size, int) for spec in (*specs, *results)) and not op.updates:
+            node.rule = self._patient_rule(node.rule, op, [*map(self.frozen, operands)])
+        return given
+
+    def _patient_rule(self, rule: Any, op: Op, operands: list[Tensor]) -> Any:
+        """A gradient rule that waits for the run if it needs sizes, as those of host ops do."""
+
+        @functools.wraps(rule)
+        def patient(node: Node, grad: Any) -> Any:
+            if op.has("loop") or isinstance(op, View) or op.has("expand"):
+                with contextlib.suppress(UndecidedError):
+                    return rule(node, grad)
+            seeds = grad if isinstance(grad, Bundle) else Bundle({0: grad})
+            found = iter(pull_back_later(self, type(op).__name__, call_op, [op, *operands], seeds))
+            return [next(found) if carries_grad(x.spec) else None for x in operands]
+
+        return patient
+
+    def _compute(self, op: Op, specs: Sequence[Spec], records: bool, *operands: Tensor) -> Any:
+        if isinstance(op, Assign):
+            return self._assign(*operands)
+        sources = [self.value_of(operand) for operand in operands]
+        values = self.emit(op, sources, specs)
+        if isinstance(op, View):
+            cell = ViewCell(values[0], self.cell_of(operands[0]), op, sources[0])
+            return viewing(op, lambda _: cell, specs[0], records)(*operands)
+        results = [self.tensor(value, spec) for value, spec in zip(values, specs, strict=True)]
+        for result, operand in op.updates.items():
+            results[result] = self._store(operands[operand], values[result])
+        return results[0] if len(results) == 1 else tuple(results)
+
+    def _assign(self, destination: Tensor, value: Tensor) -> Tensor:
+        spec = destination.spec
+        with using(mode().recording(False)):
+            value = ops.copy(value, spec.dtype) if value.spec.is_number else value
+            fitted = ops.broadcast_to(ops.cast(value, spec.dtype), spec.shape)
+        return self._store(destination, self.value_of(fitted))
+
+    def _store(self, destination: Tensor, value: Value) -> Tensor:
+        cell = self.cell_of(destination)
+        self.regions[-1].note_write(cell, destination)
+        with using(mode().recording(False)):
+            while isinstance(cell, ViewCell):
+                earlier = self.tensor(self._value_in(cell.parent))
+                value, cell = self.value_of(cell.op.put(earlier, self.tensor(value))), cell.parent
+        cell.value = value
+        return destination
+
+    def size(self, size: Symbolic) -> Tensor:
+        return self.tensor(self.emit(SizeOf(size), (), [number(0).spec])[0])
+
+    def call(
+        self, name: str, function: Callable[..., Any], arguments: Any, results: Sequence[Spec], kind: type[HostCall] = HostCall
+    ) -> list[Tensor]:
+        operands = [self.value_of(each) for each in leaves(Tensor, arguments)]
+        positions = map(Argument, itertools.count())
+        op = kind(name, function, tuple(mapped(lambda _: next(positions), Tensor, arguments)))
+        return [self.tensor(value) for value in self.emit(op, operands, results)]
+
+    def read(self, x: Tensor) -> Array:
+        if x.spec.is_number and not isinstance(x.buffer, Cell):
+            return cast(Array, x.buffer)
+        value = self.value_of(x)
+        traced = [each for region in self.regions for each in region.block.operations]
+        operations = needed(traced, [value], effects=False)
+        inputs = free_values(operations, [value])
+        known = self.examples | {each.value: each.twin() for each in self.captures.values()}
+        varies = any(e.has_effect or e.symbols or e.op.updates or e.regions for e in operations)
+        if varies or not all(each in known and self._may_pin(known[each]) for each in inputs):
+            problem = f"the values of a tensor, {x.spec}, are not known until the graph runs"
+            raise UntraceableError(blame(problem))
+        with untraced(), using(mode().recording(False)):
+            tensors = [ops.copy(detached(known[each])) for each in inputs]
+            (result,) = interpret(Block(inputs, operations, [value]), tensors, {})
+        self.pinned.update(zip(inputs, map(_on_host, tensors), strict=True))
+        return _on_host(result)
+
+
+def current_trace() -> Trace:
+    trace = tracer()
+    if not isinstance(trace, Trace):
+        raise RuntimeError(blame("no graph is being built in this thread"))
+    return trace
+
+
+def untraced() -> contextlib.AbstractContextManager[None]:
+    """Run calls at once, even while a graph is being built."""
+    return _switched(None, ROOT)
+
+
+@contextlib.contextmanager
+def _switched(trace: Trace | None, family: Mode) -> Iterator[None]:
+    token = current_tracer.set(trace)
+    try:
+        with using(family.recording(mode().records).casting(mode().policy)):
+            yield
+    finally:
+        current_tracer.reset(token)
+
+
+def _plan_call(chosen: Mode, op: Op, specs: tuple[Spec, ...]) -> Plan:
+    # Nothing is worked out here, since each call whose size depends on data needs a new symbol.
+    return lambda *operands: current_trace().apply(chosen.records, op, operands)
+
+
+TRACING = Mode(records=True)
+TRACING.planner = _plan_call
+
+
+def _on_host(x: Tensor) -> Array:
+    return backend(x.spec.device).read(x.buffer, x.spec)
+
+
+def _user_line() -> Location | None:
+    frame: FrameType | None = sys._getframe(2)
+    while frame and frame.f_globals.get("__name__", "").startswith(("oarlock.", "contextlib")):
+        frame = frame.f_back
+    return Location(frame.f_code.co_filename, frame.f_lineno) if frame else None
