@@ -128,7 +128,9 @@ def test_casts_round_to_nearest_even_and_are_defined_out_of_range():
 
 def test_dropout_masks_are_even_and_independent():
     ones = from_array(np.ones((1000, 1000), np.float32))
-    kept, other = (ops.dropout(ones, 0.25, 1.0, ops.as_operand(seed)).buffer for seed in (2**40, 2**40 + 2**32))
+    kept, other = (
+        ops.dropout(ones, 0.25, 1.0, ops.as_operand(seed)).buffer for seed in (2**40, 2**40 + 2**32)
+    )
     assert abs(kept.mean() - 0.75) < 0.002
     for a, b in [(kept, other), (kept[:, 1:], kept[:, :-1]), (kept[1:], kept[:-1])]:
         assert abs(np.corrcoef(a.ravel(), b.ravel())[0, 1]) < 0.004

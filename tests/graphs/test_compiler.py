@@ -242,3 +242,11 @@ def test_the_verifier_finds_malformed_blocks():
     for message, each in broken.items():
         with pytest.raises(MalformedGraphError, match=message):
             verify(each)
+
+
+def test_gradients_of_any_order_wait_for_the_sizes_that_a_host_op_needs():
+    def function(x):
+        (slope,) = paddle.grad(paddle.linalg.det(x.T @ x).log(), x, create_graph=True)
+        return [slope * x]
+
+    check(function, normal(4, 3).astype("float64"), symbolic=[4, 3])

@@ -43,7 +43,7 @@ def defer(
 def pull_back_later(
     trace: "Trace", name: str, function: Function, arguments: Sequence[Any], seeds: Bundle
 ) -> list[Tensor]:
-    """The gradient of each argument that needs one, which a run gets by calling `function` again."""
+    """The gradient of each argument that needs one. A run calls `function` again for it."""
     positions = _needing_grad(arguments)
     pull_back = functools.partial(_pull_back, function, positions, tuple(seeds))
     specs = [arguments[at].spec.dense().with_grad(True) for at in positions]

@@ -190,7 +190,12 @@ class Trace:
         return self.tensor(self.emit(SizeOf(size), (), [number(0).spec])[0])
 
     def call(
-        self, name: str, function: Callable[..., Any], arguments: Any, results: Sequence[Spec], kind: type[HostCall] = HostCall
+        self,
+        name: str,
+        function: Callable[..., Any],
+        arguments: Any,
+        results: Sequence[Spec],
+        kind: type[HostCall] = HostCall,
     ) -> list[Tensor]:
         operands = [self.value_of(each) for each in leaves(Tensor, arguments)]
         positions = map(Argument, itertools.count())

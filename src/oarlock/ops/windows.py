@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from oarlock import loops
-from oarlock.core.dim import Dim, Shape, known_less
+from oarlock.core.dim import Dim, Shape, known_less, minimum
 from oarlock.core.errors import blame
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array
@@ -107,7 +107,8 @@ def tap_views(
 
 def steps_over(windows: Windows, extents: Sequence[Dim]) -> Shape:
     pairs = zip(windows, extents, strict=True)
-    return tuple([0 if extent == 0 else window.steps(extent) for window, extent in pairs])
+    # An empty axis stays empty. Most windows' formula says so itself, and keeps symbols simple.
+    return tuple([w.steps(n) * (minimum(n, 1) if w.steps(0) else 1) for w, n in pairs])
 
 
 class Phase(NamedTuple):
