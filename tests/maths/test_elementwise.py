@@ -114,6 +114,7 @@ test_rare_operators = agrees("""
     x = ints(4, low=-9, dtype="int8"); y = ints(4, high=3, dtype="int8"); x.__lshift__(y, False)
     x = ints(4, low=-9, dtype="int8"); x.__rshift__(x * 0 + 1, False), (x * 0 + 1).__rrshift__(x)
     x = leaf(2); x.__div__(2), x.__rdiv__(2), T([0]).__nonzero__(), [5] * T(2)
+    paddle.normal(1 + 1j, floats(0, dtype="float64"))
     paddle.full([ints(0), 2], 3), paddle.polar(floats(2), floats(2, dtype="float64"))
     x = T([5.3 + 2.6j, -3.5 + 7.7j, 2.5 - 1.5j]); x % T([2 + 1j, 1.2 - 0.7j, 1]), x % 1
 """)

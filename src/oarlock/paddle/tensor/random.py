@@ -163,7 +163,7 @@ def normal(
     is_complex = isinstance(mean, complex)
     if not isinstance(leader, Tensor):
         return draw_normal(shape, complex64 if is_complex else default_dtype(), mean, std)
-    sizes, dtype = leader.spec.shape, complex64 if is_complex else leader.spec.dtype
+    sizes, dtype = leader.spec.shape, leader.spec.dtype.complex if is_complex else leader.spec.dtype
     if isinstance(std, Tensor):
         std = ops.cast(ops.reshape(std, sizes), dtype)
     return draw_normal(sizes, dtype) * std + mean
