@@ -1,6 +1,8 @@
 """The passes in their order, and a graph that is ready to run."""
 
+import operator
 from collections.abc import Sequence
+from typing import Any
 
 from oarlock.compiler.fusion import fuse
 from oarlock.compiler.products import attach_epilogues, choose_layouts, fold_into_products
@@ -16,6 +18,10 @@ from oarlock.ir.interpreter import interpret, learn_sizes
 from oarlock.ir.program import Block, needed
 from oarlock.ir.rewriter import PassManager
 from oarlock.ir.structural import Sizes, Store
+
+
+_MOST_SIGNATURES = 64
+_spec_of = operator.attrgetter("spec")
 
 
 def remove_dead_code(block: Block) -> Block:
@@ -42,16 +48,22 @@ class Executable:
         self.planned = _plan(lowered) if compiled else lowered
         stored = {each.operands[0] for each in block.operations if isinstance(each.op, Store)}
         self._written = [at for at, value in enumerate(block.inputs) if value in stored]
-        self._types = [(value.spec.shape, value.spec.dtype) for value in block.inputs]
+        self._fitting: dict[tuple[Any, ...], Sizes] = {}
 
     def __call__(self, inputs: Sequence[Tensor], sizes: Sizes | None = None) -> list[Tensor]:
         """The outputs. `sizes` may hold symbols' values, and gets those that the run learns."""
         sizes = {} if sizes is None else sizes
-        if [(x.spec.shape, x.spec.dtype) for x in inputs] != self._types:
+        key = *map(_spec_of, inputs), *sizes.items()
+        learnt = self._fitting.get(key)
+        if learnt is None:
             self._require_fit(inputs, sizes)
+            if len(self._fitting) == _MOST_SIGNATURES:
+                self._fitting.clear()
+            learnt = self._fitting[key] = dict(sizes)
+        sizes.update(learnt)
         eager, untraced = current_mode.set(ROOT.recording(False)), current_tracer.set(None)
         try:
-            return interpret(self.planned, inputs, sizes)
+            return interpret(self.planned, inputs, sizes, has_input_sizes=True)
         finally:
             current_mode.reset(eager)
             current_tracer.reset(untraced)

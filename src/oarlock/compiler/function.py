@@ -133,7 +133,8 @@ class CompiledFunction:
     ) -> None:
         edges = [edge_of(x) if carries_grad(x.spec) else None for x in arguments]
         node = new_node(_Rule(self, sizes), (*edges, *self._edges))
-        node.saved = tuple([_unattached(x) if any(x is r for r in results) else x for x in kept])
+        given = set(map(id, results))
+        node.saved = tuple([_unattached(x) if id(x) in given else x for x in kept])
         node.version = sum([x.aliases.version for x in node.saved])
         attach(node, results, self._needs)
 

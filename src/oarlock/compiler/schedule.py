@@ -3,11 +3,13 @@
 The interpreter runs the block once in a mode whose plans only note each launch.
 """
 
+import operator
 from collections.abc import Sequence
 from typing import Any, NamedTuple, cast
 
 from oarlock import ops
 from oarlock.backends.api import Launch, Stages, backend
+from oarlock.backends.cpu.native_plans import allocating
 from oarlock.backends.cpu.replay import Place, Replay
 from oarlock.compiler.memory import lay_out
 from oarlock.core.dtype import uint8
@@ -95,22 +97,25 @@ class Schedule:
         known = [*inputs, *[slot for _, slot in recorder.constants.values()]]
         fresh = [root for root in dict.fromkeys(slot.root for slot in outputs) if root not in known]
         self._positions = {slot: at for at, slot in enumerate([*known, *fresh])}
-        self._outputs = outputs
-        self._results = [(backend(CPU).allocator(slot.spec), slot.spec) for slot in fresh]
+        self._outputs = [
+            _as_root(slot, outputs) if slot.root in fresh else slot for slot in outputs
+        ]
+        self._picks = [self._positions[slot.root] for slot in outputs]
+        self._views = [at for at, slot in enumerate(self._outputs) if slot.parent is not None]
+        shown = {slot.root: slot.spec for slot in self._outputs if slot.parent is None}
 
         # An op's operands outlive all of its stages, so that a failure can be explained.
         used = [[slot.root for slot in (*step.slots, *step.operands)] for step in self._steps]
         temporary = {root for roots in used for root in roots} - self._positions.keys()
         needs = {root: cast(int, root.spec.size) * root.spec.dtype.itemsize for root in temporary}
         self._offsets, self.temporary_bytes = lay_out(used, needs)
-        self._allocate = backend(CPU).allocator(Spec((self.temporary_bytes,), uint8))
+        specs = [shown.get(root, root.spec) for root in fresh]
+        self._allocate = allocating([*specs, Spec((self.temporary_bytes,), uint8)])
         self._idle: list[Replay] = []
 
     def __call__(self, operands: Sequence[Tensor]) -> list[Tensor]:
-        tensors = [*operands, *self._constants]
-        tensors += [wrap(allocate(), spec) for allocate, spec in self._results]
-        buffers = [x.buffer for x in tensors]
-        buffers.append(self._allocate())
+        tensors = [*operands, *self._constants, *self._allocate()]
+        buffers = [*map(_buffer_of, tensors)]
         try:
             replay = self._idle.pop()
         except IndexError:  # the first run, or another thread is in one
@@ -119,18 +124,15 @@ class Schedule:
         if failed is not None:
             self._explain(self._steps[failed], buffers)
         self._idle.append(replay)
-        return [self._tensor(slot, tensors) for slot in self._outputs]
+        outputs = [*map(tensors.__getitem__, self._picks)]
+        for position in self._views:
+            outputs[position] = _viewed(self._outputs[position], outputs[position])
+        return outputs
 
     def _place(self, slot: _Slot) -> Place:
         if slot.root in self._positions:
             return Place(self._positions[slot.root], slot.offset, slot.spec)
         return Place(len(self._positions), self._offsets[slot.root] + slot.offset, slot.spec)
-
-    def _tensor(self, slot: _Slot, tensors: list[Tensor]) -> Tensor:
-        if slot.parent is None or slot.view is None:
-            return tensors[self._positions[slot]]
-        view: Tensor = run(slot.view, self._tensor(slot.parent, tensors))
-        return view
 
     def _explain(self, step: _Step, buffers: list[Array]) -> None:
         copies: list[Array] = []
@@ -138,3 +140,24 @@ class Schedule:
         Replay([(lambda *arrays: copies.extend(each.copy() for each in arrays), places)])(*buffers)
         specs = [s if s.is_number else s.dense() for s in (slot.spec for slot in step.operands)]
         explain_failure(backend(CPU), step.op, *map(wrap, copies, specs))
+
+
+_buffer_of = operator.attrgetter("buffer")
+
+
+def _as_root(output: _Slot, outputs: list[_Slot]) -> _Slot:
+    """A result that only reshapes its memory can have it allocated in that shape."""
+    root, spec = output.root, output.spec
+    is_whole = spec.is_dense and (spec.size, spec.dtype) == (root.spec.size, root.spec.dtype)
+    if not is_whole or sum(other.root is root for other in outputs) > 1:
+        return output
+    whole = _Slot(spec.dense())
+    whole.root = root
+    return whole
+
+
+def _viewed(slot: _Slot, root: Tensor) -> Tensor:
+    if slot.parent is None or slot.view is None:
+        return root
+    view: Tensor = run(slot.view, _viewed(slot.parent, root))
+    return view

@@ -33,10 +33,10 @@ _Terms: TypeAlias = Mapping[tuple[_Atom, ...], int]
 class Symbolic:
     """A size that is known only at run time."""
 
-    __slots__ = ("terms",)
+    __slots__ = ("_hash", "terms")
 
     def __init__(self, terms: _Terms) -> None:
-        self.terms = terms
+        self.terms, self._hash = terms, hash(frozenset(terms.items()))
 
     def __add__(self, other: "Dim") -> "Dim":
         total = Counter(self.terms)
@@ -88,7 +88,7 @@ class Symbolic:
         return isinstance(other, Symbolic) and self.terms == other.terms
 
     def __hash__(self) -> int:
-        return hash(frozenset(self.terms.items()))
+        return self._hash
 
     def __repr__(self) -> str:
         products = (

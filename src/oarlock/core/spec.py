@@ -21,6 +21,7 @@ class Spec:
 
     __slots__ = (
         "__weakref__",
+        "_toggled",
         "device",
         "dtype",
         "is_dense",
@@ -41,6 +42,7 @@ class Spec:
     rank: int
     size: Dim
     is_dense: bool
+    _toggled: "Spec | None"
 
     def __new__(
         cls,
@@ -59,7 +61,7 @@ class Spec:
             _require_possible(shape)
             spec = object.__new__(cls)
             spec.shape, spec.dtype, spec.device, spec.strides = shape, dtype, device, strides
-            spec.needs_grad, spec.is_number = needs_grad, is_number
+            spec.needs_grad, spec.is_number, spec._toggled = needs_grad, is_number, None
             spec.rank, spec.size = len(shape), product(shape)
             spec.is_dense = spec.size == 0 or all(
                 size == 1 or a == b for size, a, b in zip(shape, strides, row_major, strict=True)
@@ -90,7 +92,9 @@ class Spec:
     def with_grad(self, needs_grad: bool) -> "Spec":
         if needs_grad == self.needs_grad:
             return self
-        return Spec(self.shape, self.dtype, self.device, self.strides, needs_grad)
+        if self._toggled is None:
+            self._toggled = Spec(self.shape, self.dtype, self.device, self.strides, needs_grad)
+        return self._toggled
 
     def __repr__(self) -> str:
         return f"{self.dtype.label}{list(self.shape)}"

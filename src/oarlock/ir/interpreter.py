@@ -24,17 +24,21 @@ class _Step(NamedTuple):
 _steps: WeakKeyDictionary[Block, list[_Step]] = WeakKeyDictionary()
 
 
-def interpret(block: Block, inputs: Sequence[Tensor], sizes: Sizes) -> list[Tensor]:
+def interpret(
+    block: Block, inputs: Sequence[Tensor], sizes: Sizes, has_input_sizes: bool = False
+) -> list[Tensor]:
     """The block's outputs. Ops that update an operand do so, as `lower_writes` has prepared."""
     steps = _steps.get(block)
     if steps is None:
         steps = _steps[block] = _steps_of(block)
     tensors = dict(zip(block.inputs, inputs, strict=True))
-    learn_sizes(block.inputs, inputs, sizes)
+    tensor_of = tensors.__getitem__
+    if not has_input_sizes:
+        learn_sizes(block.inputs, inputs, sizes)
     for operation, has_symbols, learns_sizes, last_used in steps:
         op = with_sizes(operation.op, sizes) if has_symbols else operation.op
         try:
-            results = apply(op, [tensors[operand] for operand in operation.operands], sizes)
+            results = apply(op, [*map(tensor_of, operation.operands)], sizes)
         except Exception as error:
             locate(error, operation)
             raise
@@ -43,7 +47,7 @@ def interpret(block: Block, inputs: Sequence[Tensor], sizes: Sizes) -> list[Tens
         tensors.update(zip(operation.results, results, strict=True))
         for value in last_used:
             del tensors[value]
-    return [tensors[output] for output in block.outputs]
+    return [*map(tensor_of, block.outputs)]
 
 
 def apply(op: Op, operands: Sequence[Tensor], sizes: Sizes) -> Sequence[Tensor]:
@@ -73,7 +77,7 @@ def learn_sizes(values: Sequence[Value], tensors: Sequence[Tensor], sizes: Sizes
 
 
 def _steps_of(block: Block) -> list[_Step]:
-    steps, later = [], set(block.outputs)
+    steps, later = [], {*block.inputs, *block.outputs}
     for each in reversed(block.operations):
         last_used = list({*each.operands, *each.results} - later)
         later.update(last_used)

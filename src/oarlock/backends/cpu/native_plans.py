@@ -84,6 +84,15 @@ def native_plan(
     return plan
 
 
+def allocating(specs: Sequence[Spec]) -> Callable[[], Sequence[Tensor]]:
+    """A function that gives a new, uninitialised tensor for each Spec."""
+    if len(specs) > MAX_TENSORS:
+        first, others = allocating(specs[:MAX_TENSORS]), allocating(specs[MAX_TENSORS:])
+        return lambda: [*first(), *others()]
+    plan = native_plan(lambda *buffers: None, 0, specs, no_values)
+    return plan if len(specs) > 1 else lambda: [plan()]
+
+
 @functools.cache
 def _builtin() -> Builtin:
     return Builtin([plan_function()])
