@@ -254,3 +254,40 @@ def test_grad_fn_leads_back_to_the_leaves():
     assert node.name() == "GradNodePyLayer_Exp"
     assert (to_leaf.name(), to_leaf.next_functions) == ("GradNodeAccumulation", [])
     assert to_constant is None
+
+
+def test_a_once_differentiable_backward_stays_off_the_tape():
+    class Once(Exp):
+        backward = staticmethod(paddle.autograd.py_layer.once_differentiable(Exp.backward))
+
+    x = leaf(1.0)
+
+    (first,) = paddle.grad(Once.apply(x), x, create_graph=True)
+
+    assert first.item() == pytest.approx(np.e)
+    assert paddle.grad(first, x, allow_unused=True) == [None]
+
+
+@pytest.mark.parametrize(("consistent", "dtype"), [(True, paddle.float64), (False, paddle.float32)])
+def test_a_layer_chooses_whether_gradients_keep_the_dtype_that_they_come_in(consistent, dtype):
+    seen = []
+
+    class First(paddle.autograd.PyLayer):
+        forward = staticmethod(lambda ctx, x: ctx.set_grad_in_dtype_consistent(consistent) or x * 1)
+        backward = staticmethod(lambda ctx, grad: seen.append(grad.dtype) or grad)
+
+    class Second(Exp):
+        backward = staticmethod(lambda ctx, grad: grad.float())
+
+    Second.apply(First.apply(leaf(1.0))).backward()
+
+    assert seen == [dtype]
+
+
+@pytest.mark.parametrize("hook", [lambda grad: 3, lambda grad: grad[:1]])
+def test_a_hook_must_give_a_gradient_of_the_same_shape(hook):
+    y = leaf(1.0, 2.0) * 2
+    y.register_hook(hook)
+
+    with pytest.raises(ValueError, match="a hook must return None or a float64"):
+        y.backward()
