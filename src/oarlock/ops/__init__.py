@@ -6,6 +6,7 @@ Paddle's spelling of them is the facade's business.
 
 from oarlock.ops.activations import *
 from oarlock.ops.arithmetic import *
+from oarlock.ops.blends import *
 from oarlock.ops.bounds import *
 from oarlock.ops.checks import *
 from oarlock.ops.comparisons import *
@@ -25,6 +26,7 @@ from oarlock.ops.maths import *
 from oarlock.ops.norms import *
 from oarlock.ops.optimizers import *
 from oarlock.ops.p_norms import *
+from oarlock.ops.padding import *
 from oarlock.ops.pointwise import *
 from oarlock.ops.pooling import *
 from oarlock.ops.products import *
@@ -33,6 +35,7 @@ from oarlock.ops.scans import *
 from oarlock.ops.searches import *
 from oarlock.ops.segments import *
 from oarlock.ops.softmaxes import *
+from oarlock.ops.spans import *
 from oarlock.ops.special import *
 from oarlock.ops.statistics import *
 from oarlock.ops.strided import *

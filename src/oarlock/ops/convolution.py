@@ -36,7 +36,7 @@ from oarlock.ops.windows import (
     unpadded,
 )
 
-__all__ = ["conv"]
+__all__ = ["conv", "conv_transposed"]
 
 _PLAIN = (Window(3, 1, 1, 1), Window(3, 1, 1, 1))
 _UNEVEN = (Window(2, 2, 1, 0, dilation=2), Window(3, 3, 0, 2))
@@ -224,9 +224,15 @@ def conv(x: Tensor, weight: Tensor, bias: Tensor | None, windows: Windows, group
     return mode()[Conv, x.spec, weight.spec, bias.spec, windows, groups](x, weight, bias)
 
 
+def conv_transposed(
+    x: Tensor, weight: Tensor, windows: Windows, groups: int, extents: Shape
+) -> Tensor:
+    """The transpose of the convolution of images of `extents`."""
+    return mode()[ConvInputGrad, x.spec, weight.spec, windows, groups, extents](x, weight)
+
+
 def _input_grad(op: _Convolution, upstream: Tensor, weight: Tensor, extents: Shape) -> Tensor:
-    plan = mode()[ConvInputGrad, upstream.spec, weight.spec, op.windows, op.groups, extents]
-    return plan(upstream, weight)
+    return conv_transposed(upstream, weight, op.windows, op.groups, extents)
 
 
 def _weight_grad(op: _Convolution, x: Tensor, upstream: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""Layer and batch normalisation.
+"""Layer, RMS and batch normalisation.
 
 Means are float64, and are subtracted in two parts, so that a small spread around a large
 mean keeps its digits. `weight` and `bias` span `parameter_axes`, or are numbers.
@@ -22,7 +22,7 @@ from oarlock.loops import Axes, Expr, Operand, Put, given
 from oarlock.ops.reductions import precise
 from oarlock.ops.rules import require_axes, require_shape
 
-__all__ = ["batch_norm", "batch_norm_inference", "normalize"]
+__all__ = ["batch_norm", "batch_norm_inference", "normalize", "rms_normalize"]
 
 _ONE, _ZERO = number(1.0), number(0.0)
 
@@ -80,6 +80,9 @@ class _Parameterised(Op):
 class _OwnStatistics(_Parameterised):
     axes: tuple[int, ...]
 
+    centers: ClassVar[bool] = True
+    """Whether the mean is subtracted. If not, it counts as 0."""
+
     def count(self, shape: Shape) -> Dim:
         return product(_picked(shape, self.axes))
 
@@ -105,7 +108,9 @@ class Normalize(_OwnStatistics):
 
     def reference(self, x: Array, weight: Array, bias: Array) -> tuple[Array, ...]:
         count = max(self.count(x.shape), 1)
-        mean = precise(x).sum(self.axes, keepdims=True) / count
+        mean = (precise(x) if self.centers else np.zeros(x.shape)).sum(
+            self.axes, keepdims=True
+        ) / count
         variance = np.square(x - mean).sum(self.axes, keepdims=True) / count
         unit = (x - mean) / np.sqrt(variance + self.epsilon)
         out = unit * self.spread_array(weight, x) + self.spread_array(bias, x)
@@ -114,8 +119,8 @@ class Normalize(_OwnStatistics):
     def loop(self, at: Axes, x: Operand, weight: Operand, bias: Operand) -> tuple[Any, ...]:
         value = x[at].widened()
         dtype = value.dtype
-        mean = self.average(value, at)
-        centered = _centered(value, mean)
+        mean = self.average(value, at) if self.centers else loops.constant(0, float64)
+        centered = _centered(value, mean) if self.centers else value
         variance = self.average(centered * centered, at)
         scale = (1 / loops.call("sqrt", variance + given(self.epsilon, float64))).cast(dtype)
         gain, shift = self.parameter(at, weight, dtype), self.parameter(at, bias, dtype)
@@ -128,11 +133,14 @@ class Normalize(_OwnStatistics):
     ) -> Grads:
         if mode().records:  # higher derivatives go through the statistics too
             wide = ops.cast(x, float64)
-            squares = ops.square(wide - ops.reduce_mean(wide, self.axes, True))
-            mean, variance = (ops.reduce_mean(each, self.axes) for each in (wide, squares))
+            if self.centers:
+                mean = ops.reduce_mean(wide, self.axes)
+                wide = wide - ops.reduce_mean(wide, self.axes, True)
+            variance = ops.reduce_mean(ops.square(wide), self.axes)
         operands = x, weight, grad, mean, variance
         attributes = self.parameter_axes, self.epsilon, self.axes
-        plan: Any = mode()[NormalizeGrad, *[each.spec for each in operands], *attributes]
+        kind = NormalizeGrad if self.centers else RmsNormalizeGrad
+        plan: Any = mode()[kind, *[each.spec for each in operands], *attributes]
         return (*plan(*operands), None, None, None)
 
     @classmethod
@@ -209,7 +217,8 @@ class NormalizeGrad(_OwnStatistics):
         centered = ops.cast(ops.cast(x, float64) - mean, dtype.widened)
         scale = ops.cast(ops.rsqrt(variance + self.epsilon), dtype.widened)
         unit, weighted = centered * scale, grad * ops.cast(self.spread(weight, x), dtype.widened)
-        for_x = scale * (weighted - average(weighted) - unit * average(weighted * unit))
+        level = average(weighted) if self.centers else 0
+        for_x = scale * (weighted - level - unit * average(weighted * unit))
         return ops.cast(for_x, dtype), *self.parameter_grads(grad, unit)
 
     def loop(self, at: Axes, x: Operand, weight: Operand, grad: Operand, *saved: Operand) -> Any:
@@ -221,18 +230,40 @@ class NormalizeGrad(_OwnStatistics):
         sums = [loops.reduce_sum(v, *_picked(at, shared)) for v in (upstream * unit, upstream)]
         for_parameters = [Put(place, total) for total in sums]
         gain = self.parameter(at, weight, dtype)
-        if shared == self.axes:  # batch norm: the same two sums serve all three gradients
+        if (
+            self.centers and shared == self.axes
+        ):  # batch norm: the same two sums serve all three gradients
             along, level = (total / loops.size(self.count(x.shape), dtype) for total in sums)
             return scale * gain * (upstream - level - unit * along), *for_parameters
         weighted = upstream * gain
         along, level = (self.average(v, at).cast(dtype) for v in (weighted * unit, weighted))
-        return [(scale * (weighted - level - unit * along), None, None), (None, *for_parameters)]
+        flat = weighted - level if self.centers else weighted
+        return [(scale * (flat - unit * along), None, None), (None, *for_parameters)]
 
     @classmethod
     def samples(cls, draw: Draw) -> Iterator[Sample]:
         for axis, count in enumerate((20, 3)):
             operands = draw(3, 20), draw(20), draw(3, 20), draw(count), draw.positive(count)
             yield Sample(*operands, parameter_axes=(1,), epsilon=0.1, axes=(axis,))
+
+
+class RmsNormalize(Normalize):
+    """A root mean square of 1 over `axes`, then scaled and shifted."""
+
+    centers = False
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Iterator[Sample]:
+        yield Sample(draw(3, 37), draw(37), 0.0, parameter_axes=(1,), epsilon=1e-5, axes=(1,))
+
+
+class RmsNormalizeGrad(NormalizeGrad):
+    centers = False
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Iterator[Sample]:
+        operands = draw(3, 20), draw(20), draw(3, 20), draw(3), draw.positive(3)
+        yield Sample(*operands, parameter_axes=(1,), epsilon=0.1, axes=(1,))
 
 
 class BatchNormInference(_Parameterised):
@@ -286,6 +317,15 @@ def normalize(
 ) -> Tensor:
     weight, bias = _affine(weight, bias)
     plan: Any = mode()[Normalize, x.spec, weight.spec, bias.spec, parameter_axes, epsilon, axes]
+    out: Tensor = plan(x, weight, bias)[0]
+    return out
+
+
+def rms_normalize(
+    x: Tensor, weight: Tensor | None, axes: tuple[int, ...], epsilon: float
+) -> Tensor:
+    weight, bias = _affine(weight, None)
+    plan: Any = mode()[RmsNormalize, x.spec, weight.spec, bias.spec, axes, epsilon, axes]
     out: Tensor = plan(x, weight, bias)[0]
     return out
 

@@ -34,6 +34,7 @@ __getattr__ = module_getattr(
         "signal",
         "special",
         "utils",
+        "vision",
     ),
     borrowed={
         **dict.fromkeys(("ParamAttr", "create_parameter", "load", "save"), "framework"),

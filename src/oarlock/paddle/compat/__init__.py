@@ -19,4 +19,4 @@ __all__ = [
     "equal", "max", "median", "min", "nanmedian", "seed", "slogdet", "sort", "split", "unique",
 ]  # fmt: skip
 
-__getattr__ = module_getattr(__name__)
+__getattr__ = module_getattr(__name__, lazy=("nn",))

@@ -1,18 +1,140 @@
-"""Convolution."""
+"""Convolution and transposed convolution, over one to three spatial axes.
+
+`padding` is "same", "valid", one size, one for each spatial axis, one for each of their sides, or
+a pair for every axis.
+"""
 
 from typing import Any
 
 from oarlock import ops
+from oarlock.core.dim import Dim, Shape, known_less
 from oarlock.core.errors import blame
-from oarlock.core.tensor import Tensor
+from oarlock.core.tensor import Tensor, number
+from oarlock.ops.rules import require_shape
+from oarlock.ops.windows import Windows
 from oarlock.paddle import _args as args
-from oarlock.paddle._public import public
-from oarlock.paddle.nn.functional.geometry import channels_first, in_format, windows_over
+from oarlock.paddle._public import INPUT, public
+from oarlock.paddle.framework import checks
+from oarlock.paddle.nn.functional.geometry import (
+    along_axis,
+    channels_first,
+    in_format,
+    per_axis,
+    windows_over,
+    with_rank,
+)
 
-__all__ = ["conv2d"]
+__all__ = [
+    "conv1d", "conv1d_transpose", "conv2d", "conv2d_transpose", "conv3d", "conv3d_transpose",
+]  # fmt: skip
+
+_PACKAGE = "paddle.nn.functional"
 
 
-@public("paddle.nn.functional", aliases={"input": "x"})
+def convolved(
+    count: int,
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    stride: Any,
+    padding: Any,
+    dilation: Any,
+    groups: int,
+    data_format: str,
+) -> Tensor:
+    x = channels_first(x, data_format, count)
+    filters = with_rank(weight, count + 2, "weight").spec.shape
+    windows = windows_over(
+        x.spec.shape[2:], filters[2:], stride, padding, dilation, False, data_format
+    )
+    groups = args.integer(groups, "groups")
+    if bias is None or args.tensor(bias, "bias").spec.shape == filters[:1]:
+        return in_format(ops.conv(x, weight, bias, windows, groups), data_format)
+    return _biased(ops.conv(x, weight, None, windows, groups), bias, data_format)
+
+
+def _biased(x: Tensor, bias: Tensor | None, data_format: str) -> Tensor:
+    """`x` in `data_format`, plus a bias for each channel or of any shape that broadcasts."""
+    if bias is None:
+        return in_format(x, data_format)
+    if args.tensor(bias, "bias").spec.rank == 1 and data_format[1] == "C":
+        bias = along_axis(bias, 1, x.spec.rank)
+    return in_format(x, data_format) + bias
+
+
+def transposed(
+    count: int,
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    stride: Any,
+    padding: Any,
+    output_padding: Any,
+    dilation: Any,
+    groups: int,
+    output_size: Any,
+    data_format: str,
+) -> Tensor:
+    x = channels_first(x, data_format, count)
+    filters, steps = with_rank(weight, count + 2, "weight").spec.shape, x.spec.shape[2:]
+    require_shape(weight.spec, (x.spec.shape[1], *filters[1:]), "weight")
+    groups = checks.at_least(args.integer(groups, "groups"), "groups", 1)
+    windows = windows_over(steps, filters[2:], stride, padding, dilation, False, data_format, True)
+    extents = _transposed_extents(windows, steps, output_padding, output_size)
+    if 0 in steps or 0 in extents:  # no window lands, but both operands still get a gradient
+        nothing = ops.reduce_sum(ops.narrow(x, 0, 0, 0), tuple(range(count + 2)))
+        nothing += ops.reduce_sum(ops.narrow(weight, 0, 0, 0), tuple(range(count + 2)))
+        shape = x.spec.shape[0], filters[1] * groups, *extents
+        return _biased(ops.copy(ops.broadcast_to(nothing, shape)), bias, data_format)
+    # An `output_padding` of a stride or more would make room for a window that `x` does not have.
+    extras = zip(windows, per_axis(output_padding, "output_padding", count), strict=True)
+    gained = [(0, extra // window.stride) for window, extra in extras]
+    if any(after for _, after in gained):
+        x = ops.pad(x, ((0, 0), (0, 0), *gained), number(0))
+    return _biased(ops.conv_transposed(x, weight, windows, groups, extents), bias, data_format)
+
+
+def _transposed_extents(
+    windows: Windows, steps: Shape, output_padding: Any, output_size: Any
+) -> Shape:
+    extras = per_axis(output_padding, "output_padding", len(steps))
+    if output_size is not None and any(extras):
+        raise ValueError(blame("give `output_size` or `output_padding`, not both"))
+    sizes = None if output_size is None else per_axis(output_size, "output_size", len(steps))
+    extents: list[Dim] = []
+    for axis, (window, count) in enumerate(zip(windows, steps, strict=True)):
+        least = (count - 1) * window.stride + window.span - window.before - window.after
+        if not 0 <= extras[axis] < max(window.stride, window.dilation):
+            wanted = f"lie in [0, {max(window.stride, window.dilation)})"
+            raise ValueError(blame(f"`output_padding` must {wanted}, but got {extras[axis]}"))
+        extent = least + extras[axis] if sizes is None else sizes[axis]
+        if sizes and (known_less(extent, least) or known_less(least + window.stride - 1, extent)):
+            wanted = f"lie in [{least}, {least + window.stride})"
+            raise ValueError(blame(f"`output_size` must {wanted}, but got {extent}"))
+        if known_less(extent, 0):
+            got = f"a size of {extent}"
+            raise ValueError(blame(f"`padding` must leave some of the result, but got {got}"))
+        extents.append(extent)
+    return tuple(extents)
+
+
+@public(_PACKAGE, aliases=INPUT)
+def conv1d(
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Any = 1,
+    padding: Any = 0,
+    dilation: Any = 1,
+    groups: int = 1,
+    data_format: str = "NCL",
+    name: str | None = None,
+) -> Tensor:
+    """Slide filters [out_channels, in_channels / groups, length] over sequences."""
+    return convolved(1, x, weight, bias, stride, padding, dilation, groups, data_format)
+
+
+@public(_PACKAGE, aliases=INPUT)
 def conv2d(
     x: Tensor,
     weight: Tensor,
@@ -24,21 +146,78 @@ def conv2d(
     data_format: str = "NCHW",
     name: str | None = None,
 ) -> Tensor:
-    """Slide filters of shape [out_channels, in_channels / groups, height, width] over images.
+    """Slide filters [out_channels, in_channels / groups, height, width] over images."""
+    return convolved(2, x, weight, bias, stride, padding, dilation, groups, data_format)
 
-    `padding` is "same", "valid", one size, one for each axis, one for each side, or a pair for
-    each of the four axes.
-    """
-    x = channels_first(x, data_format)
-    filters = args.tensor(weight, "weight").spec.shape
-    if len(filters) != 4:
-        raise ValueError(blame(f"`weight` must have 4 axes, but got shape {list(filters)}"))
-    windows = windows_over(
-        x.spec.shape[2:], filters[2:], stride, padding, dilation, False, data_format
-    )
-    groups = args.integer(groups, "groups")
-    if bias is None or args.tensor(bias, "bias").spec.shape == filters[:1]:
-        return in_format(ops.conv(x, weight, bias, windows, groups), data_format)
-    if bias.spec.rank == 1 and data_format == "NCHW":
-        bias = ops.reshape(bias, (*bias.spec.shape, 1, 1))
-    return in_format(ops.conv(x, weight, None, windows, groups), data_format) + bias
+
+@public(_PACKAGE, aliases=INPUT)
+def conv3d(
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Any = 1,
+    padding: Any = 0,
+    dilation: Any = 1,
+    groups: int = 1,
+    data_format: str = "NCDHW",
+    name: str | None = None,
+) -> Tensor:
+    """Slide filters [out_channels, in_channels / groups, depth, height, width] over volumes."""
+    return convolved(3, x, weight, bias, stride, padding, dilation, groups, data_format)
+
+
+@public(_PACKAGE)
+def conv1d_transpose(
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Any = 1,
+    padding: Any = 0,
+    output_padding: Any = 0,
+    groups: int = 1,
+    dilation: Any = 1,
+    output_size: Any = None,
+    data_format: str = "NCL",
+    name: str | None = None,
+) -> Tensor:
+    """The transpose of `conv1d`, by filters [in_channels, out_channels / groups, *sizes]."""
+    window = stride, padding, output_padding, dilation
+    return transposed(1, x, weight, bias, *window, groups, output_size, data_format)
+
+
+@public(_PACKAGE)
+def conv2d_transpose(
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Any = 1,
+    padding: Any = 0,
+    output_padding: Any = 0,
+    dilation: Any = 1,
+    groups: int = 1,
+    output_size: Any = None,
+    data_format: str = "NCHW",
+    name: str | None = None,
+) -> Tensor:
+    """The transpose of `conv2d`, by filters [in_channels, out_channels / groups, *sizes]."""
+    window = stride, padding, output_padding, dilation
+    return transposed(2, x, weight, bias, *window, groups, output_size, data_format)
+
+
+@public(_PACKAGE)
+def conv3d_transpose(
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Any = 1,
+    padding: Any = 0,
+    output_padding: Any = 0,
+    groups: int = 1,
+    dilation: Any = 1,
+    output_size: Any = None,
+    data_format: str = "NCDHW",
+    name: str | None = None,
+) -> Tensor:
+    """The transpose of `conv3d`, by filters [in_channels, out_channels / groups, *sizes]."""
+    window = stride, padding, output_padding, dilation
+    return transposed(3, x, weight, bias, *window, groups, output_size, data_format)

@@ -1,12 +1,15 @@
-"""Paddle's spellings of a sliding window and of a memory layout, for convolution and pooling."""
+"""Paddle's spellings of a sliding window and of a memory layout, which spatial functions share."""
 
 import functools
+from collections.abc import Collection
 from typing import Any
 
 from oarlock import ops
-from oarlock.core.dim import Dim, Shape, known_less
+from oarlock.core.dim import Dim, Shape, known_less, product
+from oarlock.core.dtype import DType
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor
+from oarlock.ops.rules import replaced
 from oarlock.ops.windows import Window, Windows
 from oarlock.paddle import _args as args
 from oarlock.paddle.framework import checks
@@ -14,22 +17,70 @@ from oarlock.paddle.framework import checks
 __all__: list[str] = []
 
 
-def is_channels_last(data_format: str) -> bool:
-    return checks.one_of(data_format, "data_format", ("NCHW", "NHWC")) == "NHWC"
+FORMATS = {1: ("NCL", "NLC"), 2: ("NCHW", "NHWC"), 3: ("NCDHW", "NDHWC")}
+"""For each number of spatial axes, the layouts with channels first and last."""
+
+EVERY_FORMAT = tuple([layout for layouts in FORMATS.values() for layout in layouts])
 
 
-def channels_first(x: Tensor, data_format: str) -> Tensor:
-    """A batch of images in `data_format`, as the [batch, channels, height, width] that ops take."""
-    if args.tensor(x, "x").spec.rank != 4:
-        raise ValueError(blame(f"`x` must have 4 axes, but got shape {list(x.spec.shape)}"))
-    if data_format != "NCHW" and is_channels_last(data_format):
-        return ops.transpose(x, (0, 3, 1, 2))
+def is_channels_last(data_format: str, choices: Collection[str] = EVERY_FORMAT) -> bool:
+    return checks.one_of(data_format, "data_format", choices)[1] != "C"
+
+
+def with_rank(x: Any, rank: int, name: str = "x", error: type[Exception] = ValueError) -> Tensor:
+    checked = args.tensor(x, name)
+    if checked.spec.rank != rank:
+        raise error(blame(f"`{name}` must have {rank} axes, but got shape {list(x.spec.shape)}"))
+    return checked
+
+
+def channels_first(x: Tensor, data_format: str, count: int = 2) -> Tensor:
+    """A batch with `count` spatial axes, as the [batch, channels, *spatial] that ops take."""
+    with_rank(x, count + 2)
+    if data_format != FORMATS[count][0] and is_channels_last(data_format, FORMATS[count]):
+        return ops.transpose(x, (0, count + 1, *range(1, count + 1)))
     return x
 
 
 def in_format(x: Tensor, data_format: str) -> Tensor:
     """The inverse of `channels_first`."""
-    return x if data_format == "NCHW" else ops.copy(ops.transpose(x, (0, 2, 3, 1)))
+    if data_format[1] == "C":
+        return x
+    return ops.copy(ops.transpose(x, (0, *range(2, x.spec.rank), 1)))
+
+
+def along_axis(values: Tensor, axis: int, rank: int) -> Tensor:
+    """A vector, shaped to broadcast along one of `rank` axes."""
+    return ops.reshape(values, (values.spec.size, *[1] * (rank - 1 - axis)))
+
+
+def counting(count: Dim, dtype: DType, like: Tensor) -> Tensor:
+    """0, 1, 2... on the device of `like`. Tables made from it work for symbolic sizes too."""
+    return ops.cast(ops.numbering((count,), like.spec.device), dtype)
+
+
+def measure(size: Dim, dtype: DType) -> Tensor:
+    """A size as a 0-D tensor, whose arithmetic rounds as `dtype` does."""
+    return ops.copy(ops.size_of(size), dtype)
+
+
+def blended_along(x: Tensor, axis: int, places: Tensor, weights: Tensor) -> Tensor:
+    """`x` with one axis made of weighted sums of its elements, by tables [taps, new size]."""
+    shape, tables = x.spec.shape, (1, *places.spec.shape)
+    rows = ops.reshape(x, (1, product(shape[:axis]), shape[axis], product(shape[axis + 1 :])))
+    result = ops.blend(rows, ops.reshape(places, tables), ops.reshape(weights, tables))
+    return ops.reshape(result, replaced(shape, axis, tables[2]))
+
+
+def by_keyword(
+    values: tuple[Any, ...], first: int, names: tuple[str, ...], keywords: dict[str, Any]
+) -> tuple[Any, ...]:
+    """Move a call's arguments from position `first` on into its keywords, under `names`."""
+    moved = dict(zip(names, values[first:], strict=False))
+    if len(values) > first + len(names) or moved.keys() & keywords.keys():
+        raise TypeError(blame(f"give each of {', '.join(names)} once, and nothing after them"))
+    keywords.update(moved)
+    return values[:first]
 
 
 def per_axis(value: Any, name: str, count: int = 2) -> tuple[int, ...]:
@@ -73,10 +124,11 @@ def windows_over(
     dilation: Any,
     ceil_mode: bool,
     data_format: str,
+    transposed: bool = False,
 ) -> Windows:
     """The windows that a call's arguments describe, parsed once for each distinct call."""
     settings = map(_frozen, (size, stride, padding, dilation))
-    return _windows_over(extents, ceil_mode, data_format, *settings)
+    return _windows_over(extents, ceil_mode, data_format, transposed, *settings)
 
 
 def _frozen(value: Any) -> Any:
@@ -101,6 +153,7 @@ def _windows_over(
     extents: Shape,
     ceil_mode: bool,
     data_format: str,
+    transposed: bool,
     size: Any,
     stride: Any,
     padding: Any,
@@ -114,12 +167,11 @@ def _windows_over(
     if pairs is None:  # as in Paddle, "same" also switches dilation off
         pairs = [_same_margins(*each) for each in zip(extents, sizes, strides, strict=True)]
         dilations = (1,) * count
-    return tuple(
-        _at_least_one_step(
-            Window(sizes[at], strides[at], before, after, dilations[at], ceil_mode), extents[at]
-        )
+    windows = [
+        Window(sizes[at], strides[at], before, after, dilations[at], ceil_mode)
         for at, (before, after) in enumerate(pairs)
-    )
+    ]
+    return tuple(windows if transposed else map(_at_least_one_step, windows, extents))
 
 
 def _same_margins(extent: Any, size: int, stride: int) -> tuple[int, ...]:

@@ -8,7 +8,9 @@ from oarlock.paddle.nn.layer.conv import *
 from oarlock.paddle.nn.layer.layers import *
 from oarlock.paddle.nn.layer.loss import *
 from oarlock.paddle.nn.layer.norm import *
+from oarlock.paddle.nn.layer.padding import *
 from oarlock.paddle.nn.layer.pooling import *
 from oarlock.paddle.nn.layer.transformer import *
+from oarlock.paddle.nn.layer.vision import *
 
 __getattr__ = module_getattr(__name__)

@@ -1,0 +1,6 @@
+"""Layers' functions that follow torch where Paddle's own, of the same names, do not."""
+
+from oarlock.paddle._missing import module_getattr
+from oarlock.paddle.compat.nn.functional.spatial import *
+
+__getattr__ = module_getattr(__name__)
