@@ -1,6 +1,7 @@
 """Datasets for the loader's tests, in a module that spawned workers can import."""
 
 import os
+import signal
 import threading
 
 import numpy as np
@@ -52,6 +53,8 @@ def fail_at_three(how, index):
         return index
     if how == "exit":
         os._exit(7)
+    if how == "kill":
+        signal.raise_signal(signal.SIGKILL)
     if how == "hang":
         threading.Event().wait()
     raise {"key": KeyError(3), "stop": StopIteration(), "odd": Unpicklable("very", "odd")}[how]

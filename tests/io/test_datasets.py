@@ -64,3 +64,41 @@ test_bad_arguments = refuses("""
     io.DataLoader(io.Subset([1], [0]), batch_sampler=[[0]], shuffle=True)
     io.DataLoader(io.IterableDataset(), shuffle=True)
 """)
+
+test_more_samplers = agrees("""
+    np.random.seed(1); s = io.WeightedRandomSampler(np.arange(5.0), 7); list(s), int(len(s))
+    np.random.seed(1); list(io.WeightedRandomSampler(np.array([1, 0, 2, 5]), 3, False))
+    s = io.SubsetRandomSampler([4, 9, 2]); sorted(s), len(s)
+""")
+
+test_shards = agrees(
+    """
+    shards = [io.DistributedBatchSampler(range($size), 2, 3, at, $order) for at in range(3)]
+        [(list(s), list(s), s.set_epoch(7) or list(s), len(s)) for s in shards]
+    """,
+    size=[0, 1, 12, 14],
+    order=["False", "True, True"],
+)
+
+test_joined_datasets = agrees("""
+    d = io.ConcatDataset([[1, 2], [], [3]]); list(d), d[-1], len(d), d.cumulative_sizes
+    d = io.ComposeDataset([io.Subset([(1, 2)], [0]), io.Subset([3], [0])]); d[0], len(d)
+    S = type("S", (io.IterableDataset,), {"__iter__": lambda _: iter("ab")})
+        [each for each in io.ChainDataset([S(), S()])]
+    io.dataloader.collate.default_collate_fn([(floats(2), np.ones(1), n) for n in (1, 2)])
+    io.dataloader.collate.default_convert_fn({"a": (1, "text", np.ones(1))})
+""")
+
+test_bad_samplers_and_joins = refuses("""
+    io.WeightedRandomSampler([1], 0)
+    io.WeightedRandomSampler([1], 1, 1)
+    list(io.WeightedRandomSampler([1, -1], 1))
+    list(io.WeightedRandomSampler([1, 0], 2, False))
+    io.SubsetRandomSampler([])
+    io.DistributedBatchSampler(range(3), 0)
+    list(io.DistributedBatchSampler(range(4), 1, 2, 2))
+    io.ConcatDataset([])
+    io.ConcatDataset([[1]])[-2]
+    io.ChainDataset([io.Subset([1], [0])])
+    io.ComposeDataset([io.Subset([1], [0]), io.Subset([1], [])])
+""")

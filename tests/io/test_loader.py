@@ -2,12 +2,14 @@
 
 import multiprocessing
 import os
+import signal
+import subprocess
 from functools import partial
 
 import numpy as np
 import pytest
 from loader_datasets import Made, Shares, doubled, fail_at_three, noise, process_id
-from processes import OARLOCK_RUN, output_of, write
+from processes import OARLOCK_RUN, environment, output_of, write
 
 from oarlock.paddle.io import DataLoader
 
@@ -74,6 +76,7 @@ def test_batches_without_tensors_are_delivered(workers, collate, expected):
         ("stop", RuntimeError, "StopIteration"),
         ("odd", RuntimeError, "very odd"),
         ("exit", RuntimeError, "worker 1 died with exit code 7"),
+        ("kill", RuntimeError, "worker 1 was ended by signal 9 .* memory runs out"),
     ],
 )
 def test_a_failure_in_a_worker_reaches_the_caller(how, error, message):
@@ -90,6 +93,40 @@ def test_a_death_is_noticed_on_any_system(any_system):
 def test_a_stop_iteration_in_the_dataset_does_not_end_the_epoch_quietly():
     with pytest.raises(RuntimeError, match="StopIteration"):
         list(DataLoader(Made(8, partial(fail_at_three, "stop"))))
+
+
+def test_a_pass_that_failed_does_not_seem_to_have_ended():
+    batches = iter(DataLoader(Made(8, partial(fail_at_three, "key"))))
+    with pytest.raises(KeyError):
+        list(batches)
+    with pytest.raises(RuntimeError, match="ended in an error"):
+        next(batches)
+
+
+@pytest.mark.parametrize(
+    ("send", "number"), [(os.killpg, signal.SIGINT), (os.kill, signal.SIGKILL)]
+)
+def test_no_worker_outlives_an_interrupted_or_killed_program(send, number, tmp_path):
+    script = """
+        import os, signal, threading
+        import paddle
+
+        class Stuck(paddle.io.IterableDataset):
+            def __iter__(self):
+                os.write(1, b"stuck\\n")
+                threading.Event().wait()
+
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        list(paddle.io.DataLoader(Stuck(), num_workers=2))
+    """
+    command = *OARLOCK_RUN, write(tmp_path / "train.py", script)
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, env=environment(), start_new_session=True, **pipes) as program:
+        assert [program.stdout.readline() for _ in range(2)] == ["stuck\n"] * 2
+        send(program.pid, number)
+        _, errors = program.communicate(timeout=60)  # the pipes end with their last holder
+
+    assert errors.count("KeyboardInterrupt") == (number == signal.SIGINT)
 
 
 def test_a_stuck_worker_meets_the_timeout():

@@ -46,6 +46,13 @@ def module_getattr(
     return __getattr__
 
 
+def also_at(module: str, *files: str) -> None:
+    """Let programs import the names of `module` from files that Paddle has below it."""
+    for path in files:
+        home = sys.modules[f"{module}.{path}"] = sys.modules[module]
+        setattr(home, path.rpartition(".")[2], home)
+
+
 def missing_attribute(owner: str, name: str) -> AttributeError:
     """The error for a failed lookup on a module or class, such as "paddle.Tensor"."""
     owner = _public_path(owner)

@@ -11,34 +11,47 @@ from oarlock.core.dtype import BY_NUMPY
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor, from_array
 from oarlock.paddle._args import values_of
+from oarlock.paddle._public import public
 from oarlock.paddle.io.samplers import in_batches
 from oarlock.paddle.tensor.conversion import to_tensor
 
-__all__: list[str] = []
+__all__ = ["default_collate_fn", "default_convert_fn"]
 
 
-def collated(samples: Sequence[Any]) -> Any:
+@public("paddle.io")
+def default_collate_fn(batch: Sequence[Any]) -> Any:
     """Stack arrays, tensors and numbers field by field. Text stays a list."""
-    first = samples[0]
+    first = batch[0]
     if isinstance(first, str | bytes):
-        return list(samples)
+        return list(batch)
     if isinstance(first, Tensor | np.ndarray | np.generic | numbers.Number):
-        parts = [values_of(each) if isinstance(each, Tensor) else each for each in samples]
+        parts = [values_of(each) if isinstance(each, Tensor) else each for each in batch]
         try:
-            return np.array(parts)
+            stacked = np.array(parts)
         except ValueError:
             shapes = sorted({np.shape(part) for part in parts})
             problem = f"a field must have one shape in a batch, but got {shapes[:4]}"
             raise ValueError(blame(problem)) from None
+        return from_array(stacked) if isinstance(first, Tensor) else stacked
     if isinstance(first, Mapping):
-        return {key: collated([sample[key] for sample in samples]) for key in first}
+        return {key: default_collate_fn([sample[key] for sample in batch]) for key in first}
     if isinstance(first, Sequence):
-        if len(lengths := set(map(len, samples))) > 1:
+        if len(lengths := set(map(len, batch))) > 1:
             problem = f"samples must have equally many fields, but got {sorted(lengths)}"
             raise RuntimeError(blame(problem))
-        return [collated(field) for field in zip(*samples, strict=True)]
+        return [default_collate_fn(field) for field in zip(*batch, strict=True)]
     wanted = "hold arrays, tensors, numbers, text, dicts or lists"
     raise TypeError(blame(f"without `collate_fn` a sample must {wanted}, but got {first!r}"))
+
+
+@public("paddle.io")
+def default_convert_fn(batch: Any) -> Any:
+    """A single sample, with dicts for its mappings and lists for its sequences."""
+    if isinstance(batch, Mapping):
+        return {key: default_convert_fn(value) for key, value in batch.items()}
+    if isinstance(batch, Sequence) and not isinstance(batch, str | bytes):
+        return [default_convert_fn(field) for field in batch]
+    return batch
 
 
 def with_tensors(batch: Any, is_own: bool) -> Any:
@@ -82,4 +95,4 @@ class Fetcher:
     def _joined(self, samples: Any) -> Any:
         if self.collate_fn is not None:
             return self.collate_fn(samples)
-        return samples if self.batch_size is None else collated(samples)
+        return samples if self.batch_size is None else default_collate_fn(samples)

@@ -1,8 +1,9 @@
 """Sources of samples."""
 
+import bisect
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Generic, TypeVar
 
 from oarlock.core.errors import blame
@@ -10,7 +11,10 @@ from oarlock.paddle._public import public
 from oarlock.paddle.framework import checks
 from oarlock.paddle.tensor import generators
 
-__all__ = ["Dataset", "IterableDataset", "Subset", "TensorDataset", "random_split"]
+__all__ = [
+    "ChainDataset", "ComposeDataset", "ConcatDataset", "Dataset", "IterableDataset", "Subset",
+    "TensorDataset", "random_split",
+]  # fmt: skip
 
 _Sample = TypeVar("_Sample")
 
@@ -78,13 +82,75 @@ class Subset(Dataset[_Sample]):
         return len(self.indices)
 
 
+def _parts(datasets: Iterable[Any], are_streams: bool) -> list[Any]:
+    listed = list(datasets)
+    if not listed or any(isinstance(each, IterableDataset) != are_streams for each in listed):
+        wanted = "IterableDatasets" if are_streams else "datasets with positions"
+        got = [type(each).__name__ for each in listed]
+        raise AssertionError(blame(f"`datasets` must be one or more {wanted}, but got {got}"))
+    return listed
+
+
+@public("paddle.io")
+class ComposeDataset(Dataset[tuple[Any, ...]]):
+    """Sample i holds the fields of sample i of each dataset."""
+
+    def __init__(self, datasets: Iterable[Dataset[Any]]) -> None:
+        self.datasets = _parts(datasets, are_streams=False)
+        if len(set(lengths := list(map(len, self.datasets)))) > 1:
+            raise AssertionError(blame(f"`datasets` must have one length, but got {lengths}"))
+
+    def __getitem__(self, idx: int) -> tuple[Any, ...]:
+        samples = [dataset[idx] for dataset in self.datasets]
+        return tuple(x for s in samples for x in (s if isinstance(s, list | tuple) else [s]))
+
+    def __len__(self) -> int:
+        return len(self.datasets[0])
+
+
+@public("paddle.io")
+class ChainDataset(IterableDataset[Any]):
+    """Several streams, one after the other."""
+
+    def __init__(self, datasets: Iterable[IterableDataset[Any]]) -> None:
+        self.datasets = _parts(datasets, are_streams=True)
+
+    def __iter__(self) -> Iterator[Any]:
+        return itertools.chain.from_iterable(self.datasets)
+
+
+@public("paddle.io")
+class ConcatDataset(Dataset[_Sample]):
+    """The samples of several datasets, one after the other."""
+
+    def __init__(self, datasets: Iterable[Dataset[_Sample]]) -> None:
+        self.datasets: list[Dataset[_Sample]] = _parts(datasets, are_streams=False)
+        self.cumulative_sizes = self.cumsum(self.datasets)
+
+    @staticmethod
+    def cumsum(sequence: Iterable[Any]) -> list[int]:
+        """The running total of lengths."""
+        return list(itertools.accumulate(map(len, sequence)))
+
+    def __getitem__(self, idx: int) -> _Sample:
+        total = len(self)
+        if not -total <= idx < total:
+            error = ValueError if idx < 0 else IndexError
+            raise error(blame(f"`idx` must lie in [{-total}, {total}), but got {idx}"))
+        part = bisect.bisect_right(self.cumulative_sizes, idx % total)
+        return self.datasets[part][idx % total - (self.cumulative_sizes[part - 1] if part else 0)]
+
+    def __len__(self) -> int:
+        return self.cumulative_sizes[-1]
+
+
 @public("paddle.io")
 def random_split(
     dataset: Dataset[_Sample], lengths: Sequence[Any], generator: Any = None
 ) -> list[Subset[_Sample]]:
     """Disjoint random subsets of the given lengths, or of fractions that sum to 1."""
-    if generator is not None:
-        raise checks.unsupported("`generator`")
+    if not isinstance(generator, generators.Generator | None):
+        raise TypeError(blame(f"`generator` must be a paddle.Generator, but got {generator!r}"))
     total, counts = len(dataset), list(lengths)
     if math.isclose(sum(counts), 1) and min(counts) >= 0:
         counts = [math.floor(total * fraction) for fraction in counts]
@@ -93,6 +159,6 @@ def random_split(
     counts = [checks.at_least(count, "lengths", 0) for count in counts]
     if sum(counts) != total:
         raise ValueError(blame(f"`lengths` must sum to {total} or to 1, but got {list(lengths)}"))
-    order = generators.generator().permutation(total).tolist()
+    order = (generator or generators.Generator()).draws.permutation(total).tolist()
     bounds = itertools.pairwise([0, *itertools.accumulate(counts)])
     return [Subset(dataset, order[start:stop]) for start, stop in bounds]

@@ -54,6 +54,7 @@ class DataLoader:
         self.timeout = checks.real(timeout, "timeout")
         if not self.timeout >= 0:
             raise AssertionError(blame(f"`timeout` must be 0 or more, but got {timeout}"))
+        self.return_list, self.use_shared_memory = return_list, use_shared_memory
         self._persistent_workers = persistent_workers
         self._idle_workers: Workers | None = None
         self._is_stream = isinstance(dataset, IterableDataset)
@@ -120,9 +121,16 @@ class _Epoch(Iterator[Any]):
 
     def __init__(self, loader: DataLoader, batches: Iterator[Any]) -> None:
         self._loader, self._batches = loader, batches
+        self._has_failed = False
 
     def __next__(self) -> Any:
-        return next(self._batches)
+        if self._has_failed:  # a plain end would hide that the other batches are lost
+            raise RuntimeError("paddle.io.DataLoader: this pass ended in an error; start a new one")
+        try:
+            return next(self._batches)
+        except BaseException as error:
+            self._has_failed = not isinstance(error, StopIteration)
+            raise
 
     def __len__(self) -> int:
         return len(self._loader)

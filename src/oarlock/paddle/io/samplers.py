@@ -1,7 +1,7 @@
 """Orders in which to visit a dataset. As in Paddle, random ones follow `numpy.random.seed`."""
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -10,8 +10,12 @@ from oarlock.core.errors import blame
 from oarlock.paddle._public import public
 from oarlock.paddle.framework import checks
 from oarlock.paddle.io.datasets import IterableDataset
+from oarlock.paddle.tensor import generators
 
-__all__ = ["BatchSampler", "RandomSampler", "Sampler", "SequenceSampler"]
+__all__ = [
+    "BatchSampler", "RandomSampler", "Sampler", "SequenceSampler", "SubsetRandomSampler",
+    "WeightedRandomSampler",
+]  # fmt: skip
 
 _Item = TypeVar("_Item")
 
@@ -86,6 +90,52 @@ class RandomSampler(Sampler[int]):
 
     def __len__(self) -> int:
         return self.num_samples
+
+
+@public("paddle.io")
+class WeightedRandomSampler(Sampler[int]):
+    """`num_samples` positions, drawn in proportion to `weights`, or to each of its rows in turn."""
+
+    def __init__(self, weights: Any, num_samples: int, replacement: bool = True) -> None:
+        if not isinstance(replacement, bool):
+            raise ValueError(blame(f"`replacement` must be a bool, but got {replacement!r}"))
+        self.weights, self.replacement = weights, replacement
+        self.num_samples = checks.at_least(num_samples, "num_samples", 1)
+
+    def _rows(self) -> Any:
+        rows = np.atleast_2d(np.asarray(self.weights, np.float64))
+        least = 1 if self.replacement else self.num_samples
+        is_valid = rows.ndim == 2 and np.all(np.isfinite(rows) & (rows >= 0))
+        if not is_valid or np.any(np.count_nonzero(rows, 1) < least):
+            wanted = f"be finite and not negative, with {least} or more above 0 in each row"
+            raise AssertionError(blame(f"`weights` must {wanted}, but got {rows}"))
+        return rows
+
+    def __iter__(self) -> Iterator[int]:
+        for row in self._rows():
+            chances = row / row.sum()
+            yield from np.random.choice(
+                len(row), self.num_samples, self.replacement, chances
+            ).tolist()
+
+    def __len__(self) -> int:
+        return self.num_samples * len(self._rows())
+
+
+@public("paddle.io")
+class SubsetRandomSampler(Sampler[int]):
+    """`indices` in a random order, which follows `paddle.seed`."""
+
+    def __init__(self, indices: Sequence[int]) -> None:
+        if not len(indices):
+            raise ValueError(blame("`indices` must hold one or more positions, but is empty"))
+        self.indices = indices
+
+    def __iter__(self) -> Iterator[int]:
+        return (self.indices[at] for at in generators.generator().permutation(len(self)).tolist())
+
+    def __len__(self) -> int:
+        return len(self.indices)
 
 
 @public("paddle.io")

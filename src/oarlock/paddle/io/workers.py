@@ -116,11 +116,18 @@ class Workers:
             message = None
         if message is None:
             process.join(_EXIT_SECONDS)
-            raise RuntimeError(f"paddle.io.{process.name} died with exit code {process.exitcode}")
+            raise RuntimeError(f"paddle.io.{process.name} {_cause_of_death(process.exitcode)}")
         answer: list[Any] | BaseException = pickle.loads(message)
         if isinstance(answer, BaseException):
             raise answer
         return answer
+
+
+def _cause_of_death(code: int | None) -> str:
+    if code is None or code >= 0:
+        return f"died with exit code {code}"
+    hint = ", which the system sends when memory runs out" if code == -9 else ""
+    return f"was ended by signal {-code} ({signal.strsignal(-code)}){hint}"
 
 
 def _stop(workers: list[_Worker], asked: deque[_Worker], owner: int) -> None:
@@ -154,9 +161,9 @@ def _serve(
     # A large batch fills the pipe, so a thread sends it while the next one is made.
     outbox: queue.SimpleQueue[bytes] = queue.SimpleQueue()
     threading.Thread(target=_send_all, args=(outbox, pipe), daemon=True).start()
-    parent: Any = multiprocessing.parent_process()
+    threading.Thread(target=_end_with_parent, daemon=True).start()
     stream: Iterator[Any] = iter(())
-    while parent.sentinel not in wait([pipe, parent.sentinel]):
+    while True:
         try:
             kind, positions = pipe.recv()
         except (TypeError, EOFError, OSError):  # told to stop by None, or by the pipe's end
@@ -170,6 +177,13 @@ def _serve(
             outbox.put(pickle.dumps(answer, pickle.HIGHEST_PROTOCOL))
         except Exception as error:
             outbox.put(_pickled_error(error, info.id))
+
+
+def _end_with_parent() -> None:
+    """A parent that is killed cannot stop its workers, and the dataset's code may never return."""
+    parent: Any = multiprocessing.parent_process()
+    parent.join()
+    os._exit(1)
 
 
 def _send_all(outbox: queue.SimpleQueue[bytes], pipe: Connection) -> None:

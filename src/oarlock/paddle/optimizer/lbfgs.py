@@ -68,7 +68,8 @@ class LBFGS(Optimizer):
             wanted = 'None or "strong_wolfe"'
             got = self.line_search_fn
             raise RuntimeError(blame(f"`line_search_fn` must be {wanted}, but got {got!r}"))
-        state, recording, losses = self.state, mode().recording(True), []
+        state, recording = self.state, mode().recording(True)
+        losses: list[Tensor] = []
         state.setdefault("func_evals", 0)
         state.setdefault("n_iter", 0)
 
@@ -125,7 +126,8 @@ class LBFGS(Optimizer):
                 state[key] = [*state[key], value][-self.history_size :]
             state["H_diag"] = curvature / _inner(change, change)
         history = list(zip(state["old_yk"], state["old_sk"], state["ro"], strict=True))
-        direction, weights = -grad, []
+        direction: Tensor = -grad
+        weights = []
         for change, move, inverse in reversed(history):
             weights.append(_inner(move, direction) * inverse)
             direction = direction - change * weights[-1]
