@@ -114,6 +114,10 @@ def exclusive(file: BinaryIO) -> Iterator[None]:
 @contextlib.contextmanager
 def atomic_file(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """Open a file that takes the place of `path` only once it is completely written."""
+    if os.path.exists(path) and not os.path.isfile(path):  # a device or a pipe must stay one
+        with open(path, "wb") as file:
+            yield file
+        return
     target = os.path.realpath(path)
     draft = os.path.join(os.path.dirname(target), f".{os.urandom(8).hex()}.tmp")
     try:

@@ -118,8 +118,19 @@ def _split_large(flat: dict[Any, Any], keys: list[Any]) -> None:
             flat.setdefault(PIECE_TABLE, {})[key] = entry
 
 
+class _Pickler(pickle._Pickler):
+    """Spells NumPy 2's `numpy._core` as `numpy.core`, which every version of NumPy can load."""
+
+    def save_global(self: Any, obj: Any, name: str | None = None) -> None:
+        if getattr(obj, "__module__", None) == "numpy._core.multiarray":
+            self.write(pickle.GLOBAL + f"numpy.core.multiarray\n{obj.__name__}\n".encode())
+            self.memoize(obj)
+        else:
+            super().save_global(obj, name)  # type: ignore[misc]
+
+
 def write(stored: Any, file: BinaryIO, protocol: int) -> None:
-    pickle.dump(stored, file, protocol)
+    _Pickler(file, protocol).dump(stored)
 
 
 def read(file: BinaryIO, as_arrays: bool, keep_name_table: bool) -> Any:
