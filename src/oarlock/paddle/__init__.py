@@ -20,13 +20,17 @@ newaxis = None
 __getattr__ = module_getattr(
     __name__,
     lazy=(
+        "amp",
         "base",
+        "callbacks",
         "compat",
         "fft",
         "framework",
         "functional",
+        "hapi",
         "io",
         "linalg",
+        "metric",
         "nn",
         "optimizer",
         "random",
@@ -42,6 +46,10 @@ __getattr__ = module_getattr(
         **dict.fromkeys(("disable_compat", "enable_compat"), "compat.proxy"),
         **dict.fromkeys(("conv1d", "conv2d", "conv3d", "pdist"), "nn.functional"),
         **dict.fromkeys(("adaptive_avg_pool1d", "group_norm", "layer_norm"), "nn.functional"),
+        **dict.fromkeys(("Model", "flops", "summary"), "hapi"),
+        **dict.fromkeys(("autocast", "is_autocast_enabled", "get_autocast_dtype"), "amp"),
+        **dict.fromkeys(("get_autocast_cpu_dtype", "get_autocast_gpu_dtype"), "amp"),
+        **dict.fromkeys(("async_save", "clear_async_save_task_queue"), "framework"),
         "batch": "framework.readers",
     },
 )

@@ -10,9 +10,11 @@ from oarlock.backends.api import backend
 from oarlock.core.dim import Dim, known_less, may_equal
 from oarlock.core.dtype import BY_LABEL, BY_NUMPY, DType, bfloat16, int32, int64
 from oarlock.core.errors import blame
-from oarlock.core.spec import MAX_RANK
+from oarlock.core.mode import mode
+from oarlock.core.spec import MAX_RANK, Spec
 from oarlock.core.tensor import Array, Number, Tensor, detached
 from oarlock.core.tracing import tracer
+from oarlock.ops.rules import require_dtype
 
 DTypeLike: TypeAlias = DType | str | np.dtype[Any] | type
 IntsLike: TypeAlias = int | list[Any] | tuple[Any, ...] | Tensor
@@ -49,6 +51,14 @@ def tensors(value: object, name: str, error: type[Exception] = ValueError) -> li
         got = "none" if isinstance(value, list | tuple) else type(value).__name__
         raise error(blame(f"`{name}` must be a list of one or more Tensors, but got {got}"))
     return [tensor(each, f"{name}[{position}]", error) for position, each in enumerate(value)]
+
+
+def require_like(spec: Spec, dtype: DType, name: str) -> None:
+    """Refuse another dtype, but for the mixed floats under `auto_cast`, which ops cast."""
+    if spec.dtype is not dtype and (
+        mode().policy is None or spec.dtype.widened is not dtype.widened
+    ):
+        require_dtype(spec, dtype, name)
 
 
 def sizes_of(x: Tensor) -> tuple[int, ...]:

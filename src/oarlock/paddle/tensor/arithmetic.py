@@ -8,7 +8,7 @@ from oarlock.core.dim import known_less
 from oarlock.core.dtype import float64
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Number, Tensor
-from oarlock.ops.rules import require_dtype, require_shape
+from oarlock.ops.rules import require_shape
 from oarlock.paddle import _args as args
 from oarlock.paddle._args import REQUIRED
 from oarlock.paddle._public import INPUT_OTHER, public, respelled, stored
@@ -63,7 +63,7 @@ def add_n(inputs: Tensor | Sequence[Tensor], name: str | None = None) -> Tensor:
     first, *rest = [inputs] if isinstance(inputs, Tensor) else args.tensors(inputs, "inputs")
     total = ops.cast(first, first.spec.dtype.widened) if rest else ops.copy(first)
     for position, term in enumerate(rest, 1):
-        require_dtype(term.spec, first.spec.dtype, f"inputs[{position}]")
+        args.require_like(term.spec, first.spec.dtype, f"inputs[{position}]")
         if {term.spec.shape, first.spec.shape} != {(), (1,)}:
             require_shape(term.spec, first.spec.shape, f"inputs[{position}]")
         total += term

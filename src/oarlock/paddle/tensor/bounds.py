@@ -9,7 +9,6 @@ from oarlock import ops
 from oarlock.core.dtype import DType, bool_
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor
-from oarlock.ops.rules import require_dtype
 from oarlock.paddle import _args as args
 from oarlock.paddle._public import INPUT, INPUT_OTHER, public
 
@@ -43,7 +42,7 @@ def fmin(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
 @public(method=True)
 def heaviside(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
     """1 where `x` is positive, `y` where it is zero, and otherwise 0."""
-    require_dtype(args.tensor(y, "y").spec, args.tensor(x, "x").spec.dtype, "y")
+    args.require_like(args.tensor(y, "y").spec, args.tensor(x, "x").spec.dtype, "y")
     return ops.where(ops.equal(x, 0), y, ops.fmax(ops.sign(x), 0))
 
 

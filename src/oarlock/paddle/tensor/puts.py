@@ -8,7 +8,6 @@ from oarlock.core.dtype import int32, int64
 from oarlock.core.errors import blame
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Number, Tensor
-from oarlock.ops.rules import require_dtype
 from oarlock.paddle import _args as args
 from oarlock.paddle._public import public
 from oarlock.paddle.tensor.conversion import to_tensor
@@ -76,7 +75,7 @@ def put_along_axis(
 def _updates(values: Any, shape: Shape, into: Spec, broadcast: bool) -> Tensor:
     if not isinstance(values, Tensor):
         return ops.broadcast_to(to_tensor(values, into.dtype), shape)
-    require_dtype(values.spec, into.dtype, "values")
+    args.require_like(values.spec, into.dtype, "values")
     if broadcast:
         return ops.broadcast_to(values, shape)
     if values.spec.rank != len(shape):

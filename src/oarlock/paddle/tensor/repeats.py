@@ -10,7 +10,6 @@ from oarlock.core.tensor import Tensor
 from oarlock.ops.rules import (
     broadcast_shapes,
     replaced,
-    require_dtype,
     require_indices,
     require_shape,
 )
@@ -69,7 +68,7 @@ def expand_as(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
 
 def _broadcast_copies(parts: Sequence[Tensor], name: str) -> list[Tensor]:
     for position, part in enumerate(parts):
-        require_dtype(part.spec, parts[0].spec.dtype, f"{name}[{position}]")
+        args.require_like(part.spec, parts[0].spec.dtype, f"{name}[{position}]")
     shape = broadcast_shapes(*[part.spec.shape for part in parts])
     return [ops.copy(ops.broadcast_to(part, shape)) for part in parts]
 

@@ -6,7 +6,7 @@ from oarlock import ops
 from oarlock.core.dtype import bool_
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Number, Tensor
-from oarlock.ops.rules import require_dtype, require_shape
+from oarlock.ops.rules import require_shape
 from oarlock.paddle import _args as args
 from oarlock.paddle._public import INPUT, INPUT_OTHER, public
 from oarlock.paddle.tensor.dtypes import default_dtype
@@ -66,7 +66,7 @@ def where_(
 ) -> Tensor:
     """`where`, written into `x`."""
     x, y = args.tensor(x, "x"), args.tensor(y, "y")
-    require_dtype(y.spec, x.spec.dtype, "y")
+    args.require_like(y.spec, x.spec.dtype, "y")
     result = ops.where(args.tensor(condition, "condition"), x, y)
     require_shape(x.spec, result.spec.shape, "x")
     return ops.write(x, result)
@@ -78,5 +78,5 @@ def masked_fill(x: Tensor, mask: Tensor, value: Tensor | Number, name: str | Non
     dtype = args.tensor(x, "x").spec.dtype
     if not isinstance(value, Tensor):
         value = ops.full((), args.number(value, "value"), dtype)
-    require_dtype(value.spec, dtype, "value")
+    args.require_like(value.spec, dtype, "value")
     return ops.where(ops.cast(args.tensor(mask, "mask"), bool_), value, x)

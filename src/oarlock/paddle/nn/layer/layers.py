@@ -111,7 +111,7 @@ class Layer(Stateful, Hooked):
         """
         checks.require_cpu(device, "device")
         if dtype is not None:
-            _convert(self.modules(), args.dtype(dtype))
+            convert_layers(self.modules(), args.dtype(dtype))
         return self
 
     def cpu(self) -> Self:
@@ -145,7 +145,7 @@ class Layer(Stateful, Hooked):
         """Convert only floats to float32, and none in layers of the excluded classes."""
         excluded = _classes(excluded_layers)
         chosen = [layer for layer in self.modules() if not isinstance(layer, excluded)]
-        _convert(chosen, float32, only_floats=True)
+        convert_layers(chosen, float32, only_floats=True)
         return self
 
     def extra_repr(self) -> str:
@@ -174,7 +174,7 @@ def _classes(given: _Classes) -> tuple[type, ...]:
     return (given,) if isinstance(given, type) else tuple(given or ())
 
 
-def _convert(layers: Iterable[Layer], dtype: DType, only_floats: bool = False) -> None:
+def convert_layers(layers: Iterable[Layer], dtype: DType, only_floats: bool = False) -> None:
     def convert(tensor: Tensor | None) -> None:
         if tensor is not None and tensor.spec.dtype is not dtype:
             ops.rebind(tensor, ops.copy(tensor, dtype))

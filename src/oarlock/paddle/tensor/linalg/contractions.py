@@ -12,7 +12,7 @@ from oarlock import ops
 from oarlock.core.dim import Dim, broadcast, may_equal
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor
-from oarlock.ops.rules import promote, require_axes, require_dtype
+from oarlock.ops.rules import promote, require_axes
 from oarlock.paddle import _args as args
 from oarlock.paddle._floats import widened
 from oarlock.paddle._public import public
@@ -38,7 +38,7 @@ def einsum(equation: str, *operands: Tensor) -> Tensor:
     dtype = promote(specs) if any(spec.dtype.is_complex for spec in specs) else specs[0].dtype
     if not dtype.is_complex:
         for spec in specs:
-            require_dtype(spec, dtype, "operands")
+            args.require_like(spec, dtype, "operands")
     terms = [Term(ops.cast(x, dtype), labels) for x, labels in zip(operands, inputs, strict=True)]
     return contract(terms, _label_sizes(terms, ValueError), output)
 
@@ -147,7 +147,7 @@ def multi_dot(x: Sequence[Tensor], name: str | None = None) -> Tensor:
         raise ValueError(blame(f"`x` must {wanted}, but got {[each.spec for each in chain]}"))
     dtype = chain[0].spec.dtype
     for position, each in enumerate(chain):
-        require_dtype(each.spec, dtype, f"x[{position}]")
+        args.require_like(each.spec, dtype, f"x[{position}]")
     sizes = [1, *chain[0].spec.shape][-2:] + [[*each.spec.shape, 1][1] for each in chain[1:]]
     splits = _cheapest_splits([estimate(size) for size in sizes])
     # Splits in the order found, latest first, so that a long chain needs no recursion.

@@ -5,7 +5,7 @@ from oarlock.core.dim import known_less, may_equal
 from oarlock.core.dtype import float64
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor
-from oarlock.ops.rules import promote, require_dtype
+from oarlock.ops.rules import promote
 from oarlock.paddle import _args as args
 from oarlock.paddle._floats import through_float32
 from oarlock.paddle._public import public
@@ -22,7 +22,7 @@ _FEW_POINTS = 25
 @through_float32
 def dist(x: Tensor, y: Tensor, p: float = 2, name: str | None = None) -> Tensor:
     """The norm of order `p` of all of `x - y`."""
-    require_dtype(args.tensor(y, "y").spec, x.spec.dtype, "y")
+    args.require_like(args.tensor(y, "y").spec, x.spec.dtype, "y")
     difference = x - y
     return ops.p_norm(difference, args.real(p, "p"), args.axes(None, difference.spec.rank))
 

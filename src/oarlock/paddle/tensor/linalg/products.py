@@ -12,7 +12,6 @@ from oarlock.ops.linalg.matrices import as_row
 from oarlock.ops.rules import (
     promote,
     require_broadcast_to,
-    require_dtype,
     require_rank,
     require_shape,
 )
@@ -37,7 +36,7 @@ def factors(x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
         return ops.cast(x, promote(specs)), ops.cast(y, promote(specs))
     if x.spec.dtype.is_float and y.spec.dtype in INTEGERS:
         return x, ops.cast(y, x.spec.dtype)
-    require_dtype(y.spec, x.spec.dtype, "y")
+    args.require_like(y.spec, x.spec.dtype, "y")
     return x, y
 
 
@@ -143,7 +142,7 @@ def _require_ranks(input: Tensor, x: Tensor, y: Tensor, rank: int) -> None:
         if args.tensor(value, name).spec.rank not in allowed:
             wanted = " or ".join(map(str, allowed))
             raise ValueError(blame(f"`{name}` must have {wanted} axes, but got {value.spec}"))
-        require_dtype(value.spec, input.spec.dtype, name)
+        args.require_like(value.spec, input.spec.dtype, name)
 
 
 def _added_product(input: Tensor, x: Tensor, y: Tensor, beta: float, alpha: float) -> Tensor:
@@ -188,7 +187,7 @@ def cross(
     """The cross product along `axis`, by default the first of size 3."""
     spec = args.tensor(x, "x").spec
     require_shape(args.tensor(y, "y").spec, spec.shape, "y")
-    require_dtype(y.spec, spec.dtype, "y")
+    args.require_like(y.spec, spec.dtype, "y")
     candidates = range(spec.rank)
     if axis is not None and args.integer(axis, "axis") != _FIRST_AXIS_OF_THREE:
         candidates = candidates[args.axis(axis, spec.rank, error=IndexError) :][:1]

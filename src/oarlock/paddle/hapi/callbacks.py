@@ -1,0 +1,3 @@
+"""Paddle's other name for `paddle.callbacks`."""
+
+from oarlock.paddle.callbacks import *  # noqa: F403
