@@ -71,6 +71,7 @@ def test_rules_saved_on_windows_read_the_same(tmp_path):
         (RULE + 'tolerance = "x"', "`tolerance` must be a number"),
         (RULE + "part = 0", "`part` must be a string, but is 0"),
         (RULE + 'part = "("', "rule 1: missing \\)"),
+        (RULE.replace("tile", "(?x)tile"), "rule 1: global flags"),
         (RULE.replace("dtype", "crash"), "`aspect` must be among"),
     ],
 )

@@ -132,7 +132,7 @@ def test_a_case_that_was_not_compared_is_no_pass(sound, call, verdict):
     "call",
     [
         'abs(Tensor([3, 5],"float32",strides=[1, 4]))',
-        'abs(Tensor([3, 5],"bfloat16"))',
+        'cummax(Tensor([3, 5],"bfloat16"), 1)',
         'abs(Tensor([0, 5],"float32",place=Place(cpu)))',
         *(f'linalg.{name}(Tensor([4, 4],"float64"))' for name in DECOMPOSITIONS),
         'linalg.svd(Tensor([5, 3],"float64"), True)',

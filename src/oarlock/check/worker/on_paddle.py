@@ -122,9 +122,10 @@ class PaddleAdapter(Adapter):
     def _autocast(self) -> contextlib.AbstractContextManager[Any]:
         if not self.options["amp"]:
             return contextlib.nullcontext()
-        guard: contextlib.AbstractContextManager[Any]
-        guard = self._find("paddle.amp.auto_cast")(dtype=self.options["amp"])
-        return guard
+        auto_cast: Callable[..., contextlib.AbstractContextManager[Any]] = self._find(
+            "paddle.amp.auto_cast"
+        )
+        return auto_cast(dtype=self.options["amp"])
 
     def _arguments(self, call: Message, tensors: Sequence[Tensor]) -> tuple[list[Any], Message]:
         args = self.decode(call["args"], tensors)

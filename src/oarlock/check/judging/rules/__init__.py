@@ -14,6 +14,7 @@ from oarlock.check.outcome import Verdict
 from oarlock.check.settings import Settings, UsageError
 
 _SHIPPED = Path(__file__).parent
+_API = r"(.*\.)?({})"
 _FIRST_DTYPE = "{input}"
 _EXCUSABLE = (Verdict.SUBJECT_WRONG, Verdict.ERROR, Verdict.DISAGREE, Verdict.REFERENCE_WRONG)
 
@@ -47,7 +48,7 @@ class Rule:
         dtype = call.tensors[0].dtype if call.tensors else ""
         return (
             _matches(self.aspect, finding.aspect or "")
-            and _matches(rf"(.*\.)?({self.api})", call.case.api)
+            and _matches(_API.format(self.api), call.case.api)
             and _matches(self.part, finding.part)
             and _matches(self.dtype, dtype)
             and _matches(self.got.replace(_FIRST_DTYPE, dtype), finding.got)
@@ -108,6 +109,7 @@ def _rule(table: dict[str, Any]) -> Rule:
         if not isinstance(text, str):
             raise ValueError(f"`{name}` must be a string, but is {text!r}")
         re.compile("" if name == "reason" else text)
+    re.compile(_API.format(table["api"]))
     if not set(table["aspect"].split("|")) <= set(ASPECTS):
         raise ValueError(f"`aspect` must be among {', '.join(ASPECTS)}, but is {table['aspect']}")
     return Rule(**table)

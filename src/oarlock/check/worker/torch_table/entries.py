@@ -96,7 +96,9 @@ class Entry:
         if not any(dtype in HALVES for dtype in dtypes):
             return self.formula(**named)
         deciding = dtypes[:1] if self.family.follows_input else dtypes
-        narrow = named.get("dtype") or functools.reduce(torch.promote_types, deciding)
+        narrow = named.get("dtype")
+        if narrow is None or not narrow.is_floating_point:  # as for the indices of `cummax`
+            narrow = functools.reduce(torch.promote_types, deciding)
 
         def widen(x: torch.Tensor) -> torch.Tensor:
             return x.float() if x.dtype in HALVES else x

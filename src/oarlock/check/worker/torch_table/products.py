@@ -84,7 +84,7 @@ paddle.define(
     mm=lambda x, mat2: x @ mat2,
     bmm=lambda x, y: torch.bmm(x, y),
     mv=lambda x, vec: torch.mv(x, vec),
-    dot=lambda x, y: (x * y).sum(-1, dtype=x.dtype),
+    dot=lambda x, y: (x * y).sum(-1, dtype=torch.result_type(x, y)),
     vecdot=lambda x, y, axis: (x.conj() * y).sum(axis),
     inner=lambda x, y: torch.inner(x, y),
     outer=lambda x, y: torch.outer(x.flatten(), y.flatten()),
