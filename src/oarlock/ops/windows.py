@@ -48,15 +48,16 @@ def output_extents(x: Spec, windows: Windows) -> Shape:
         raise ValueError(blame(f"`x` must have {len(windows) + 2} axes, but got {list(x.shape)}"))
     for window, extent in zip(windows, x.shape[2:], strict=True):
         for name, least in {"size": 1, "stride": 1, "dilation": 1, "before": 0, "after": 0}.items():
-            if not least <= getattr(window, name) < _MAX_SETTING:
+            got = getattr(window, name)
+            if known_less(got, least) or known_less(_MAX_SETTING - 1, got):
                 argument = {"size": "kernel_size", "before": "padding", "after": "padding"}
-                wanted, got = f"lie in [{least}, 2**31)", getattr(window, name)
+                wanted = f"lie in [{least}, 2**31)"
                 raise ValueError(
                     blame(f"`{argument.get(name, name)}` must {wanted}, but got {got}")
                 )
         if extent != 0 and known_less(window.steps(extent), 1):
-            got = f"a span of {window.span} on a size of {extent}"
-            raise ValueError(blame(f"the window must fit in the padded input, but got {got}"))
+            span = f"a span of {window.span} on a size of {extent}"
+            raise ValueError(blame(f"the window must fit in the padded input, but got {span}"))
     return steps_over(windows, x.shape[2:])
 
 
@@ -108,7 +109,7 @@ def tap_views(
 def steps_over(windows: Windows, extents: Sequence[Dim]) -> Shape:
     pairs = zip(windows, extents, strict=True)
     # An empty axis stays empty. Most windows' formula says so itself, and keeps symbols simple.
-    return tuple([w.steps(n) * (minimum(n, 1) if w.steps(0) else 1) for w, n in pairs])
+    return tuple([w.steps(n) * (minimum(n, 1) if w.steps(0) != 0 else 1) for w, n in pairs])
 
 
 class Phase(NamedTuple):

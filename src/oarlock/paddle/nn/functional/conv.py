@@ -20,6 +20,7 @@ from oarlock.paddle.nn.functional.geometry import (
     channels_first,
     in_format,
     per_axis,
+    sizes_in,
     windows_over,
     with_rank,
 )
@@ -100,7 +101,7 @@ def _transposed_extents(
     extras = per_axis(output_padding, "output_padding", len(steps))
     if output_size is not None and any(extras):
         raise ValueError(blame("give `output_size` or `output_padding`, not both"))
-    sizes = None if output_size is None else per_axis(output_size, "output_size", len(steps))
+    sizes = None if output_size is None else sizes_in(output_size, "output_size", 0, len(steps))
     extents: list[Dim] = []
     for axis, (window, count) in enumerate(zip(windows, steps, strict=True)):
         least = (count - 1) * window.stride + window.span - window.before - window.after

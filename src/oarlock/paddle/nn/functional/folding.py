@@ -16,6 +16,7 @@ from oarlock.paddle.nn.functional.geometry import (
     counting,
     per_axis,
     positive_per_axis,
+    sizes_in,
     with_rank,
 )
 
@@ -96,7 +97,7 @@ def fold(
     if not may_equal(depth // taps * taps, depth):
         wanted = f"a multiple of the {taps} taps on axis 1"
         raise ValueError(blame(f"`x` must have {wanted}, but got shape {list(x.spec.shape)}"))
-    image = batch, depth // taps, *positive_per_axis(output_sizes, "output_sizes")
+    image = batch, depth // taps, *sizes_in(output_sizes, "output_sizes", 1, 2)
     require_shape(
         x.spec, (batch, depth, product(output_extents(x.spec.dense(image), windows))), "x"
     )

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from typing import Any
 
 from oarlock import ops
-from oarlock.core.dim import Dim, Shape, known_less, product
+from oarlock.core.dim import Dim, Shape, Symbolic, known_less, minimum, product
 from oarlock.core.dtype import DType
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor
@@ -99,6 +99,17 @@ def positive_per_axis(value: Any, name: str, count: int = 2) -> tuple[int, ...]:
     return tuple([checks.at_least(each, name, 1) for each in per_axis(value, name, count)])
 
 
+def sizes_in(value: Any, name: str, least: int, count: int | None = None) -> Shape:
+    """Sizes of at least `least`, which may be symbolic: `count` of them, or any number."""
+    listed = value if isinstance(value, list | tuple) else []
+    if any(isinstance(each, Symbolic) for each in listed):
+        stand_ins = [least if isinstance(each, Symbolic) else each for each in listed]
+        pairs = zip(listed, sizes_in(stand_ins, name, least, count), strict=True)
+        return tuple([each if isinstance(each, Symbolic) else size for each, size in pairs])
+    sizes = args.integers(value, name) if count is None else per_axis(value, name, count)
+    return tuple([checks.at_least(size, name, least) for size in sizes])
+
+
 def margins(padding: Any, data_format: str, count: int = 2) -> list[tuple[int, ...]] | None:
     """The padding before and after each spatial axis, or None for "same"."""
     if isinstance(padding, str):
@@ -174,8 +185,10 @@ def _windows_over(
     return tuple(windows if transposed else map(_at_least_one_step, windows, extents))
 
 
-def _same_margins(extent: Any, size: int, stride: int) -> tuple[int, ...]:
-    total = max(size - ((extent - 1) % stride if stride > 1 else 0) - 1, 0)
+def _same_margins(extent: Dim, size: int, stride: int) -> tuple[Any, ...]:
+    """Just enough for ceil(extent / stride) steps. Under a stride it is as symbolic as `extent`."""
+    left_over = extent + stride - 1 - (extent + stride - 1) // stride * stride
+    total = size - 1 - minimum(left_over, size - 1)
     return total // 2, total - total // 2
 
 

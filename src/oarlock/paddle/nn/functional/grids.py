@@ -12,7 +12,7 @@ from oarlock.paddle import _args as args
 from oarlock.paddle._floats import widened
 from oarlock.paddle._public import INPUT, public
 from oarlock.paddle.framework import checks
-from oarlock.paddle.nn.functional.geometry import along_axis, counting, measure
+from oarlock.paddle.nn.functional.geometry import along_axis, counting, measure, sizes_in
 
 __all__ = ["affine_grid", "grid_sample"]
 
@@ -104,8 +104,8 @@ def affine_grid(
     `out_shape` is that of the images or volumes to be sampled, whose spatial sizes the grid takes.
     """
     spec = checks.floats(args.tensor(theta, "theta", TypeError), "theta").spec
-    sizes = args.integers(out_shape, "out_shape")
-    if len(sizes) not in (4, 5) or min(sizes) < 0:
+    sizes = sizes_in(out_shape, "out_shape", 0)
+    if len(sizes) not in (4, 5):
         raise ValueError(blame(f"`out_shape` must hold 4 or 5 sizes, but got {list(sizes)}"))
     count = len(sizes) - 2
     require_shape(spec, (*spec.shape[:1], count, count + 1), "theta")
@@ -113,7 +113,8 @@ def affine_grid(
     columns = [ops.select(matrices, (*[None] * (count + 2), at)) for at in range(count + 1)]
     grid = columns.pop()
     for axis, size in enumerate(sizes[2:], 1):
-        steps = counting(size, spec.dtype.widened, theta) * 2 - (size - 1)
-        places = steps / max(size - bool(align_corners), 1)
+        steps = counting(size, spec.dtype.widened, theta) * 2 - ops.size_of(size - 1)
+        span = measure(size - bool(align_corners), spec.dtype.widened)
+        places = steps / ops.maximum(span, ops.size_of(1))
         grid = grid + along_axis(places, axis, count + 2) * columns.pop()
     return ops.cast(grid, spec.dtype)

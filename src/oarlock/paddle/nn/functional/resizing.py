@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from oarlock import ops
-from oarlock.core.dim import Dim, known_less
+from oarlock.core.dim import Dim, Symbolic, known_less
 from oarlock.core.dtype import DType, float32, int64, uint8
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor
@@ -113,14 +113,14 @@ def _antialiased(x: Tensor, resize: _Resize, mode: str, corners: bool) -> Tensor
     return blended_along(x, resize.axis, sources, weights / ops.reduce_sum(weights, (0,), True))
 
 
-def _per_spatial_axis(value: Any, name: str, count: int) -> list[float]:
+def _per_spatial_axis(value: Any, name: str, count: int) -> list[Any]:
     if isinstance(value, Tensor | np.ndarray):
         value = (args.values_of(value) if isinstance(value, Tensor) else value).tolist()
     values = value if isinstance(value, list | tuple) else [value] * count
     if len(values) != count:
         raise ValueError(blame(f"`{name}` must have {count} entries, but got {len(values)}"))
-    numbers = [args.real(each, name) for each in values]
-    if not all(0 < each < math.inf for each in numbers):
+    numbers = [each if isinstance(each, Symbolic) else args.real(each, name) for each in values]
+    if not all(isinstance(each, Symbolic) or 0 < each < math.inf for each in numbers):
         error = AssertionError if name == "size" else ValueError
         raise error(blame(f"`{name}` must be positive and finite, but got {numbers}"))
     return numbers
@@ -143,7 +143,10 @@ def _resizes(x: Tensor, first: int, size: Any, scale_factor: Any, recompute: Any
         raise ValueError(blame(f"give {wanted}"))
     if size is not None:
         sizes = zip(axes, _per_spatial_axis(size, "size", count), strict=True)
-        resizes = [_Resize(axis, extent, int(new), None) for (axis, extent), new in sizes]
+        resizes = [
+            _Resize(axis, extent, int(new) if isinstance(new, float) else new, None)
+            for (axis, extent), new in sizes
+        ]
     else:
         scales = zip(axes, _per_spatial_axis(scale_factor, "scale_factor", count), strict=True)
         resizes = [

@@ -14,7 +14,6 @@ from oarlock.core.dtype import int32, int64
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor, detached
 from oarlock.ops.windows import Window, Windows
-from oarlock.paddle import _args as args
 from oarlock.paddle._floats import widened
 from oarlock.paddle._public import INPUT, public
 from oarlock.paddle.framework import checks
@@ -24,7 +23,7 @@ from oarlock.paddle.nn.functional.geometry import (
     channels_first,
     counting,
     in_format,
-    per_axis,
+    sizes_in,
     with_rank,
 )
 
@@ -39,14 +38,10 @@ _MAX_ALIASES = {"input": "x", "return_indices": "return_mask"}
 
 def output_sizes(x: Tensor, output_size: Any) -> Shape:
     extents = x.spec.shape[2:]
-    if not isinstance(output_size, list | tuple) or len(output_size) != len(extents):
-        output_size = per_axis(output_size, "output_size", len(extents))
-    return tuple(
-        extent
-        if size is None
-        else checks.at_least(args.integer(size, "output_size"), "output_size", 0)
-        for size, extent in zip(output_size, extents, strict=True)
-    )
+    if isinstance(output_size, list | tuple) and len(output_size) == len(extents):
+        pairs = zip(output_size, extents, strict=True)
+        output_size = [extent if size is None else size for size, extent in pairs]
+    return sizes_in(output_size, "output_size", 0, len(extents))
 
 
 def _even_windows(x: Tensor, sizes: Shape) -> Windows | None:

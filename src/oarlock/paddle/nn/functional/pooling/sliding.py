@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from oarlock import ops
-from oarlock.core.dim import product
+from oarlock.core.dim import known_less, product
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor
 from oarlock.ops.windows import Windows, steps_over
@@ -75,10 +75,15 @@ def _window_counts(sums: Tensor, windows: Windows, x: Tensor, exclusive: bool) -
     for axis, window in enumerate(windows, 2):
         # Paddle counts as much padding after the image as there is before it.
         margin = 0 if exclusive else window.before
-        if not window.ceil_mode and max(window.before, window.after) <= margin:
+        if (
+            not window.ceil_mode
+            and window.before == margin
+            and known_less(window.after, margin + 1)
+        ):
             counts *= window.size
             continue
-        starts = counting(steps[axis - 2], sums.spec.dtype, x) * window.stride - window.before
+        starts = counting(steps[axis - 2], sums.spec.dtype, x) * window.stride
+        starts = starts - ops.size_of(window.before)
         ends = ops.minimum(starts + window.size, ops.size_of(x.spec.shape[axis] + margin))
         lengths = ops.relu(ends - ops.maximum(starts, ops.size_of(-margin)))
         counts = along_axis(lengths, axis, x.spec.rank) * counts

@@ -11,7 +11,13 @@ from oarlock.ops.windows import Windows
 from oarlock.paddle import _args as args
 from oarlock.paddle._public import public
 from oarlock.paddle.framework import checks
-from oarlock.paddle.nn.functional.geometry import FORMATS, counting, windows_over, with_rank
+from oarlock.paddle.nn.functional.geometry import (
+    FORMATS,
+    counting,
+    sizes_in,
+    windows_over,
+    with_rank,
+)
 
 __all__ = ["max_unpool1d", "max_unpool2d", "max_unpool3d"]
 
@@ -21,7 +27,7 @@ def _unpooled_extents(windows: Windows, steps: Shape, output_size: Any) -> Shape
     usual = [(count - 1) * w.stride + w.size - w.before - w.after for w, count in pairs]
     if output_size is None:
         return tuple(usual)
-    sizes = args.integers(output_size, "output_size")
+    sizes = sizes_in(output_size, "output_size", 0)
     if len(sizes) not in (len(steps), len(steps) + 2):
         wanted = f"{len(steps)} or {len(steps) + 2} sizes"
         raise ValueError(blame(f"`output_size` must have {wanted}, but got {list(sizes)}"))
