@@ -18,7 +18,7 @@ def _shown(value: Any) -> str:
     if isinstance(value, list):
         return " ".join(map(_shown, value))
     if isinstance(value, float | np.floating):
-        return f"{value:.4f}" if abs(value) > 0.001 else f"{value:.4e}"
+        return f"{value:.4f}" if abs(float(value)) > 0.001 else f"{value:.4e}"
     return str(value)
 
 

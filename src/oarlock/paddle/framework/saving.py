@@ -123,6 +123,7 @@ def async_save(
     save(obj, snapshot, protocol, **configs)
     if snapshot is not path:
         name = os.path.abspath(_file_name(path, ValueError))
+        _pending[:] = [task for task in _pending if not task.done() or task.exception()]
         _pending.append(_saver().submit(_store_aloud, snapshot, name))
 
 

@@ -63,7 +63,12 @@ def flops(
         size = sum(int(each.size) for each in layer.parameters())
         rows[id(layer)] = [layer.full_name(), shapes_of(x), shapes_of(y), size, count]
 
-    watch(net, [randn(input_size)], [each for each in net.modules() if not each.sublayers()], see)
+    watch(
+        net,
+        [randn(list(input_size))],
+        [each for each in net.modules() if not each.sublayers()],
+        see,
+    )
     notes = [f"These layers have no rule, and count as 0: {', '.join(uncounted)}"] * bool(uncounted)
     size, total = (sum(row[column] for row in rows.values()) for column in (-2, -1))
     notes.append(f"Total Flops: {total}     Total Params: {size}")

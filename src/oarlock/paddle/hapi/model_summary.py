@@ -1,6 +1,7 @@
 """A table of a network's layers, shapes and parameters."""
 
 import numbers
+from collections.abc import Iterable
 from typing import Any
 
 from oarlock.core.errors import blame
@@ -40,11 +41,11 @@ def summary(
         used.update({id(each): each for each in own})
         output_bytes += _bytes_of(output)
         serial = layer.full_name().rpartition("_")[2]
-        name = f"{type(layer).__name__}-{int(serial) + 1}"
+        name = f"{type(layer).__name__}-{int(serial) + 1 if serial.isdigit() else len(rows)}"
         rows[id(layer)] = [name, shapes_of(given), shapes_of(output), f"{_count(own):,}"]
 
     watch(net, inputs, [layer for layer in net.modules() if _has_row(layer, net)], see)
-    total = _count(list(used.values()))
+    total = _count(used.values())
     trainable = _count([each for each in used.values() if each.spec.needs_grad])
     sizes = {
         "Input size": _bytes_of(inputs),
@@ -67,7 +68,7 @@ def _has_row(layer: Layer, net: Layer) -> bool:
     return not only_holds or bool(layer.parameters(include_sublayers=False))
 
 
-def _count(tensors: list[Tensor]) -> int:
+def _count(tensors: Iterable[Tensor]) -> int:
     return sum(int(each.size) for each in tensors)
 
 

@@ -71,20 +71,23 @@ def _hits(scores: Tensor, classes: Tensor, count: int) -> Tensor:
 class Accuracy(Metric):
     """The share of samples whose class is among the k highest scores, for each k in `topk`."""
 
+    total: list[float]
+    count: list[int]
+
     def __init__(self, topk: Sequence[int] = (1,), name: str | None = None) -> None:
         self.topk, self.maxk = topk, max(checks.at_least(k, "topk", 1) for k in topk)
         name = name or "acc"
         self._name = [name] if self.maxk == 1 else [f"{name}_top{k}" for k in topk]
         self.reset()
 
-    def compute(self, pred: Tensor, label: Tensor, *args: Any) -> Tensor:  # type: ignore[override]
+    def compute(self, pred: Tensor, label: Tensor, *args: Any) -> Tensor:
         """1 where a ranked guess is right. `label` holds class numbers or one-hot rows."""
         checks.require_tensors({"pred": pred, "label": label}, {})
         if label.spec.rank == pred.spec.rank and label.spec.shape[-1] != 1:
             label = label.argmax(-1)
         return ops.cast(_hits(pred, label, min(self.maxk, pred.shape[-1])), float32)
 
-    def update(self, correct: Tensor | Array, *args: Any) -> float | list[float]:  # type: ignore[override]
+    def update(self, correct: Tensor | Array, *args: Any) -> float | list[float]:
         """Count what `compute` gave, and give this batch's accuracy."""
         marks = _array(correct, "correct")
         count, right = math.prod(marks.shape[:-1]), [marks[..., :k].sum() for k in self.topk]

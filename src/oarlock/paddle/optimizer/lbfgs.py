@@ -119,7 +119,8 @@ class LBFGS(Optimizer):
     def _direction(self, grad: Tensor) -> Tensor:
         """Learn from the last step, and apply the inverse Hessian by the two-loop recursion."""
         state = self.state
-        change, move = grad - state["prev_flat_grad"], state["d"] * state["alpha"]
+        change: Tensor = grad - state["prev_flat_grad"]
+        move: Tensor = state["d"] * state["alpha"]
         curvature = _inner(change, move)
         if checks.real(curvature, "curvature") > _LEAST_CURVATURE:
             for key, value in {"old_yk": change, "old_sk": move, "ro": 1.0 / curvature}.items():
@@ -127,11 +128,11 @@ class LBFGS(Optimizer):
             state["H_diag"] = curvature / _inner(change, change)
         history = list(zip(state["old_yk"], state["old_sk"], state["ro"], strict=True))
         direction: Tensor = -grad
-        weights = []
+        weights: list[Tensor] = []
         for change, move, inverse in reversed(history):
             weights.append(_inner(move, direction) * inverse)
             direction = direction - change * weights[-1]
-        direction = direction * state["H_diag"]
+        direction = ops.multiply(direction, state["H_diag"])
         for change, move, inverse in history:
             direction = direction + move * (weights.pop() - _inner(change, direction) * inverse)
         return direction
