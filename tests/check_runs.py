@@ -2,6 +2,8 @@
 
 import json
 
+from checking import planted_path
+
 from oarlock.cli import main
 
 
@@ -23,7 +25,12 @@ def records(path):
     return [json.loads(text) for text in path.read_text().splitlines()]
 
 
+def use_planted_paddle(monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", planted_path())
+    leave_workers_unmeasured(monkeypatch)
+
+
 def leave_workers_unmeasured(monkeypatch):
-    """Importing Paddle or torch takes twice as long while coverage is measured."""
+    """A framework takes twice as long to start while coverage is measured."""
     monkeypatch.setenv("COVERAGE_PROCESS_CONFIG", "")
     monkeypatch.setenv("COVERAGE_PROCESS_START", "")

@@ -9,7 +9,7 @@ import time
 from types import SimpleNamespace
 
 import pytest
-from check_runs import check, line, records
+from check_runs import check, line, records, use_planted_paddle
 from checking import planted_path
 from processes import OARLOCK, PYTHON, ROOT, environment, write
 
@@ -97,7 +97,7 @@ def pretend_ray(monkeypatch):
         get=lambda task: task[0](*task[1]),
     )
     monkeypatch.setitem(sys.modules, "ray", ray)
-    monkeypatch.setenv("PYTHONPATH", planted_path())
+    use_planted_paddle(monkeypatch)
     return ray
 
 

@@ -4,8 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
-from check_runs import check, leave_workers_unmeasured, line
-from checking import planted_path
+from check_runs import check, leave_workers_unmeasured, line, use_planted_paddle
 from processes import write
 
 from oarlock.check.outcome import Job, Outcome, Verdict
@@ -54,7 +53,7 @@ def test_an_accuracy_run_on_paddle_files_each_line_under_its_class(tmp_path, mon
 def test_a_second_run_skips_the_checkpoint_but_not_a_line_asked_for_alone(
     tmp_path, monkeypatch, capsys
 ):
-    monkeypatch.setenv("PYTHONPATH", planted_path())
+    use_planted_paddle(monkeypatch)
     done, new, alone = line("log", [1]), line("cosh", [1]), line("cosh", [2])
     log = tmp_path / "tester/api_config/test_log"
     write(log / "checkpoint.txt", f"{alone}\r\n{done}")
@@ -70,7 +69,7 @@ def test_a_second_run_skips_the_checkpoint_but_not_a_line_asked_for_alone(
 
 
 def test_tolerances_replace_those_by_dtype(monkeypatch):
-    monkeypatch.setenv("PYTHONPATH", planted_path())
+    use_planted_paddle(monkeypatch)
     a_tenth_of_a_percent_off = ["--api_config", line("tan", [3]), "--against=float64"]
 
     assert check(*a_tenth_of_a_percent_off, "--no-reproducers") == 1

@@ -4,8 +4,7 @@ import sys
 from xml.etree import ElementTree
 
 import pytest
-from check_runs import check, line
-from checking import planted_path
+from check_runs import check, line, use_planted_paddle
 from processes import write
 
 from oarlock.check.outcome import Job, Outcome, Verdict
@@ -23,7 +22,7 @@ def outcome(name, shape, verdict=Verdict.CRASH, cause="dies", **fields):
 
 
 def test_a_run_writes_every_report_and_a_resumed_one_writes_them_whole(tmp_path, monkeypatch):
-    monkeypatch.setenv("PYTHONPATH", planted_path())
+    use_planted_paddle(monkeypatch)
     monkeypatch.chdir(tmp_path)
     cases = write(tmp_path / "cases.txt", f"{line('log', [2])}\npaddle.oops(\n")
     options = [cases, "--subject=paddle", "--against=float64", "--jsonl=out.jsonl"]

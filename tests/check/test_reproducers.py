@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from check_runs import check, leave_workers_unmeasured, line
+from check_runs import check, line, use_planted_paddle
 from checking import planted_path
 from processes import OARLOCK_RUN, PYTHON, ROOT, output_of, write
 
@@ -41,8 +41,7 @@ def assert_all_pass(found):
 def test_each_kind_of_fault_gets_a_script_that_fails_until_it_is_fixed(
     tmp_path, monkeypatch, capsys
 ):
-    monkeypatch.setenv("PYTHONPATH", planted_path())
-    leave_workers_unmeasured(monkeypatch)
+    use_planted_paddle(monkeypatch)
     parts = "list[" + 'Tensor([4, 3],"float32"),' * 5 + "]"
     lines = [
         *(line("tanh", shape) for shape in ([6, 5, 40], [30, 7])),
@@ -87,7 +86,7 @@ def test_each_kind_of_fault_gets_a_script_that_fails_until_it_is_fixed(
 
 
 def test_hangs_slopes_and_accepted_mistakes_need_no_second_framework(tmp_path, monkeypatch):
-    monkeypatch.setenv("PYTHONPATH", planted_path())
+    use_planted_paddle(monkeypatch)
     monkeypatch.chdir(tmp_path)
     options = ["--subject=paddle", "--against=float64", "--workers=1"]
 
@@ -105,7 +104,7 @@ def test_hangs_slopes_and_accepted_mistakes_need_no_second_framework(tmp_path, m
 
 
 def test_a_crash_that_does_not_recur_gets_a_script_only_if_the_call_must_raise(monkeypatch):
-    monkeypatch.setenv("PYTHONPATH", planted_path())
+    use_planted_paddle(monkeypatch)
     mistake = Outcome(line("matmul", [2], [3]), Verdict.CRASH, invalid=Invalid.PERHAPS)
 
     with Checker(Settings(subject="paddle", against="float64")) as checker:
@@ -187,7 +186,7 @@ def test_arrays_come_back_bit_for_bit_from_little_text(array, max_length):
 def test_a_finding_too_large_for_a_script_or_a_folder_that_cannot_be_made_is_still_listed(
     tmp_path, monkeypatch, capsys
 ):
-    monkeypatch.setenv("PYTHONPATH", planted_path())
+    use_planted_paddle(monkeypatch)
     monkeypatch.setattr(spelling, "MAX_ARRAY_BYTES", 2000)
     monkeypatch.chdir(tmp_path)
     write(tmp_path / "oarlock-reproducers")
