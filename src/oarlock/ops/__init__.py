@@ -20,7 +20,9 @@ from oarlock.ops.gathers import *
 from oarlock.ops.histograms import *
 from oarlock.ops.integers import *
 from oarlock.ops.joins import *
+from oarlock.ops.lattices import *
 from oarlock.ops.linalg import *
+from oarlock.ops.likelihoods import *
 from oarlock.ops.masking import *
 from oarlock.ops.maths import *
 from oarlock.ops.norms import *
@@ -30,6 +32,7 @@ from oarlock.ops.padding import *
 from oarlock.ops.pointwise import *
 from oarlock.ops.pooling import *
 from oarlock.ops.products import *
+from oarlock.ops.recurrences import *
 from oarlock.ops.reductions import *
 from oarlock.ops.scans import *
 from oarlock.ops.searches import *

@@ -14,7 +14,10 @@ from oarlock.loops import Expr, given
 from oarlock.ops.maths import Erf
 from oarlock.ops.pointwise import Unary, UnaryFromResult, unary_entry
 
-__all__ = ["elu", "gelu", "hardtanh", "leaky_relu", "relu", "sigmoid", "silu", "softplus"]
+__all__ = [
+    "elu", "gelu", "hardswish", "hardtanh", "leaky_relu", "mish", "relu", "sigmoid", "silu",
+    "softplus",
+]  # fmt: skip
 
 
 class _Activation(Unary):
@@ -69,21 +72,42 @@ class Hardtanh(_Activation):
         yield Sample(draw(3, 37), low=-1.0, high=2.0)
 
 
-class Elu(_Activation):
-    alpha: float
-
+class Hardswish(_Activation):
     def reference(self, x: Array) -> Array:
-        return np.where(x > 0, x, self.alpha * np.expm1(x))
+        return np.asarray(x * (np.clip(x + 3, 0, 6) / 6))
 
     def formula(self, x: Expr) -> Expr:
-        return loops.where(x > 0, x, given(self.alpha, x.dtype) * loops.call("expm1", x))
+        return x * ((x + 3).maximum(0).minimum(6) / 6)
 
     def gradient(self, grad: Tensor, x: Tensor) -> Tensor:
-        return ops.where(x > 0, grad, grad * self.alpha * ops.exp(ops.minimum(x, 0)))
+        return ops.where(x <= -3, 0, ops.where(x >= 3, grad, grad * (x / 3 + 0.5)))
 
     @classmethod
     def samples(cls, draw: Draw) -> Iterator[Sample]:
-        yield Sample(draw(3, 37), alpha=1.5)
+        yield Sample(draw(3, 37) * 2)
+
+
+class Elu(_Activation):
+    """`slope * x` where `x` is positive, and `alpha * expm1(rate * x)` elsewhere."""
+
+    alpha: float
+    slope: float
+    rate: float
+
+    def reference(self, x: Array) -> Array:
+        return np.where(x > 0, self.slope * x, self.alpha * np.expm1(self.rate * x))
+
+    def formula(self, x: Expr) -> Expr:
+        alpha, slope, rate = (given(each, x.dtype) for each in (self.alpha, self.slope, self.rate))
+        return loops.where(x > 0, slope * x, alpha * loops.call("expm1", rate * x))
+
+    def gradient(self, grad: Tensor, x: Tensor) -> Tensor:
+        curve = self.alpha * self.rate * ops.exp(ops.minimum(x, 0) * self.rate)
+        return grad * ops.where(x > 0, self.slope, curve)
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Iterator[Sample]:
+        yield Sample(draw(3, 37), alpha=1.5, slope=1.25, rate=0.5)
 
 
 class Sigmoid(UnaryFromResult):
@@ -122,6 +146,18 @@ class Softplus(_Activation):
         return grad * sigmoid(x)
 
 
+class Mish(_Activation):
+    def reference(self, x: Array) -> Array:
+        return np.asarray(x * np.tanh(np.logaddexp(x, 0)))
+
+    def formula(self, x: Expr) -> Expr:
+        return x * loops.call("tanh", Softplus().formula(x))
+
+    def gradient(self, grad: Tensor, x: Tensor) -> Tensor:
+        gate = ops.tanh(softplus(x))
+        return grad * (gate + x * (1 - ops.square(gate)) * sigmoid(x))
+
+
 _ROOT_HALF = math.sqrt(0.5)
 _ROOT_TWO_OVER_PI = math.sqrt(2 / math.pi)
 _CUBIC = 0.044715
@@ -158,6 +194,8 @@ class Gelu(_Activation):
         yield Sample(draw(3, 37), approximate=True)
 
 
+hardswish = unary_entry(Hardswish)
+mish = unary_entry(Mish)
 relu = unary_entry(Relu)
 sigmoid = unary_entry(Sigmoid)
 silu = unary_entry(Silu)
@@ -172,8 +210,8 @@ def hardtanh(x: Tensor, low: float, high: float) -> Tensor:
     return mode()[Hardtanh, x.spec, low, high](x)
 
 
-def elu(x: Tensor, alpha: float) -> Tensor:
-    return mode()[Elu, x.spec, alpha](x)
+def elu(x: Tensor, alpha: float, slope: float = 1.0, rate: float = 1.0) -> Tensor:
+    return mode()[Elu, x.spec, alpha, slope, rate](x)
 
 
 def gelu(x: Tensor, approximate: bool) -> Tensor:

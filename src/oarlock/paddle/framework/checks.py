@@ -20,6 +20,20 @@ def real(value: Any, name: str) -> float:
     return float(value)
 
 
+def fraction(value: Any, name: str) -> float:
+    parsed = real(value, name)
+    if not 0 <= parsed <= 1:
+        raise ValueError(blame(f"`{name}` must lie in [0, 1], but got {parsed}"))
+    return parsed
+
+
+def positive(value: Any, name: str) -> float:
+    parsed = real(value, name)
+    if not parsed > 0:
+        raise ValueError(blame(f"`{name}` must be positive, but got {parsed}"))
+    return parsed
+
+
 def one_of(value: Any, name: str, choices: Collection[str]) -> str:
     if isinstance(value, str) and value in choices:
         return value
@@ -37,6 +51,15 @@ def floats(x: Any, name: str = "x") -> Tensor:
     checked = tensor(x, name)
     if not checked.spec.dtype.is_inexact:
         raise RuntimeError(blame(f"`{name}` must hold floats, but got {checked.spec.dtype.label}"))
+    return checked
+
+
+def ranked(x: Any, name: str, *ranks: int, error: type[Exception] = ValueError) -> Tensor:
+    """A tensor with one of these numbers of axes."""
+    checked = tensor(x, name)
+    if checked.spec.rank not in ranks:
+        wanted, got = " or ".join(map(str, ranks)), list(checked.spec.shape)
+        raise error(blame(f"`{name}` must have {wanted} axes, but got shape {got}"))
     return checked
 
 

@@ -2,6 +2,12 @@
 
 from oarlock.paddle._missing import module_getattr
 from oarlock.paddle.nn.functional.activation import *
+from oarlock.paddle.nn.functional.attention import *
+from oarlock.paddle.nn.functional.distance import *
+from oarlock.paddle.nn.functional.dropouts import *
+from oarlock.paddle.nn.functional.labels import *
+from oarlock.paddle.nn.functional.sequences import *
+from oarlock.paddle.nn.functional.flash_attention import *
 from oarlock.paddle.nn.functional.common import *
 from oarlock.paddle.nn.functional.conv import *
 from oarlock.paddle.nn.functional.folding import *

@@ -1,16 +1,17 @@
-"""The linear map and dropout."""
+"""Linear and bilinear maps."""
 
 from collections.abc import Sequence
 
 from oarlock import ops
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor
+from oarlock.ops.rules import require_shape
 from oarlock.paddle import _args as args
 from oarlock.paddle._public import public
 from oarlock.paddle.framework import checks
 from oarlock.paddle.tensor.generators import next_seed
 
-__all__ = ["dropout", "linear"]
+__all__ = ["bilinear", "linear"]
 
 
 @public("paddle.nn.functional")
@@ -25,37 +26,18 @@ def linear(
         raise
 
 
-@public("paddle.nn.functional", aliases={"input": "x"})
-def dropout(
-    x: Tensor,
-    p: float | Tensor = 0.5,
-    axis: int | Sequence[int] | None = None,
-    training: bool = True,
-    inplace: bool = False,
-    mode: str = "upscale_in_train",
-    name: str | None = None,
+@public("paddle.nn.functional")
+def bilinear(
+    x1: Tensor, x2: Tensor, weight: Tensor, bias: Tensor | None = None, name: str | None = None
 ) -> Tensor:
-    """In training, zero each element with probability `p`.
-
-    The mask varies only along `axis`, if that is given. To keep the expected value, mode
-    "upscale_in_train" divides by 1 - p in training, and "downscale_in_infer" multiplies after it.
-    """
-    p = checks.real(p, "p")
-    if p == 0:
-        return args.tensor(x, "x")
-    if not 0 < p <= 1:
-        raise ValueError(blame(f"`p` must lie in [0, 1], but got {p}"))
-    checks.one_of(mode, "mode", ("upscale_in_train", "downscale_in_infer"))
-    upscales, spec = mode == "upscale_in_train", args.tensor(x, "x").spec
-    scale = 1 / (1 - p) if upscales and p < 1 else 1.0
-    if not training and upscales:
-        return x if inplace else ops.copy(x)
-    if not training:
-        result = x * (1 - p)
-    elif axis is None:
-        result = ops.dropout(x, p, scale, next_seed())
-    else:
-        varying = [args.axis(each, spec.rank) for each in args.integers(axis, "axis")]
-        shape = tuple([size if at in varying else 1 for at, size in enumerate(spec.shape)])
-        result = x * ops.dropout(ops.full(shape, 1, spec.dtype, spec.device), p, scale, next_seed())
-    return ops.write(x, result) if inplace else result
+    """x1[n] @ weight[k] @ x2[n] + bias[0, k], for each sample n and output k."""
+    outputs, left, right = checks.ranked(weight, "weight", 3).spec.shape
+    batch = checks.ranked(x1, "x1", 2).spec.shape[0]
+    require_shape(x1.spec, (batch, left), "x1")
+    require_shape(args.tensor(x2, "x2").spec, (batch, right), "x2")
+    mapped = ops.matmul(x2, ops.reshape(weight, (outputs * left, right)), False, True)
+    terms = ops.reshape(mapped, (batch, outputs, left)) * ops.reshape(x1, (batch, 1, left))
+    if bias is None:
+        return ops.reduce_sum(terms, (2,))
+    require_shape(args.tensor(bias, "bias").spec, (1, outputs), "bias")
+    return ops.reduce_sum(terms, (2,)) + bias

@@ -1,4 +1,6 @@
-"""Losses."""
+"""The cross entropy of a softmax over classes."""
+
+from typing import Any
 
 from oarlock import ops
 from oarlock.core.dtype import int32, int64
@@ -6,34 +8,18 @@ from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor, detached
 from oarlock.ops.rules import replaced, require_shape
 from oarlock.paddle import _args as args
+from oarlock.paddle._floats import through_float32
 from oarlock.paddle._public import public
 from oarlock.paddle.framework import checks
+from oarlock.paddle.nn.functional.labels import require_one_process, smoothed
+from oarlock.paddle.nn.functional.loss.reduction import reduced, weighted_mean
 
-__all__ = ["cross_entropy", "mse_loss"]
+__all__ = ["cross_entropy", "margin_cross_entropy", "softmax_with_cross_entropy"]
 
-REDUCTIONS = ("mean", "sum", "none")
-
-
-def _total(values: Tensor) -> Tensor:
-    return ops.reduce_sum(values, tuple(range(values.spec.rank)))
+_PACKAGE = "paddle.nn.functional"
 
 
-def _reduced(losses: Tensor, reduction: str) -> Tensor:
-    if reduction == "mean":
-        return ops.reduce_mean(losses, tuple(range(losses.spec.rank)))
-    return _total(losses) if checks.one_of(reduction, "reduction", REDUCTIONS) == "sum" else losses
-
-
-@public("paddle.nn.functional")
-def mse_loss(
-    input: Tensor, label: Tensor, reduction: str = "mean", name: str | None = None
-) -> Tensor:
-    """The squared difference of two tensors, which broadcast."""
-    difference = args.tensor(input, "input") - args.tensor(label, "label")
-    return _reduced(ops.square(difference), reduction)
-
-
-@public("paddle.nn.functional", aliases={"target": "label"})
+@public(_PACKAGE, aliases={"target": "label"})
 def cross_entropy(
     input: Tensor,
     label: Tensor,
@@ -56,9 +42,7 @@ def cross_entropy(
     if not scores.rank:
         raise ValueError(blame("`input` must have an axis of classes, but got a 0-D tensor"))
     axis, ignore_index = args.axis(axis, scores.rank), args.integer(ignore_index, "ignore_index")
-    smoothing = checks.real(label_smoothing, "label_smoothing")
-    if not 0 <= smoothing <= 1:
-        raise ValueError(blame(f"`label_smoothing` must lie in [0, 1], but got {smoothing}"))
+    smoothing = checks.fraction(label_smoothing, "label_smoothing")
     if soft_label and ignore_index > 0:
         raise ValueError(blame(f"soft labels take no `ignore_index`, but got {ignore_index}"))
     if weight is not None:
@@ -71,7 +55,7 @@ def cross_entropy(
         target = ops.cast(detached(label), scores.dtype)
         losses, weights = _soft_losses(input, target, weight, axis, use_softmax, smoothing)
     else:
-        label = _class_numbers(label, input, axis)
+        label = class_numbers(label, input, axis)
         if weight is None and use_softmax and not smoothing:
             losses, weights = ops.cross_entropy(input, label, axis, ignore_index), None
             counted = ops.not_equal(label, ignore_index) if ignore_index >= 0 else None
@@ -87,15 +71,13 @@ def cross_entropy(
     elif ignore_index >= 0:
         weights = counted
     if reduction == "mean" and weights is not None and scores.size != 0:
-        dtype = losses.spec.dtype  # a float16 sum or count would soon overflow
-        total, count = (_total(ops.cast(each, dtype.widened)) for each in (losses, weights))
-        return ops.cast(total / ops.where(ops.equal(count, 0), 1, count), dtype)
+        return weighted_mean(losses, weights)
     if reduction == "none" and len(given) < scores.rank and not smoothing:
         return ops.reshape(losses, given)
-    return _reduced(losses, reduction)
+    return reduced(losses, reduction)
 
 
-def _class_numbers(label: Tensor, scores: Tensor, axis: int) -> Tensor:
+def class_numbers(label: Tensor, scores: Tensor, axis: int) -> Tensor:
     """`label` as indices, of the shape of `scores` with size 1 on the axis of classes."""
     given, shape = label.spec.shape, scores.spec.shape
     if label.spec.dtype is not int64 and label.spec.dtype is not int32:
@@ -145,7 +127,7 @@ def _soft_losses(
     """Each distribution's loss, and its expected class weight."""
     classes = scores.spec.shape[axis]
     if smoothing:
-        target = target * (1 - smoothing) + smoothing / max(scores.shape[axis], 1)
+        target = smoothed(target, smoothing, classes)
     absent = ops.equal(target, 0)  # such a class adds nothing, even at a probability of 0
     if use_softmax:
         logarithms = ops.where(absent, 0, ops.log_softmax(scores, axis))
@@ -156,3 +138,55 @@ def _soft_losses(
         return losses, None
     spread = ops.reshape(weight, replaced((1,) * scores.spec.rank, axis, classes))
     return losses, ops.reduce_sum(ops.cast(target, weight.spec.dtype) * spread, (axis,), True)
+
+
+@public(_PACKAGE)
+def softmax_with_cross_entropy(
+    logits: Tensor,
+    label: Tensor,
+    soft_label: bool = False,
+    ignore_index: int = -100,
+    numeric_stable_mode: bool = True,
+    return_softmax: bool = False,
+    axis: int = -1,
+) -> Any:
+    """Each label's `cross_entropy`, with size 1 along `axis`, and on request the softmax.
+
+    `numeric_stable_mode` is a hint that changes nothing: the computation is always stable.
+    """
+    axis = args.axis_of(logits, axis, "logits")
+    ignored = -100 if soft_label else ignore_index
+    losses = cross_entropy(logits, label, None, ignored, "none", soft_label, axis)
+    losses = ops.reshape(losses, replaced(logits.spec.shape, axis, 1))
+    return (losses, ops.softmax(logits, axis)) if return_softmax else losses
+
+
+@public(_PACKAGE)
+@through_float32
+def margin_cross_entropy(
+    logits: Tensor,
+    label: Tensor,
+    margin1: float = 1.0,
+    margin2: float = 0.5,
+    margin3: float = 0.0,
+    scale: float = 64.0,
+    group: Any = None,
+    return_softmax: bool = False,
+    reduction: str | None = "mean",
+) -> Any:
+    """The cross entropy of `scale * logits`, which are cosines, as in ArcFace.
+
+    The label's own cosine first becomes cos(margin1 * angle + margin2) - margin3.
+    """
+    require_one_process(group)
+    axis = args.axis_of(logits, -1, "logits")
+    label = class_numbers(args.tensor(label, "label"), logits, axis)
+    stretch, turn = checks.real(margin1, "margin1"), checks.real(margin2, "margin2")
+    own = ops.take_along(logits, label, axis)
+    moved = own if (stretch, turn) == (1, 0) else ops.cos(ops.acos(own) * stretch + turn)
+    is_own = ops.equal(label, ops.numbering(logits.spec.shape[-1:], logits.spec.device))
+    scores = ops.where(is_own, moved - checks.real(margin3, "margin3"), logits)
+    scores = scores * checks.real(scale, "scale")
+    losses = ops.cross_entropy(scores, label, axis, -100)
+    loss = reduced(losses, "none" if reduction is None else reduction, AssertionError)
+    return (loss, ops.softmax(scores, axis)) if return_softmax else loss

@@ -1,0 +1,4 @@
+"""Activation functions."""
+
+from oarlock.paddle.nn.functional.activation.along_axes import *
+from oarlock.paddle.nn.functional.activation.elementwise import *

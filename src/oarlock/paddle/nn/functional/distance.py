@@ -1,0 +1,57 @@
+"""Lengths of vectors, and the distances and angles between them."""
+
+from oarlock import ops
+from oarlock.core.tensor import Tensor
+from oarlock.ops.rules import broadcast_shapes
+from oarlock.paddle import _args as args
+from oarlock.paddle._floats import through_float32
+from oarlock.paddle._public import INPUT_DIM, public, stored
+from oarlock.paddle.framework import checks
+
+__all__ = ["cosine_similarity", "normalize", "pairwise_distance"]
+
+_PACKAGE = "paddle.nn.functional"
+
+
+@public(_PACKAGE, aliases=INPUT_DIM | {"eps": "epsilon"})
+def normalize(
+    x: Tensor,
+    p: float = 2,
+    axis: int = 1,
+    epsilon: float = 1e-12,
+    out: Tensor | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """`x` divided by its norm of order `p` along `axis`, or by `epsilon` if that is larger."""
+    wide = ops.widened(checks.floats(x))
+    along = args.axes(args.integer(axis, "axis"), x.spec.rank)
+    norms = ops.p_norm(wide, checks.real(p, "p"), along, True)
+    unit = wide / ops.maximum(norms, checks.real(epsilon, "epsilon"))
+    return stored(out, ops.cast(unit, x.spec.dtype))
+
+
+@public(_PACKAGE, aliases={"x1": "x", "x2": "y", "eps": "epsilon"})
+@through_float32
+def pairwise_distance(
+    x: Tensor,
+    y: Tensor,
+    p: float = 2.0,
+    epsilon: float = 1e-06,
+    keepdim: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """The norm of order `p` of x - y + epsilon, along the last axis."""
+    difference = x - args.tensor(y, "y") + checks.real(epsilon, "epsilon")
+    last = args.axes(-1, difference.spec.rank)
+    return ops.p_norm(difference, checks.real(p, "p"), last, bool(keepdim))
+
+
+@public(_PACKAGE, aliases={"dim": "axis"})
+@through_float32
+def cosine_similarity(x1: Tensor, x2: Tensor, axis: int = 1, eps: float = 1e-08) -> Tensor:
+    """The cosine of the angle between vectors along `axis`. `eps` is the least denominator."""
+    shape = broadcast_shapes(x1.spec.shape, args.tensor(x2, "x2").spec.shape)
+    products = x1 * x2
+    along = (args.axis_of(products, axis, "x1", IndexError),)
+    left, right = (ops.p_norm(ops.broadcast_to(x, shape), 2, along) for x in (x1, x2))
+    return ops.reduce_sum(products, along) / ops.maximum(left * right, checks.real(eps, "eps"))
