@@ -21,8 +21,8 @@ from oarlock.ops.histograms import *
 from oarlock.ops.integers import *
 from oarlock.ops.joins import *
 from oarlock.ops.lattices import *
-from oarlock.ops.linalg import *
 from oarlock.ops.likelihoods import *
+from oarlock.ops.linalg import *
 from oarlock.ops.masking import *
 from oarlock.ops.maths import *
 from oarlock.ops.norms import *

@@ -28,6 +28,7 @@ __getattr__ = module_getattr(
         "framework",
         "functional",
         "hapi",
+        "incubate",
         "io",
         "linalg",
         "metric",
@@ -42,6 +43,7 @@ __getattr__ = module_getattr(
     ),
     borrowed={
         **dict.fromkeys(("ParamAttr", "create_parameter", "load", "save"), "framework"),
+        "LazyGuard": "framework",
         **dict.fromkeys(("get_flags", "set_flags"), "framework.flags"),
         **dict.fromkeys(("disable_compat", "enable_compat"), "compat.proxy"),
         **dict.fromkeys(("conv1d", "conv2d", "conv3d", "pdist"), "nn.functional"),

@@ -157,6 +157,13 @@ class Uniform(Initializer):
         return _uniform(shape, dtype, self._low, self._high)
 
 
+def fans_of(shape: _Sizes) -> tuple[int, int]:
+    """How many inputs reach an output of such a weight, and how many outputs an input reaches."""
+    if len(shape) > 2:  # filters are [out, in, *window], where matrices are [in, out]
+        return shape[1] * math.prod(shape[2:]), shape[0] * math.prod(shape[2:])
+    return (shape[0], shape[-1]) if shape else (1, 1)
+
+
 class _ScaledByFans(Initializer):
     """Draws around 0, with a spread that follows from how many values meet in a sum."""
 
@@ -166,11 +173,7 @@ class _ScaledByFans(Initializer):
         raise NotImplementedError
 
     def _values(self, shape: _Sizes, dtype: DType) -> Array:
-        if len(shape) > 2:  # filters are [out, in, *window], where matrices are [in, out]
-            fans = [size * math.prod(shape[2:]) for size in (shape[1], shape[0])]
-        else:
-            fans = [shape[0], shape[-1]] if shape else [1, 1]
-        std = self._std(*[max(fan, 1) for fan in fans])
+        std = self._std(*[max(fan, 1) for fan in fans_of(shape)])
         if self._is_uniform:
             return _uniform(shape, dtype, -math.sqrt(3) * std, math.sqrt(3) * std)
         return _normal(shape, dtype, 0.0, std)

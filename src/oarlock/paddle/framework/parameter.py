@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Sequence
+from contextvars import ContextVar
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -17,7 +18,10 @@ from oarlock.paddle.framework import checks, names
 from oarlock.paddle.framework.initializers import Constant, Initializer, XavierUniform
 from oarlock.paddle.regularizer.decay import WeightDecayRegularizer
 
-__all__ = ["ParamAttr", "Parameter", "create_parameter"]
+__all__ = ["LazyGuard", "ParamAttr", "Parameter", "create_parameter"]
+
+_global_initializers: dict[bool, Initializer | None] = {}  # by whether the parameter is a bias
+_is_lazy = ContextVar("is_lazy", default=False)
 
 
 @public()
@@ -55,6 +59,8 @@ AttrLike: TypeAlias = ParamAttr | str | Initializer | WeightDecayRegularizer | b
 class Parameter(Tensor):
     """A tensor that a layer owns and an optimizer trains. It shares the memory of `data`."""
 
+    _init_func: Initializer | None = None
+
     def __init__(
         self,
         data: Tensor | None = None,
@@ -87,6 +93,13 @@ class Parameter(Tensor):
             raise ValueError(blame(f"`trainable` must be a bool, but got {trainable!r}"))
         set_needs_grad(self, trainable)
 
+    def initialize(self) -> None:
+        """Give a parameter that was made inside `LazyGuard` its first values."""
+        if self._init_func is None:
+            raise AssertionError(blame(f"{self.name} has no initializer that is still waiting"))
+        initializer, self._init_func = self._init_func, None
+        initializer(self, None)
+
     def _settings(self) -> dict[str, Any]:
         history = ("accumulated", "cleared", "hooks", "origin")
         return {key: value for key, value in vars(self).items() if key not in history}
@@ -112,6 +125,28 @@ def _unpickled(values: Array, name: str, trainable: bool, settings: dict[str, An
     made = Parameter(from_array(np.array(values, order="C")), trainable, name=name)
     vars(made).update(settings)
     return made
+
+
+@public()
+class LazyGuard:
+    """Parameters made in this `with` block hold untouched zeros until their `initialize`."""
+
+    def __enter__(self) -> None:
+        self._token = _is_lazy.set(True)
+
+    def __exit__(self, *exception: object) -> None:
+        _is_lazy.reset(self._token)
+
+
+@public("paddle.nn.initializer")
+def set_global_initializer(
+    weight_init: Initializer | None, bias_init: Initializer | None = None
+) -> None:
+    """Override every layer's default initializers. A parameter's own `attr` still comes first."""
+    for name, given in {"weight_init": weight_init, "bias_init": bias_init}.items():
+        if not isinstance(given, Initializer | None):
+            raise TypeError(blame(f"`{name}` must be an Initializer or None, but got {given!r}"))
+    _global_initializers.update({False: weight_init, True: bias_init})
 
 
 def _as_attr(attr: AttrLike) -> ParamAttr:
@@ -144,7 +179,7 @@ def new_parameter(
     sizes = args.integers(shape, "shape")
     if min(sizes, default=0) < 0:
         raise AssertionError(blame(f"`shape` cannot hold negative sizes, but got {list(sizes)}"))
-    initializer = attr.initializer or default_initializer
+    initializer = attr.initializer or _global_initializers.get(is_bias) or default_initializer
     if initializer is None:
         if not dtype.is_inexact:
             wanted = "be a float dtype when there is no initializer"
@@ -163,7 +198,10 @@ def new_parameter(
         do_model_average=attr.do_model_average,
         need_clip=attr.need_clip,
     )
-    initializer(parameter, None)
+    if _is_lazy.get():
+        parameter._init_func = initializer
+    else:
+        initializer(parameter, None)
     return parameter
 
 

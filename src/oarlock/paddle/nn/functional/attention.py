@@ -152,7 +152,9 @@ def sparse_attention(
     entry = ops.broadcast_to(ops.numbering((entries,)), (batch, heads, entries))
     rows = ops.searchsorted(ops.cast(sparse_csr_offset, int64)[..., 1:], entry, True)
     pattern = ops.broadcast_to(ops.numbering((batch, heads, 1)), entry.spec.shape)
-    index = ops.concat([x[..., None] for x in (pattern, rows, ops.cast(sparse_csr_columns, int64))], 3)
+    index = ops.concat(
+        [x[..., None] for x in (pattern, rows, ops.cast(sparse_csr_columns, int64))], 3
+    )
     # The entries past the last offset fall in a spare row.
     nothing = ops.full((batch * heads, length + 1, length), False, bool_)
     listed = ops.scatter_nd(nothing, index, ops.full((), True, bool_), adds=False, wraps=False)

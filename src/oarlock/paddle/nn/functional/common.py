@@ -1,15 +1,11 @@
 """Linear and bilinear maps."""
 
-from collections.abc import Sequence
-
 from oarlock import ops
-from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor
 from oarlock.ops.rules import require_shape
 from oarlock.paddle import _args as args
 from oarlock.paddle._public import public
 from oarlock.paddle.framework import checks
-from oarlock.paddle.tensor.generators import next_seed
 
 __all__ = ["bilinear", "linear"]
 

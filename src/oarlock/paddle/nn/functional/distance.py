@@ -1,14 +1,16 @@
 """Lengths of vectors, and the distances and angles between them."""
 
+import numpy as np
+
 from oarlock import ops
-from oarlock.core.tensor import Tensor
+from oarlock.core.tensor import Tensor, from_array
 from oarlock.ops.rules import broadcast_shapes
 from oarlock.paddle import _args as args
 from oarlock.paddle._floats import through_float32
 from oarlock.paddle._public import INPUT_DIM, public, stored
 from oarlock.paddle.framework import checks
 
-__all__ = ["cosine_similarity", "normalize", "pairwise_distance"]
+__all__ = ["cosine_similarity", "normalize", "pairwise_distance", "pdist"]
 
 _PACKAGE = "paddle.nn.functional"
 
@@ -55,3 +57,14 @@ def cosine_similarity(x1: Tensor, x2: Tensor, axis: int = 1, eps: float = 1e-08)
     along = (args.axis_of(products, axis, "x1", IndexError),)
     left, right = (ops.p_norm(ops.broadcast_to(x, shape), 2, along) for x in (x1, x2))
     return ops.reduce_sum(products, along) / ops.maximum(left * right, checks.real(eps, "eps"))
+
+
+@public(_PACKAGE)
+@through_float32
+def pdist(x: Tensor, p: float = 2.0, name: str | None = None) -> Tensor:
+    """The distance of order `p` from each row of `x` to each later row, in one vector."""
+    count = args.sizes_of(checks.ranked(x, "x", 2, error=AssertionError))[0]
+    earlier, later = (from_array(rows[:, None].copy()) for rows in np.triu_indices(count, 1))
+    return ops.p_norm(
+        ops.gather_nd(x, earlier) - ops.gather_nd(x, later), checks.real(p, "p"), (1,)
+    )

@@ -9,7 +9,7 @@ from oarlock.paddle import _args as args
 from oarlock.paddle._public import INPUT, public
 from oarlock.paddle.framework import checks
 from oarlock.paddle.nn.functional.activation.elementwise import SELU_ALPHA, SELU_SCALE
-from oarlock.paddle.tensor.random import next_seed
+from oarlock.paddle.tensor.generators import next_seed
 
 __all__ = [
     "alpha_dropout", "dropout", "dropout1d", "dropout2d", "dropout3d", "feature_alpha_dropout",
@@ -58,7 +58,9 @@ def dropout(
 
 
 @public(_PACKAGE)
-def dropout1d(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
+def dropout1d(
+    input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False
+) -> Tensor:
     """Drop whole channels of [batch, channels, length], the same ones in every sample."""
     rank = checks.ranked(input, "input", 2, 3, error=RuntimeError).spec.rank
     return dropout(input, p, rank - 2, training, inplace)

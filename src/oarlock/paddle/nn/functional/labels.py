@@ -14,7 +14,7 @@ from oarlock.paddle import _args as args
 from oarlock.paddle._floats import through_float32
 from oarlock.paddle._public import public
 from oarlock.paddle.framework import checks
-from oarlock.paddle.tensor.random import generator
+from oarlock.paddle.tensor.generators import generator
 
 __all__ = ["class_center_sample", "label_smooth"]
 

@@ -1,6 +1,5 @@
-"""Linear maps, embeddings, dropout and reshaping."""
+"""Linear maps, embeddings and reshaping."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from oarlock import ops
@@ -14,9 +13,11 @@ from oarlock.paddle.framework.parameter import AttrLike
 from oarlock.paddle.nn import functional as F
 from oarlock.paddle.nn.functional.input import padding_row
 from oarlock.paddle.nn.layer.layers import Layer, described
+from oarlock.paddle.nn.layer.settings import Configured
 from oarlock.paddle.tensor.dtypes import dtype_or_default
+from oarlock.paddle.tensor.shapes import unflatten
 
-__all__ = ["Dropout", "Embedding", "Flatten", "Identity", "Linear"]
+__all__ = ["Bilinear", "Embedding", "Flatten", "Identity", "Linear", "Unflatten"]
 
 
 @public("paddle.nn")
@@ -53,6 +54,31 @@ class Linear(Layer):
     def extra_repr(self) -> str:
         rows, columns = self.weight.spec.shape
         return described(in_features=rows, out_features=columns, dtype=self._dtype, name=self.name)
+
+
+@public("paddle.nn")
+class Bilinear(Configured):
+    """`functional.bilinear`, with a weight of shape [out_features, in1_features, in2_features]."""
+
+    _prefix = "_"
+
+    def __init__(
+        self,
+        in1_features: int,
+        in2_features: int,
+        out_features: int,
+        weight_attr: AttrLike = None,
+        bias_attr: AttrLike = None,
+        name: str | None = None,
+    ) -> None:
+        sizes = {"in1_features": in1_features, "in2_features": in2_features}
+        dtype = dtype_or_default(None).label
+        super().__init__(**sizes, out_features=out_features, dtype=dtype, name=name)
+        self.weight = self.create_parameter([out_features, *sizes.values()], weight_attr)
+        self.bias = self.create_parameter([1, out_features], bias_attr, is_bias=True)
+
+    def forward(self, x1: Tensor, x2: Tensor) -> Tensor:
+        return F.bilinear(x1, x2, self.weight, self.bias)
 
 
 @public("paddle.nn")
@@ -118,30 +144,6 @@ class Embedding(Layer):
 
 
 @public("paddle.nn")
-class Dropout(Layer):
-    """`functional.dropout` as a layer, which follows `train` and `eval`."""
-
-    def __init__(
-        self,
-        p: float = 0.5,
-        inplace: bool = False,
-        axis: int | Sequence[int] | None = None,
-        mode: str = "upscale_in_train",
-        name: str | None = None,
-    ) -> None:
-        super().__init__()
-        self.p, self.inplace, self.axis, self.mode, self.name = p, inplace, axis, mode, name
-
-    def forward(self, input: Tensor) -> Tensor:
-        return F.dropout(input, self.p, self.axis, self.training, self.inplace, self.mode)
-
-    def extra_repr(self) -> str:
-        return described(
-            p=self.p, axis=self.axis, mode=self.mode, name=self.name, inplace=self.inplace
-        )
-
-
-@public("paddle.nn")
 class Flatten(Layer):
     """Joins the axes from `start_axis` to `stop_axis` into one."""
 
@@ -157,3 +159,14 @@ class Flatten(Layer):
             got = f"{self.start_axis} and {self.stop_axis}"
             raise ValueError(blame(f"`start_axis` must not follow `stop_axis`, but got {got}"))
         return ops.reshape(input, (*shape[:start], product(shape[start:stop]), *shape[stop:]))
+
+
+@public("paddle.nn")
+class Unflatten(Configured):
+    """Splits one axis into axes of the given sizes."""
+
+    def __init__(self, axis: int, shape: args.IntsLike, name: str | None = None) -> None:
+        super().__init__(axis=axis, shape=shape, name=name)
+
+    def forward(self, input: Tensor) -> Tensor:
+        return unflatten(input, self.axis, self.shape)

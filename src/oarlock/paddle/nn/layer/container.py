@@ -11,7 +11,10 @@ from oarlock.paddle.framework.parameter import Parameter
 from oarlock.paddle.nn.layer.layers import Layer
 from oarlock.paddle.nn.layer.members import Members
 
-__all__ = ["LayerDict", "LayerList", "ParameterDict", "ParameterList", "Sequential"]
+__all__ = [
+    "LayerDict", "LayerList", "ModuleDict", "ModuleList", "ParameterDict", "ParameterList",
+    "Sequential",
+]  # fmt: skip
 
 
 def _key_at(table: Mapping[str, Any], index: int) -> str:
@@ -274,3 +277,6 @@ class ParameterDict(_Keyed):
         """Add or replace parameters, from a dict or from (key, parameter) pairs."""
         for key, parameter in _pairs(parameters, "parameters"):
             self[key] = parameter
+
+
+ModuleDict, ModuleList = LayerDict, LayerList

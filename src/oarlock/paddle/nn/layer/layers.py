@@ -3,11 +3,12 @@
 import inspect
 import re
 from collections.abc import Callable, Iterable, Sequence
+from types import SimpleNamespace
 from typing import Any, Self
 
 from oarlock import ops
 from oarlock.autograd.leaves import clear_grad
-from oarlock.core.dtype import DType, float16, float32, float64
+from oarlock.core.dtype import DType, bfloat16, float16, float32, float64
 from oarlock.core.errors import blame, register_api
 from oarlock.core.mode import mode, using
 from oarlock.core.tensor import Tensor, set_needs_grad
@@ -19,9 +20,9 @@ from oarlock.paddle.framework.parameter import AttrLike, new_parameter
 from oarlock.paddle.nn.layer.hooks import Hooked
 from oarlock.paddle.nn.layer.state import Stateful
 from oarlock.paddle.nn.layer.tree import Tree
-from oarlock.paddle.tensor.dtypes import dtype_or_default
+from oarlock.paddle.tensor.dtypes import dtype_or_default, get_default_dtype
 
-__all__ = ["Layer"]
+__all__ = ["Layer", "Module"]
 
 _WORD_START = re.compile(r"(?<=.)(?=[A-Z][a-z])|(?<=[a-z])(?=[A-Z])")
 _Classes = type | Sequence[type] | None
@@ -61,6 +62,39 @@ class Layer(Stateful, Hooked):
         attr = None if isinstance(attr, str) and not attr else attr
         chosen = dtype_or_default(dtype)
         return new_parameter(self._full_name, shape, chosen, attr, is_bias, default_initializer)
+
+    def create_tensor(
+        self,
+        name: str | None = None,
+        persistable: bool | None = None,
+        dtype: args.DTypeLike | None = None,
+    ) -> Tensor:
+        """An empty tensor named after this layer, for `paddle.assign` to fill."""
+        tensor = ops.full((0,), 0, args.dtype(dtype or float32))
+        prefix = f"{self._full_name}."
+        named: Any = tensor
+        named.name = prefix + name if name else names.generate(f"{prefix}_generated_var")
+        named.persistable = bool(persistable)
+        return tensor
+
+    create_variable = create_tensor
+
+    @property
+    def _helper(self) -> Any:
+        """The part of Paddle's private helper that the layers of its libraries call."""
+        return SimpleNamespace(get_default_dtype=get_default_dtype)
+
+    @property
+    def _modules(self) -> Any:
+        return self._sub_layers
+
+    @_modules.setter
+    def _modules(self, layers: Any) -> None:
+        self._sub_layers = layers
+
+    def backward(self, *inputs: Any) -> Any:
+        """Gradients follow from `forward`, so this only raises."""
+        raise ValueError(blame("a layer has no `backward`; call that of a tensor"))
 
     def train(self, mode: bool = True) -> Self:
         """Set `training` here and in every sublayer."""
@@ -122,16 +156,18 @@ class Layer(Stateful, Hooked):
         """Move the layer to a GPU, given by its number or its place."""
         return self.to(f"gpu:{device or 0}" if isinstance(device, int | None) else device)
 
+    def xpu(self, device: Any = None) -> Self:
+        """Move the layer to an XPU, given by its number or its place."""
+        return self.to(f"xpu:{device or 0}" if isinstance(device, int | None) else device)
+
     def astype(self, dtype: args.DTypeLike | None = None) -> Self:
-        """`to` this dtype."""
-        try:
-            return self.to(dtype=args.dtype(dtype))
-        except TypeError as error:
-            raise ValueError(*error.args) from None
+        """Convert the parameters and the floating buffers."""
+        convert_layers(self.modules(), _dtype_named(dtype), only_floats=True)
+        return self
 
     def type(self, dst_type: args.DTypeLike) -> Self:
-        """The same as `astype`."""
-        return self.astype(dst_type)
+        """`to` this dtype."""
+        return self.to(dtype=_dtype_named(dst_type))
 
     def double(self) -> Self:
         """`to` float64."""
@@ -143,10 +179,24 @@ class Layer(Stateful, Hooked):
 
     def float(self, excluded_layers: _Classes = None) -> Self:
         """Convert only floats to float32, and none in layers of the excluded classes."""
+        return self._with_floats(float32, excluded_layers)
+
+    def float16(self, excluded_layers: _Classes = None) -> Self:
+        """`float`, but to float16."""
+        return self._with_floats(float16, excluded_layers)
+
+    def bfloat16(self, excluded_layers: _Classes = None) -> Self:
+        """`float`, but to bfloat16."""
+        return self._with_floats(bfloat16, excluded_layers)
+
+    def _with_floats(self, dtype: DType, excluded_layers: _Classes) -> Self:
         excluded = _classes(excluded_layers)
         chosen = [layer for layer in self.modules() if not isinstance(layer, excluded)]
-        convert_layers(chosen, float32, only_floats=True)
+        convert_layers(chosen, dtype, only_floats=True)
         return self
+
+    def _get_name(self) -> str:
+        return type(self).__name__
 
     def extra_repr(self) -> str:
         """The settings that `repr` shows. Subclasses override it."""
@@ -156,8 +206,10 @@ class Layer(Stateful, Hooked):
         extra = self.extra_repr()
         members = "\n".join(f"({name}): {layer!r}" for name, layer in self._sub_layers.items())
         settings = _block(extra) if "\n" in extra else extra
-        return f"{type(self).__name__}({settings}{members and _block(members)})"
+        return f"{self._get_name()}({settings}{members and _block(members)})"
 
+
+Module = Layer
 
 for _part in (Tree, Stateful):
     for _, _method in inspect.getmembers(_part, inspect.isfunction):
@@ -166,6 +218,13 @@ for _part in (Tree, Stateful):
 
 def _block(text: str) -> str:
     return f"\n{text}".replace("\n", "\n  ") + "\n"
+
+
+def _dtype_named(given: Any) -> DType:
+    try:
+        return args.dtype(given)
+    except TypeError as error:
+        raise ValueError(*error.args) from None
 
 
 def _classes(given: _Classes) -> tuple[type, ...]:

@@ -3,7 +3,7 @@
 import warnings
 from collections import OrderedDict
 from collections.abc import Mapping
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, NoReturn, TypeAlias
 
 import numpy as np
 
@@ -48,6 +48,26 @@ class Stateful(Tree):
             return self._collect_as_torch(*given, **named)
         return self._collect_state(*given, **named)
 
+    def to_static_state_dict(
+        self,
+        destination: _State | None = None,
+        include_sublayers: bool = True,
+        structured_name_prefix: str = "",
+        use_hook: bool = True,
+        keep_vars: bool = True,
+    ) -> _State:
+        """`state_dict`, with the buffers that are not persistable too."""
+        options = include_sublayers, structured_name_prefix, use_hook, keep_vars
+        return self._collect_state(destination, *options, all_buffers=True)
+
+    def get_extra_state(self) -> Any:
+        """Only for subclasses to define. As in Paddle, `state_dict` does not call it."""
+        raise RuntimeError(blame(f"{type(self).__name__} does not define `get_extra_state`"))
+
+    def sharded_state_dict(self, structured_name_prefix: str = "") -> NoReturn:
+        """Belongs to distributed checkpoints."""
+        raise checks.unsupported("`sharded_state_dict`")
+
     def _collect_as_torch(
         self, destination: _State | None = None, prefix: str = "", keep_vars: bool = False
     ) -> _State:
@@ -60,15 +80,20 @@ class Stateful(Tree):
         structured_name_prefix: str = "",
         use_hook: bool = True,
         keep_vars: bool = True,
+        *,
+        all_buffers: bool = False,
     ) -> _State:
         state = OrderedDict() if destination is None else destination
+        left_out = () if all_buffers else self._non_persistable_buffer_names_set
         for name, tensor in [*self._parameters.items(), *self._buffers.items()]:
-            if tensor is not None and name not in self._non_persistable_buffer_names_set:
+            if tensor is not None and name not in left_out:
                 state[structured_name_prefix + name] = tensor if keep_vars else detached(tensor)
         for name, layer in self._sub_layers.items() if include_sublayers else ():
             if layer is not None:
                 prefix = f"{structured_name_prefix}{name}."
-                state = layer._collect_state(state, True, prefix, use_hook, keep_vars)
+                state = layer._collect_state(
+                    state, True, prefix, use_hook, keep_vars, all_buffers=all_buffers
+                )
         for hook in list(self._state_dict_hooks.values()) if use_hook else ():
             changed = hook(state)
             state = state if changed is None else changed

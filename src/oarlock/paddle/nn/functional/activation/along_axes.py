@@ -103,7 +103,7 @@ def swiglu(x: Tensor, y: Tensor | None = None, name: str | None = None) -> Tenso
 
 @public(_PACKAGE)
 def maxout(x: Tensor, groups: int, axis: int = 1, name: str | None = None) -> Tensor:
-    """The largest of each run of `groups` channels of a batch of images. The first one wins ties."""
+    """The largest of each run of `groups` channels of a batch of images. The first wins ties."""
     if checks.floats(x).spec.rank != 4 or args.integer(axis, "axis") not in (1, 3, -1):
         got = f"shape {list(x.spec.shape)} and axis {axis}"
         raise ValueError(blame(f"`x` must have 4 axes, with channels on 1 or 3, but got {got}"))

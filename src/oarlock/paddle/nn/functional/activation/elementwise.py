@@ -1,17 +1,17 @@
 """Activation functions that work on each element alone."""
 
 from oarlock import ops
-from oarlock.core.dtype import float64
 from oarlock.core.dim import may_equal
-from oarlock.paddle._floats import through_float32
-from oarlock.paddle.tensor.random import uniform
+from oarlock.core.dtype import float64
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor
 from oarlock.ops.rules import replaced
 from oarlock.paddle import _args as args
+from oarlock.paddle._floats import through_float32
 from oarlock.paddle._public import INPUT, public
 from oarlock.paddle.framework import checks
 from oarlock.paddle.framework.checks import floats
+from oarlock.paddle.tensor.random import uniform
 
 __all__ = [
     "celu", "elu", "elu_", "gelu", "hardshrink", "hardsigmoid", "hardswish", "hardtanh",

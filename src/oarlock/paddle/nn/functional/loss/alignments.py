@@ -85,20 +85,18 @@ def ctc_loss(
     width = tokens.spec.shape[1]
     states = ops.reshape(stack([ops.zeros_like(tokens) + blank, tokens], 2), (batch, 2 * width))
     ahead = ops.concat([states, ops.full((batch, 2), blank, int64)], 1)
-    targets = [ops.narrow(ahead, 1, jump, 2 * width) for jump in range(3)]
-    may_skip = ops.logical_and(
-        ops.remainder(ops.numbering((2 * width,)), 2) > 0, ops.not_equal(targets[0], targets[2])
-    )
-    is_live = ops.numbering((frames, 1, 1)) < lengths
-    emitted = _emissions(log_probs, ahead, is_live)
-    stay, advance, skip = (ops.narrow(emitted, 2, jump, 2 * width) for jump in range(3))
-    moves = [stay, advance, ops.where(may_skip, skip, _NEVER)]
+    is_label = ops.not_equal(states, blank)
+    repeats = ops.logical_and(is_label, ops.equal(states, ops.narrow(ahead, 1, 2, 2 * width)))
+    index = ops.broadcast_to(ahead, (frames, *ahead.spec.shape))
+    emitted = ops.take_along(ops.log_softmax(log_probs, 2), index, 2)
+    emitted = ops.where(ops.numbering((frames, 1, 1)) < lengths, emitted, 0)
 
     # One more step, which costs nothing, joins the paths that end on the last label or after it.
-    free = ops.full((1, batch, 2 * width), 0, log_probs.spec.dtype)
-    losses = -_log_likelihoods([ops.concat([m, free], 0) for m in moves], lengths + 1, counts * 2)
+    emitted = ops.concat([emitted, ops.full((1, *ahead.spec.shape), 0, emitted.spec.dtype)], 0)
+    stay, advance, skip = (ops.narrow(emitted, 2, jump, 2 * width) for jump in range(3))
+    skip = ops.where(ops.logical_and(is_label, ops.logical_not(repeats)), skip, _NEVER)
+    losses = -_log_likelihoods([stay, advance, skip], lengths + 1, counts * 2)
 
-    repeats = ops.logical_and(ops.equal(targets[0], targets[2]), ops.not_equal(states, blank))
     needed = counts + ops.reduce_sum(repeats, (1,), True)
     is_void = (lengths < needed)[:, 0]
     is_void = ops.logical_or(is_void, ops.isinf(losses)) if zero_infinity else is_void
@@ -108,12 +106,6 @@ def ctc_loss(
     if reduction == "mean":
         losses = losses / _divisors(counts, losses)
     return reduced(losses, reduction, AssertionError)
-
-
-def _emissions(logits: Tensor, states: Tensor, is_live: Tensor) -> Tensor:
-    """The log-probability of each state's class at each frame, and 0 at the frames of padding."""
-    index = ops.broadcast_to(states, (logits.spec.shape[0], *states.spec.shape))
-    return ops.where(is_live, ops.take_along(ops.log_softmax(logits, 2), index, 2), 0)
 
 
 def _divisors(counts: Tensor, losses: Tensor) -> Tensor:

@@ -55,7 +55,10 @@ def hsigmoid_loss(
     if path_table is None and path_code is None:
         nodes, turns = _paths_in_heap(label, classes)
     else:
-        nodes, turns = checks.ranked(path_table, "path_table", 2), args.tensor(path_code, "path_code")
+        nodes, turns = (
+            checks.ranked(path_table, "path_table", 2),
+            args.tensor(path_code, "path_code"),
+        )
         require_shape(nodes.spec, (batch, nodes.spec.shape[1]), "path_table")
         require_shape(turns.spec, nodes.spec.shape, "path_code")
     on_path = ops.equal(ops.cumsum(ops.cast(nodes < 0, int64), 1), 0)
@@ -83,7 +86,10 @@ def adaptive_log_softmax_with_loss(
     The head scores the classes below `cutoffs[0]`, and then one cluster for each further cutoff.
     A cluster's pair of `tail_weights` scores its classes, for the samples that fall in it.
     """
-    bounds, shape = args.integers(cutoffs, "cutoffs"), checks.ranked(label, "label", 0, 1).spec.shape
+    bounds, shape = (
+        args.integers(cutoffs, "cutoffs"),
+        checks.ranked(label, "label", 0, 1).spec.shape,
+    )
     if not bounds or len(tail_weights) < len(bounds) - 1 or list(bounds) != sorted(bounds):
         got = f"{list(bounds)} and {len(tail_weights)} pairs"
         raise ValueError(blame(f"`cutoffs` must rise, with `tail_weights` between, but got {got}"))
@@ -100,5 +106,7 @@ def adaptive_log_softmax_with_loss(
             scores = linear(linear(ops.gather_nd(input, rows), narrowing), scoring)
             inside = cross_entropy(scores, ops.gather_nd(label, rows) - low, reduction="none")
             losses = ops.scatter_nd(losses, rows, inside, adds=True)
-    losses = losses + cross_entropy(linear(input, head_weight, head_bias), in_head, reduction="none")
+    losses = losses + cross_entropy(
+        linear(input, head_weight, head_bias), in_head, reduction="none"
+    )
     return ops.reshape(-losses, shape), reduced(losses, "mean")

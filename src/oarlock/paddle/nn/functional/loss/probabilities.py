@@ -175,7 +175,9 @@ def nll_loss(
     require_rank(input.spec, 2, "input")
     batch, classes, *rest = input.spec.shape
     if classes == 0:
-        raise ValueError(blame(f"`input` must have a class, but got shape {list(input.spec.shape)}"))
+        raise ValueError(
+            blame(f"`input` must have a class, but got shape {list(input.spec.shape)}")
+        )
     label = class_numbers(args.tensor(label, "label"), input, 1)
     counted = ops.not_equal(label, args.integer(ignore_index, "ignore_index"))
     label = below(ops.where(counted, label, 0), classes, "label")
@@ -193,10 +195,12 @@ def nll_loss(
 def dice_loss(
     input: Tensor, label: Tensor, epsilon: float = 1e-05, name: str | None = None
 ) -> Tensor:
-    """One minus each sample's overlap with its labels, averaged. Classes lie along the last axis."""
+    """One minus each sample's overlap with its labels, averaged. The last axis holds classes."""
     shape, given = input.spec.shape, args.tensor(label, "label").spec
     if len(shape) < 2 or given.shape != (*shape[:-1], 1) or given.dtype.is_inexact:
-        wanted = f"hold integers, shaped like {list(shape)} but with 1 as the last of 2 or more sizes"
+        wanted = (
+            f"hold integers, shaped like {list(shape)} but with 1 as the last of 2 or more sizes"
+        )
         raise AssertionError(blame(f"`label` must {wanted}, but got {given}"))
     within = tuple(range(1, len(shape)))
     hits = ops.take_along(input, below(label, shape[-1], "label"), len(shape) - 1)

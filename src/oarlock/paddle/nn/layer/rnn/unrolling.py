@@ -1,0 +1,123 @@
+"""Running any cell over a sequence, one call for each step."""
+
+from functools import partial
+from typing import Any
+
+from oarlock import ops
+from oarlock.core.dim import Dim
+from oarlock.core.errors import blame
+from oarlock.core.tensor import Tensor
+from oarlock.ops.rules import require_rank, require_shape
+from oarlock.paddle import _args as args
+from oarlock.paddle import _nests as nests
+from oarlock.paddle._public import public
+from oarlock.paddle.nn.functional.sequences import within_lengths
+from oarlock.paddle.nn.layer.layers import Layer
+from oarlock.paddle.tensor.joins import concat, stack
+
+__all__ = ["RNN", "BiRNN"]
+
+
+def swap_time(x: Tensor) -> Tensor:
+    """Between [batch, steps, ...] and [steps, batch, ...]."""
+    require_rank(args.tensor(x, "inputs").spec, 2, "inputs")
+    return ops.transpose(x, (1, 0, *range(2, x.spec.rank)))
+
+
+def active_steps(sequence_length: Tensor, steps: Dim, batch: Dim) -> Tensor:
+    """Whether each sample is still running, as [steps, batch]."""
+    require_shape(args.tensor(sequence_length, "sequence_length").spec, (batch,), "sequence_length")
+    return swap_time(within_lengths(sequence_length, steps))
+
+
+def by_sample(condition: Tensor, chosen: Tensor, otherwise: Tensor) -> Tensor:
+    """`where`, with a condition for the leading axes."""
+    spread = (*condition.spec.shape, *[1] * (chosen.spec.rank - condition.spec.rank))
+    return ops.where(ops.reshape(condition, spread), chosen, otherwise)
+
+
+def joined_steps(steps: list[Any], time_major: bool) -> Any:
+    """One nest of sequences, from a nest for each step."""
+    axis = 0 if time_major else 1
+    return nests.mapped(lambda *parts: stack(parts, axis), *steps)
+
+
+def _unrolled(
+    cell: Layer,
+    inputs: Any,
+    states: Any,
+    sequence_length: Tensor | None,
+    time_major: bool,
+    is_reverse: bool,
+    keywords: dict[str, Any],
+) -> tuple[Any, Any]:
+    if states is None:
+        states = cell.get_initial_states(batch_ref=inputs, batch_dim_idx=1 if time_major else 0)
+    inputs = inputs if time_major else nests.mapped(swap_time, inputs)
+    first = args.tensor(nests.leaves(inputs)[0], "inputs")
+    require_rank(first.spec, 2, "inputs")
+    count, batch, *_ = args.sizes_of(first)
+    if not count:
+        raise ValueError(blame("`inputs` must have a step, from which the cell shapes its outputs"))
+    active = None if sequence_length is None else active_steps(sequence_length, count, batch)
+    order, outputs = -1 if is_reverse else 1, []
+    feeds = nests.mapped(lambda x: iter(ops.steps_of(x)[::order]), inputs)
+    for step in range(count)[::order]:
+        output, new = cell(nests.mapped(next, feeds), states, **keywords)
+        states = (
+            new if active is None else nests.mapped(partial(by_sample, active[step]), new, states)
+        )
+        outputs.append(output)
+    return joined_steps(outputs[::order], time_major), states
+
+
+@public("paddle.nn")
+class RNN(Layer):
+    """Runs `cell` over [batch, steps, ...], or with `time_major` over [steps, batch, ...]."""
+
+    def __init__(self, cell: Layer, is_reverse: bool = False, time_major: bool = False) -> None:
+        super().__init__()
+        self.cell, self.is_reverse, self.time_major = cell, is_reverse, time_major
+
+    def forward(
+        self,
+        inputs: Any,
+        initial_states: Any = None,
+        sequence_length: Tensor | None = None,
+        **kwargs: Any,
+    ) -> tuple[Any, Any]:
+        """The outputs and the last states. A sample's states stand still beyond its length."""
+        order = self.time_major, self.is_reverse
+        return _unrolled(self.cell, inputs, initial_states, sequence_length, *order, kwargs)
+
+
+@public("paddle.nn")
+class BiRNN(Layer):
+    """Runs one cell forwards and one backwards, and joins their outputs along the last axis."""
+
+    def __init__(self, cell_fw: Layer, cell_bw: Layer, time_major: bool = False) -> None:
+        super().__init__()
+        if cell_fw.input_size != cell_bw.input_size:
+            got = f"{cell_fw.input_size} and {cell_bw.input_size}"
+            raise ValueError(blame(f"the cells must have one `input_size`, but got {got}"))
+        self.cell_fw, self.cell_bw, self.time_major = cell_fw, cell_bw, time_major
+
+    def forward(
+        self,
+        inputs: Any,
+        initial_states: Any = None,
+        sequence_length: Tensor | None = None,
+        **kwargs: Any,
+    ) -> tuple[Any, tuple[Any, Any]]:
+        """The outputs, and the pair of both cells' last states."""
+        starts = (None, None) if initial_states is None else initial_states
+        if len(starts) != 2:
+            raise AssertionError(blame(f"`initial_states` must be a pair, but got {len(starts)}"))
+        (ahead, ahead_states), (behind, behind_states) = (
+            _unrolled(cell, inputs, start, sequence_length, self.time_major, reverse, kwargs)
+            for cell, start, reverse in zip(
+                (self.cell_fw, self.cell_bw), starts, (False, True), strict=True
+            )
+        )
+        outputs = nests.mapped(lambda *pair: concat(pair, -1), ahead, behind)
+        return outputs, (ahead_states, behind_states)
