@@ -22,8 +22,9 @@ __all__ = ["gather_tree", "path_sums"]
 
 
 def _node_spec(moves: Spec) -> Spec:
-    if moves.rank != 4:
-        raise ValueError(blame(f"`moves` must have 4 axes, but got shape {list(moves.shape)}"))
+    if moves.rank != 4 or moves.shape[2] == 0:
+        got = list(moves.shape)
+        raise ValueError(blame(f"`moves` must have 4 axes and a jump, but got shape {got}"))
     steps, samples, _, states = moves.shape
     return moves.dense((steps + 1, samples, states))
 

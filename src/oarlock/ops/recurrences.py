@@ -13,7 +13,7 @@ from oarlock.core.spec import Spec
 from oarlock.core.tensor import Tensor, number
 from oarlock.ops.rules import require_dtype, require_rank, require_shape
 
-__all__ = ["GATE_COUNTS", "Cell", "recurrence", "stacked", "steps_of"]
+__all__ = ["GATE_COUNTS", "Cell", "run_cell", "stacked", "steps_of"]
 
 GATE_COUNTS = {"tanh": 1, "relu": 1, "gru": 3, "lstm": 4}
 
@@ -67,7 +67,7 @@ class Cell(NamedTuple):
         return hidden if self.projection is None else ops.matmul(hidden, self.projection), memory
 
 
-class Recurrence(Op):
+class RunCell(Op):
     """A `Cell` run over [steps, batch, gates]: each step's hidden state, then the last states.
 
     A sample's states stand still at the steps where it is not `active`. A number stands for an
@@ -133,8 +133,8 @@ class Recurrence(Op):
         yield Sample(*operands, kind="lstm", backwards=True)
 
 
-def recurrence(
+def run_cell(
     cell: Cell, driven: Tensor, states: Sequence[Tensor], active: Tensor | None, backwards: bool
 ) -> tuple[Tensor, ...]:
     optional = [_ABSENT if each is None else each for each in (cell.bias, cell.projection, active)]
-    return tuple(run(Recurrence(cell.kind, backwards), driven, cell.weight, *optional, *states))
+    return tuple(run(RunCell(cell.kind, backwards), driven, cell.weight, *optional, *states))

@@ -117,7 +117,7 @@ def _run(
     weight, bias, projection = (None if each is None else ops.widened(each) for each in weights)
     assert weight is not None
     driven, wide = ops.widened(cell._driven(x)), [ops.widened(state) for state in states]
-    results = ops.recurrence(
+    results = ops.run_cell(
         ops.Cell(kind, weight, bias, projection), driven, wide, active, backwards
     )
     return [ops.cast(result, x.spec.dtype) for result in results]
