@@ -2,7 +2,6 @@
 
 from oarlock.paddle._missing import module_getattr
 from oarlock.paddle.nn.layer.activation import *
-from oarlock.paddle.nn.layer.attention import *
 from oarlock.paddle.nn.layer.common import *
 from oarlock.paddle.nn.layer.container import *
 from oarlock.paddle.nn.layer.conv import *

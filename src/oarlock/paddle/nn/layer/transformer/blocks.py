@@ -9,7 +9,7 @@ from oarlock.paddle._public import public
 from oarlock.paddle.framework import checks
 from oarlock.paddle.framework.parameter import AttrLike
 from oarlock.paddle.nn import functional as F
-from oarlock.paddle.nn.layer.attention import MultiHeadAttention
+from oarlock.paddle.nn.layer.transformer.heads import MultiHeadAttention
 from oarlock.paddle.nn.layer.common import Linear
 from oarlock.paddle.nn.layer.dropouts import Dropout
 from oarlock.paddle.nn.layer.layers import Layer

@@ -26,6 +26,15 @@ def _additive(mask: Tensor, like: Tensor) -> Tensor:
     return term if mask.spec.dtype.is_float else (term - 1) * 1e9
 
 
+def head_width(embed_dim: int, num_heads: int) -> int:
+    total = checks.at_least(embed_dim, "embed_dim", 1, AssertionError)
+    width, rest = divmod(total, checks.at_least(num_heads, "num_heads", 1, AssertionError))
+    if rest:
+        wanted = f"divide `embed_dim`, {embed_dim}"
+        raise AssertionError(blame(f"`num_heads` must {wanted}, but got {num_heads}"))
+    return width
+
+
 @public("paddle.nn")
 class MultiHeadAttention(Layer):
     """Scaled dot-product attention over [batch, length, features], in `num_heads` heads."""
@@ -54,12 +63,8 @@ class MultiHeadAttention(Layer):
         bias_attr: AttrLike = None,
     ) -> None:
         super().__init__()
-        self.embed_dim = checks.at_least(embed_dim, "embed_dim", 1, AssertionError)
-        self.num_heads = checks.at_least(num_heads, "num_heads", 1, AssertionError)
-        self.head_dim, rest = divmod(self.embed_dim, self.num_heads)
-        if rest:
-            wanted = f"divide `embed_dim`, {embed_dim}"
-            raise AssertionError(blame(f"`num_heads` must {wanted}, but got {num_heads}"))
+        self.head_dim = head_width(embed_dim, num_heads)
+        self.embed_dim, self.num_heads = embed_dim, num_heads
         self.kdim = embed_dim if kdim is None else kdim
         self.vdim = embed_dim if vdim is None else vdim
         self.dropout, self.need_weights = dropout, need_weights
