@@ -54,7 +54,7 @@ test_pairs = agrees("""
     tried(nn.CosineSimilarity(dim=0, eps=4.0), leaf(3, 4), leaf(1, 4))
     tried(nn.PairwiseDistance(3.0, keepdim=True), leaf(3, 4), leaf(4))
     layer = nn.PairwiseDistance(eps=0.5); layer.norm = 1.0; layer.p, layer.eps, repr(layer)
-    F.normalize(leaf(3, 4)), F.normalize(leaf(3, 4), 1, dim=0, eps=3.0)
+    F.normalize(leaf(3, 4)), F.normalize(leaf(3, 4), 1, dim=0), F.normalize(floats(3, 4), eps=3)
     F.pdist(leaf(4, 3), 1.0)
 """)
 

@@ -26,7 +26,9 @@ def ctc(x):
 
 
 def rnnt(x):
-    return F.rnnt_loss(x.reshape([len(x), 1, 2, 2]), classes(x, 1), *[classes(x)] * 2, 0, 0.0, "none")
+    return F.rnnt_loss(
+        x.reshape([len(x), 1, 2, 2]), classes(x, 1), *[classes(x)] * 2, 0, 0.0, "none"
+    )
 
 
 def layered(make, arrange=lambda x: [x[:, None]]):
@@ -60,7 +62,9 @@ OTHERS = {
     "margin": lambda x: F.margin_cross_entropy(x, classes(x), reduction=None),
     "rnnt": rnnt,
     "hsigmoid": layered(lambda: nn.HSigmoidLoss(4, 3), lambda x: [x, classes(x)]),
-    "adaptive": layered(lambda: nn.AdaptiveLogSoftmaxWithLoss(4, 3, [1]), lambda x: [x, classes(x)]),
+    "adaptive": layered(
+        lambda: nn.AdaptiveLogSoftmaxWithLoss(4, 3, [1]), lambda x: [x, classes(x)]
+    ),
     "gru": layered(lambda: nn.GRU(4, 2, 2, "bidirect"), lambda x: [x[:, None], None, classes(x)]),
     "rnn": layered(lambda: nn.RNN(nn.SimpleRNNCell(4, 2))),
     "transformer": layered(lambda: nn.Transformer(4, 2, 1, 1, 2), lambda x: [x[:, None]] * 2),
@@ -97,7 +101,10 @@ def test_a_network_over_no_steps_keeps_its_states():
 
 @pytest.mark.parametrize("centre", [-700, -1e6, 700])
 def test_softmaxes_of_a_long_row_far_from_zero_sum_to_one(centre):
-    logits, want = T(np.tile(np.float32([centre, centre - 1]), 20000)), np.array([np.e, 1]) / (np.e + 1)
+    logits, want = (
+        T(np.tile(np.float32([centre, centre - 1]), 20000)),
+        np.array([np.e, 1]) / (np.e + 1),
+    )
     np.testing.assert_allclose(F.softmax(logits).numpy()[-2:] * 20000, want, rtol=1e-5)
     np.testing.assert_allclose(F.log_softmax(logits).exp().numpy()[-2:] * 20000, want, rtol=1e-5)
 
@@ -112,7 +119,9 @@ def test_class_weights_skip_an_ignored_label_outside_the_classes(loss, ignored):
     assert scores.grad[1].tolist() == [0, 0]
 
 
-@pytest.mark.parametrize("kind", [nn.Dropout, nn.Dropout2D, nn.AlphaDropout, nn.FeatureAlphaDropout])
+@pytest.mark.parametrize(
+    "kind", [nn.Dropout, nn.Dropout2D, nn.AlphaDropout, nn.FeatureAlphaDropout]
+)
 def test_dropout_in_eval_mode_passes_the_gradient_on(kind):
     x = leaf([[[[1, 2, 3]]]])
     (kind(0.7).eval()(x) * x).sum().backward()

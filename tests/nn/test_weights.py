@@ -57,7 +57,6 @@ test_refusals = refuses("""
     paddle.create_parameter([3], "float32", attr=nn.initializer.Orthogonal())
     paddle.create_parameter([3, 1, 1], "float32", attr=nn.initializer.Dirac(2))
     paddle.create_parameter([1, 1, 2, 3], "float32", attr=nn.initializer.Bilinear())
-    nn.initializer.set_global_initializer(1.0)
     nn.utils.weight_norm(nn.utils.weight_norm(nn.Linear(2, 2)))
     nn.utils.weight_norm(nn.Linear(2, 2), "absent")
     nn.utils.weight_norm(nn.Linear(2, 2), dim=2)
@@ -97,6 +96,11 @@ def test_init_draws_into_a_view_of_a_parameter(name, arguments, mean, std):
     untouched, drawn = parameter.numpy()
     assert not untouched.any()
     assert (drawn.mean(), drawn.std()) == pytest.approx((mean, std), abs=0.03 * std)
+
+
+def test_a_global_initializer_must_be_one():
+    with pytest.raises(TypeError, match="`weight_init` must be an Initializer"):
+        nn.initializer.set_global_initializer(1.0)
 
 
 def test_lazy_parameters_wait_for_initialize():

@@ -131,7 +131,9 @@ def test_fused_products_transpose_add_and_activate():
     x, y, bias = draws((3, 2), (4, 3), 4)
     want = x.T @ y.T + bias
     assert_close(fused.fused_linear(T(x.T), T(y), T(bias), True), want)
-    assert_close(fused.fused_linear_activation(T(x), T(y), T(bias), True, True, "relu"), want.clip(0))
+    assert_close(
+        fused.fused_linear_activation(T(x), T(y), T(bias), True, True, "relu"), want.clip(0)
+    )
     assert_close(fused.fused_dropout_add(T(x), T(x), 0.25, False, "downscale_in_infer"), 1.75 * x)
 
 
@@ -173,9 +175,15 @@ def test_rotary_embedding_multiplies_pairs_as_complex_numbers():
         (ValueError, lambda x: F.flash_attn_qkvpacked(x[None])),
         (ValueError, lambda x: F.flash_attention_v3_varlen(*[x[0]] * 3, *[T([0, 2])] * 2, 1, 1)),
         (ValueError, lambda x: fused.fused_rotary_position_embedding(x[..., :1])),
-        (AssertionError, lambda x: fused.fused_rotary_position_embedding(x, position_ids=T([[0, 1]]))),
+        (
+            AssertionError,
+            lambda x: fused.fused_rotary_position_embedding(x, position_ids=T([[0, 1]])),
+        ),
         (ValueError, lambda x: fused.fused_bias_act(T([1]), compute_dtype="fp32")),
-        (NotImplementedError, lambda x: fused.fused_bias_act(x, quant_scale=1, quant_max_bound=448)),
+        (
+            NotImplementedError,
+            lambda x: fused.fused_bias_act(x, quant_scale=1, quant_max_bound=448),
+        ),
     ],
 )
 def test_bad_or_unsupported_arguments_are_named(error, call):

@@ -14,10 +14,10 @@ from oarlock.paddle.framework import checks
 from oarlock.paddle.framework.initializers import XavierNormal
 from oarlock.paddle.nn import init
 from oarlock.paddle.nn.functional.attention import attend, offsets, scores_of, swap_heads
-from oarlock.paddle.nn.layer.transformer.heads import head_width
 from oarlock.paddle.nn.layer.layers import Layer, described
 from oarlock.paddle.nn.layer.rnn.unrolling import swap_time
 from oarlock.paddle.nn.layer.settings import Configured
+from oarlock.paddle.nn.layer.transformer.heads import head_width
 from oarlock.paddle.tensor.dtypes import dtype_or_default, finfo
 from oarlock.paddle.tensor.splits import chunk
 

@@ -24,7 +24,7 @@ _LARGEST_SCORE = 40
 
 def _paths_in_heap(label: Tensor, classes: int) -> tuple[Tensor, Tensor]:
     """The nodes above each class, which is leaf `class + classes`, and the turns taken there."""
-    leaves = ops.cast(below(label, classes, "label"), int64) + classes
+    leaves = below(label, classes, "label") + classes
     ancestors = ops.shift_right(leaves, ops.numbering(((classes - 1).bit_length(),)))
     return ops.shift_right(ancestors, 1) - 1, ops.bitwise_and(ancestors, 1)
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from oarlock import ops
-from oarlock.core.dtype import int32, int64
+from oarlock.core.dtype import int64
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor, detached
 from oarlock.ops.rules import replaced, require_shape
@@ -80,8 +80,7 @@ def cross_entropy(
 def class_numbers(label: Tensor, scores: Tensor, axis: int) -> Tensor:
     """`label` as indices, of the shape of `scores` with size 1 on the axis of classes."""
     given, shape = label.spec.shape, scores.spec.shape
-    if label.spec.dtype is not int64 and label.spec.dtype is not int32:
-        label = ops.cast(label, int64)
+    label = ops.cast(label, int64)
     if given == shape[:axis] + shape[axis + 1 :]:
         return ops.reshape(label, replaced(shape, axis, 1))
     require_shape(label.spec, replaced(shape, axis, 1), "label")

@@ -1,11 +1,12 @@
 """What the loss layers share."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from typing import Any, ClassVar
 
 from oarlock.core.tensor import Tensor
 from oarlock.paddle._public import with_aliases
 from oarlock.paddle.framework import checks
+from oarlock.paddle.nn import functional as F
 from oarlock.paddle.nn.functional.loss.reduction import REDUCTIONS
 from oarlock.paddle.nn.layer.settings import Configured
 
@@ -22,10 +23,11 @@ class Loss(Configured):
 
 
 class PairedLoss(Loss):
-    """Calls its function on an input and a label, with the settings as keywords."""
+    """Calls the function that it names on an input and a label, with the settings as keywords."""
 
-    _function: ClassVar[Callable[..., Tensor]]
+    _function: ClassVar[str]
 
     @with_aliases(target="label")
     def forward(self, input: Tensor, label: Tensor) -> Tensor:
-        return type(self)._function(input, label, **self._settings())
+        loss: Tensor = getattr(F, self._function)(input, label, **self._settings())
+        return loss

@@ -16,7 +16,7 @@ __all__ = [
 class CrossEntropyLoss(PairedLoss):
     """`functional.cross_entropy` as a layer."""
 
-    _function = F.cross_entropy
+    _function = "cross_entropy"
 
     def __init__(
         self,
@@ -45,7 +45,7 @@ class CrossEntropyLoss(PairedLoss):
 class NLLLoss(PairedLoss):
     """`functional.nll_loss` as a layer."""
 
-    _function = F.nll_loss
+    _function = "nll_loss"
     _prefix = "_"
 
     def __init__(
@@ -62,7 +62,7 @@ class NLLLoss(PairedLoss):
 class BCELoss(PairedLoss):
     """`functional.binary_cross_entropy` as a layer."""
 
-    _function = F.binary_cross_entropy
+    _function = "binary_cross_entropy"
 
     def __init__(
         self, weight: Tensor | None = None, reduction: str = "mean", name: str | None = None
@@ -91,7 +91,7 @@ class BCEWithLogitsLoss(Loss):
 class KLDivLoss(PairedLoss):
     """`functional.kl_div` as a layer."""
 
-    _function = F.kl_div
+    _function = "kl_div"
     _reductions = (*REDUCTIONS, "batchmean")
 
     def __init__(self, reduction: str = "mean", log_target: bool = False) -> None:
@@ -102,7 +102,7 @@ class KLDivLoss(PairedLoss):
 class MultiLabelSoftMarginLoss(PairedLoss):
     """`functional.multi_label_soft_margin_loss` as a layer."""
 
-    _function = F.multi_label_soft_margin_loss
+    _function = "multi_label_soft_margin_loss"
 
     def __init__(
         self, weight: Tensor | None = None, reduction: str = "mean", name: str | None = None
@@ -114,7 +114,7 @@ class MultiLabelSoftMarginLoss(PairedLoss):
 class SoftMarginLoss(PairedLoss):
     """`functional.soft_margin_loss` as a layer."""
 
-    _function = F.soft_margin_loss
+    _function = "soft_margin_loss"
 
     def __init__(self, reduction: str = "mean", name: str | None = None) -> None:
         super().__init__(reduction=reduction, name=name)

@@ -32,7 +32,7 @@ class MarginRankingLoss(Loss):
 class HingeEmbeddingLoss(PairedLoss):
     """`functional.hinge_embedding_loss` as a layer."""
 
-    _function = F.hinge_embedding_loss
+    _function = "hinge_embedding_loss"
 
     def __init__(
         self, margin: float = 1.0, reduction: str = "mean", name: str | None = None
@@ -102,7 +102,7 @@ class TripletMarginWithDistanceLoss(Loss):
 class MultiMarginLoss(PairedLoss):
     """`functional.multi_margin_loss` as a layer."""
 
-    _function = F.multi_margin_loss
+    _function = "multi_margin_loss"
 
     def __init__(
         self,
@@ -119,7 +119,7 @@ class MultiMarginLoss(PairedLoss):
 class MultiLabelMarginLoss(PairedLoss):
     """`functional.multi_label_margin_loss` as a layer."""
 
-    _function = F.multi_label_margin_loss
+    _function = "multi_label_margin_loss"
 
     def __init__(self, reduction: str = "mean", name: str | None = None) -> None:
         super().__init__(reduction=reduction, name=name)

@@ -13,7 +13,7 @@ __all__ = ["GaussianNLLLoss", "L1Loss", "MSELoss", "PoissonNLLLoss", "SmoothL1Lo
 class MSELoss(PairedLoss):
     """`functional.mse_loss` as a layer."""
 
-    _function = F.mse_loss
+    _function = "mse_loss"
 
     def __init__(self, reduction: str = "mean") -> None:
         super().__init__(reduction=reduction)
@@ -23,7 +23,7 @@ class MSELoss(PairedLoss):
 class L1Loss(PairedLoss):
     """`functional.l1_loss` as a layer."""
 
-    _function = F.l1_loss
+    _function = "l1_loss"
 
     def __init__(self, reduction: str = "mean", name: str | None = None) -> None:
         super().__init__(reduction=reduction, name=name)
@@ -33,7 +33,7 @@ class L1Loss(PairedLoss):
 class SmoothL1Loss(PairedLoss):
     """`functional.smooth_l1_loss` as a layer."""
 
-    _function = F.smooth_l1_loss
+    _function = "smooth_l1_loss"
 
     def __init__(
         self,
@@ -49,7 +49,7 @@ class SmoothL1Loss(PairedLoss):
 class PoissonNLLLoss(PairedLoss):
     """`functional.poisson_nll_loss` as a layer."""
 
-    _function = F.poisson_nll_loss
+    _function = "poisson_nll_loss"
     _prefix = "_"
 
     def __init__(

@@ -9,11 +9,11 @@ from oarlock.paddle._public import public
 from oarlock.paddle.framework import checks
 from oarlock.paddle.framework.parameter import AttrLike
 from oarlock.paddle.nn import functional as F
-from oarlock.paddle.nn.layer.transformer.heads import MultiHeadAttention
 from oarlock.paddle.nn.layer.common import Linear
 from oarlock.paddle.nn.layer.dropouts import Dropout
 from oarlock.paddle.nn.layer.layers import Layer
 from oarlock.paddle.nn.layer.norm import LayerNorm
+from oarlock.paddle.nn.layer.transformer.heads import MultiHeadAttention
 
 __all__ = ["TransformerDecoderLayer", "TransformerEncoderLayer"]
 
