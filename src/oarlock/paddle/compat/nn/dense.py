@@ -108,8 +108,8 @@ class MultiheadAttention(Layer):
         self.batch_first, self.add_zero_attn = batch_first, add_zero_attn
         self._qkv_same_embed_dim = self.kdim == self.vdim == embed_dim
 
-        def add(name: str, shape: list[int], is_wanted: bool, *initializer: Any) -> None:
-            options = bool(is_wanted), self._dtype, "bias" in name, *initializer
+        def add(name: str, shape: list[int], is_wanted: bool, initializer: Any = None) -> None:
+            options = bool(is_wanted), self._dtype, "bias" in name, initializer
             setattr(self, name, self.create_parameter(shape, *options, device=device))
 
         shapes = {"in": [3 * embed_dim, embed_dim], "q": [embed_dim, embed_dim]}

@@ -1,6 +1,7 @@
 """Initializers that give a weight as a whole some property."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -30,7 +31,7 @@ class Orthogonal(Initializer):
         rows, columns = shape[0], math.prod(shape[1:])
         q, r = np.linalg.qr(generator().standard_normal((max(rows, columns), min(rows, columns))))
         q = q * np.copysign(1, r.diagonal())  # or some matrices would be likelier than others
-        return np.ascontiguousarray(q.T if rows < columns else q).reshape(shape) * self._gain
+        return np.ascontiguousarray((q.T if rows < columns else q) * self._gain).reshape(shape)
 
 
 @public(_PACKAGE)
@@ -46,7 +47,8 @@ class Dirac(Initializer):
             raise AssertionError(blame(f"the tensor must {wanted}, but got shape {list(shape)}"))
         filters, identity = np.zeros(shape), np.eye(shape[0] // self._groups, shape[1])
         if filters.size:
-            filters[:, :, *[size // 2 for size in shape[2:]]] = np.tile(identity, (self._groups, 1))
+            centre: list[Any] = [size // 2 for size in shape[2:]]
+            filters[:, :, *centre] = np.tile(identity, (self._groups, 1))
         return filters
 
 

@@ -119,7 +119,7 @@ class _SpectralNorm(_Hook):
                 ops.write(right, normalize(ops.matmul(left, matrix), 2, 0, self.epsilon))
                 ops.write(left, normalize(ops.matmul(matrix, right), 2, 0, self.epsilon))
         # Copies, since another call may move the vectors before this one's backward pass.
-        return weight / ops.matmul(ops.copy(left), ops.matmul(matrix, ops.copy(right)))
+        return ops.divide(weight, ops.matmul(ops.copy(left), ops.matmul(matrix, ops.copy(right))))
 
 
 @public("paddle.nn.utils")

@@ -137,8 +137,8 @@ def rnnt_loss(
     state = ops.numbering((width,))
     frame = ops.numbering((frames + width - 1, 1, 1)) - state
     is_live = ops.logical_and(ops.logical_and(frame >= 0, frame < lengths), state <= counts)
-    sample = ops.numbering((batch, 1))
-    cell = ((sample * ops.size_of(frames) + frame) * ops.size_of(width) + state) * classes
+    row = ops.numbering((batch, 1)) * ops.size_of(frames) + frame
+    cell = (row * ops.size_of(width) + state) * ops.size_of(classes)
     flat = ops.reshape(input, (input.spec.size,))
     wait, emit = (
         ops.where(is_live, ops.gather_nd(flat, ops.where(is_live, cell + at, 0)[..., None]), _NEVER)

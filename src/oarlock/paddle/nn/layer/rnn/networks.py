@@ -44,7 +44,9 @@ class RNNBase(LayerList):
         for _ in range(num_layers):
             cells = [make_cell(input_size) for _ in range(self.num_directions)]
             self.append(
-                BiRNN(*cells, time_major) if cells[1:] else RNN(cells[0], False, time_major)
+                BiRNN(cells[0], cells[1], time_major)
+                if cells[1:]
+                else RNN(cells[0], False, time_major)
             )
             self.hidden_size, self.proj_size = cells[0].hidden_size, cells[0].proj_size
             input_size = self.num_directions * (self.proj_size or self.hidden_size)
