@@ -15,7 +15,7 @@ from oarlock.core.op import Call, Grads, Op
 from oarlock.core.samples import Draw, Sample
 from oarlock.core.spec import Spec, dense_strides
 from oarlock.core.tensor import Array, Tensor
-from oarlock.loops import Axes, Axis, Expr, Operand
+from oarlock.loops import Axes, Axis, Expr, Operand, Put
 from oarlock.ops.reductions import precise
 from oarlock.ops.rules import require_rank, require_shape
 from oarlock.ops.windows import (
@@ -33,6 +33,7 @@ from oarlock.ops.windows import (
 __all__ = ["max_pool", "sum_pool"]
 
 _NOWHERE = 2**31 - 1
+_LONG_STRIDE = 3  # from here on, vectors are better laid along one window than across several
 _HALVING = (Window(2, 2), Window(2, 2))
 _OVERLAPPING = (Window(3, 2, 1, 1, ceil_mode=True), Window(2, 1, 0, 1))
 
@@ -142,20 +143,23 @@ class SumPoolGrad(_Pool):
             under += upstream
         return unpadded(result, self.windows, extents)
 
-    def loop(self, at: Axes, upstream: Operand) -> Expr:
-        steps, overlaps = [], []
-        guards: list[Expr] = []
-        for window, place, count in zip(self.windows, at[2:], upstream.shape[2:], strict=True):
-            # The last window that starts by this place, and the few before it that may reach it.
+    def loop(self, at: Axes, upstream: Operand) -> Put:
+        places, steps, overlaps, reached, inside = [], [], [], [], []
+        for window, extent, count in zip(
+            self.windows, self.extents, upstream.shape[2:], strict=True
+        ):
+            # A place lies `into` the `last` window that starts by it, and maybe in a few before.
+            last = Axis((extent + window.before + window.stride - 1) // window.stride)
+            into = Axis(window.stride, short=window.stride < _LONG_STRIDE)
             back = Axis(-(-window.size // window.stride), short=True)
-            # A constant stride and 32 bits turn the division into a vector multiplication.
-            distance = (place + window.before).cast(int32)
-            last, into = distance // window.stride, distance % window.stride
-            steps.append(loops.as_index(last) - back)
-            guards += loops.within(steps[-1], count), back * window.stride + into < window.size
+            places.append(last * window.stride + into - window.before)
+            steps.append(last - back)
             overlaps.append(back)
-        value = upstream.guarded((*at[:2], *steps), loops.all_of(guards))
-        return loops.reduce_sum(value.widened(), *overlaps)
+            reached += [loops.within(steps[-1], count), back * window.stride + into < window.size]
+            inside.append(loops.within(places[-1], extent))
+        value = upstream.guarded((*at[:2], *steps), loops.all_of(reached))
+        total = loops.reduce_sum(value.widened(), *overlaps)
+        return Put((*at[:2], *places), total, guard=loops.all_of(inside))
 
     def vjp(self, grad: Tensor, call: Call) -> Grads:
         return (sum_pool(grad, self.windows),)

@@ -109,13 +109,18 @@ def _bilinear_taps(side: _Side, scale: float, sampling_ratio: int, aligned: bool
     places = start + step * (counting(side.cells, dtype, like) + (turn + 0.5) / samples)
     is_near = ops.logical_and(places >= -1, places <= ops.size_of(side.extent))
     is_used, last = ops.logical_and(is_near, turn < samples), ops.size_of(side.extent - 1)
-    places = ops.minimum(ops.relu(ops.where(is_used, places, 0)), last)
-    low = ops.floor(places)
-    pair = [ops.where(is_used, each, -1) for each in (low, ops.minimum(low + 1, last))]
-    shares = ops.concat([1 - (places - low), places - low], 0) / ops.maximum(
-        samples, ops.size_of(1)
-    )
-    return ops.cast(ops.concat(pair, 0), int64), shares
+    places = ops.minimum(ops.relu(ops.where(samples > 0, places, 0)), last)
+    low, count = ops.floor(places), ops.maximum(samples, ops.size_of(1))
+    if sampling_ratio > 0:
+        pixels = ops.concat([low, low + 1], 0)
+        shares = ops.concat(
+            [ops.where(is_used, each, 0) for each in (low + 1 - places, places - low)], 0
+        )
+    else:  # the samples lie at most a pixel apart, so listing the pixels halves the taps
+        pixels = ops.narrow(low, 0, 0, 1) + along_axis(counting(most + 1, dtype, like), 0, 3)
+        distance = ops.absolute(ops.reshape(pixels, (most + 1, 1, *pixels.spec.shape[1:])) - places)
+        shares = ops.reduce_sum(ops.where(is_used, ops.relu(1 - distance), 0), (1,))
+    return ops.where(shares > 0, ops.cast(pixels, int64), -1), shares / count
 
 
 @public(PACKAGE)
