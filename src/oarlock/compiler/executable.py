@@ -19,7 +19,6 @@ from oarlock.ir.program import Block, needed
 from oarlock.ir.rewriter import PassManager
 from oarlock.ir.structural import Sizes, Store
 
-
 _MOST_SIGNATURES = 64
 _spec_of = operator.attrgetter("spec")
 

@@ -1,5 +1,6 @@
 """A Python function of tensors, traced once and compiled. On the tape it is one node."""
 
+import contextlib
 import gc
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -8,9 +9,11 @@ from oarlock import ops
 from oarlock.autograd.node import Bundle, Edge, Node, attach, carries_grad, edge_of, new_node
 from oarlock.autograd.recording import modified_in_place
 from oarlock.compiler.executable import Executable
+from oarlock.core.errors import blame
 from oarlock.core.mode import mode, using
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Tensor, wrap
+from oarlock.core.tracing import UntraceableError
 from oarlock.ir.extraction import extract
 from oarlock.ir.gradients import Taped, close_gradient, refuse_second_gradient
 from oarlock.ir.program import Operation, Value
@@ -46,14 +49,20 @@ class CompiledFunction:
             self._leaves += [inlet.stand_in for inlet in inlets]
             self._gradients: dict[tuple[int, ...], tuple[Executable, list[int]]] = {}
             seeded = tuple([at for at, need in enumerate(self._needs) if need])
-            whole = self._trace_gradient(seeded) if seeded else None
+            whole = None
+            # A tape that is spent, or has no gradient, is only a fault if `backward` comes to it.
+            with contextlib.suppress(SystemError, NotImplementedError):
+                whole = self._trace_gradient(seeded) if seeded else None
         self._kept = list(trace.top.block.kept)
         block, self.states = self._extract(inputs, outputs)
         block.operations += stores
         for value in self._kept:
             block.keep(value)
         self.forward = Executable(block, compiled)
-        self._state = [each.twin() for each in self.states]
+        self.state = [each.twin() for each in self.states]
+        self.writes = bool(
+            self.written or any(each.cell.value is not each.value for each in self.states)
+        )
         if whole is not None:
             self._gradients[seeded] = self._compile_gradient(*whole)
 
@@ -76,6 +85,8 @@ class CompiledFunction:
             for written in trace.top.written.values():
                 written.restore_histories()
             trace.top.written.clear()
+        if any(leaf.accumulated is not None for leaf in self._leaves):
+            raise UntraceableError(blame("`backward` inside a graph cannot reach its arguments"))
         self._count = len(results)
         self.written = [at for at, cell in enumerate(cells) if cell.value is not inputs[at]]
         # A write that gradients follow is made after the run, where the tape can see it.
@@ -103,7 +114,8 @@ class CompiledFunction:
     def _compile_gradient(
         self, region: Region, reads: list[Value], reached: list[int]
     ) -> tuple[Executable, list[int]]:
-        assert set(reads) <= set(self._kept)
+        if not set(reads) <= set(self._kept):
+            raise NotImplementedError(blame("another result of this graph has no gradient"))
         region.block.inputs += self._kept
         return Executable(region.block, self._compiled), reached
 
@@ -120,7 +132,7 @@ class CompiledFunction:
         given = list(arguments)
         for position in self._retaped:  # the gradient may need the values about to be lost
             given[position] = ops.copy(arguments[position])
-        outputs = self.forward([*given, *self._state], sizes)
+        outputs = self.forward([*given, *self.state], sizes)
         results = outputs[: len(self._needs)]
         if any(self._needs):
             self._record(given, results, outputs[len(results) :], sizes)

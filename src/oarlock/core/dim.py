@@ -62,8 +62,16 @@ class Symbolic:
         return -self + other
 
     def __floordiv__(self, other: "Dim") -> "Dim":
-        if isinstance(other, int) and all(c % other == 0 for c in self.terms.values()):
-            return _simplified({factors: c // other for factors, c in self.terms.items()})
+        if len(_terms(other)) == 1:
+            ((divisors, divisor),) = _terms(other).items()
+            if all(
+                c % divisor == 0 and Counter(divisors) <= Counter(f) for f, c in self.terms.items()
+            ):
+                quotients = {
+                    tuple((Counter(factors) - Counter(divisors)).elements()): c // divisor
+                    for factors, c in self.terms.items()
+                }
+                return _simplified(quotients)
         return _opaque("floordiv", operator.floordiv, self, other)
 
     def __rfloordiv__(self, other: int) -> "Dim":

@@ -3,7 +3,7 @@
 from typing import Any
 from weakref import WeakValueDictionary
 
-from oarlock.core.dim import Dim, Shape, product
+from oarlock.core.dim import Dim, Shape, Symbolic, product
 from oarlock.core.dtype import DType
 from oarlock.core.errors import blame
 
@@ -26,6 +26,7 @@ class Spec:
         "dtype",
         "is_dense",
         "is_number",
+        "is_symbolic",
         "needs_grad",
         "rank",
         "shape",
@@ -42,6 +43,7 @@ class Spec:
     rank: int
     size: Dim
     is_dense: bool
+    is_symbolic: bool
     _toggled: "Spec | None"
 
     def __new__(
@@ -63,6 +65,7 @@ class Spec:
             spec.shape, spec.dtype, spec.device, spec.strides = shape, dtype, device, strides
             spec.needs_grad, spec.is_number, spec._toggled = needs_grad, is_number, None
             spec.rank, spec.size = len(shape), product(shape)
+            spec.is_symbolic = Symbolic in map(type, shape)
             spec.is_dense = spec.size == 0 or all(
                 size == 1 or a == b for size, a, b in zip(shape, strides, row_major, strict=True)
             )

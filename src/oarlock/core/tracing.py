@@ -1,10 +1,12 @@
 """What the layers below `ir` may know of a trace, during which tensors have no values."""
 
+import numbers
+import operator
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from typing import Any, NoReturn, Protocol
 
-from oarlock.core.dim import Symbolic
+from oarlock.core.dim import Dim, Symbolic, UndecidedError
 from oarlock.core.errors import blame
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array, Tensor
@@ -25,7 +27,57 @@ class Placeholder:
     __array__ = __getitem__ = reshape = transpose = view = no_values
 
 
+class OpenSize:
+    """A symbolic size as the user's code sees it under `to_static`.
+
+    Arithmetic works. Whatever needs its value raises, and the function is traced for each shape.
+    """
+
+    def __init__(self, dim: Symbolic) -> None:
+        self.dim = dim
+
+    def _combined(self, other: Any, operation: Callable[[Any, Any], Dim]) -> Any:
+        if not isinstance(other, int | OpenSize):
+            return NotImplemented
+        size = operation(self.dim, other.dim if isinstance(other, OpenSize) else other)
+        return size if isinstance(size, int) else OpenSize(size)
+
+    def __add__(self, other: Any) -> Any:
+        return self._combined(other, operator.add)
+
+    def __sub__(self, other: Any) -> Any:
+        return self._combined(other, operator.sub)
+
+    def __rsub__(self, other: Any) -> Any:
+        return self._combined(other, lambda own, left: left - own)
+
+    def __mul__(self, other: Any) -> Any:
+        return self._combined(other, operator.mul)
+
+    def __floordiv__(self, other: Any) -> Any:
+        return self._combined(other, operator.floordiv)
+
+    __radd__, __rmul__ = __add__, __mul__
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, OpenSize) and other.dim == self.dim:
+            return True
+        return self._undecided() if isinstance(other, numbers.Number | OpenSize) else NotImplemented
+
+    def _undecided(self, *others: Any) -> NoReturn:
+        raise UndecidedError(f"the size {self.dim} is not known until run time")
+
+    __index__ = __bool__ = __lt__ = __le__ = __gt__ = __ge__ = _undecided
+    __hash__ = __array__ = __str__ = __format__ = _undecided
+
+    def __repr__(self) -> str:
+        return repr(self.dim)
+
+
 class Tracer(Protocol):
+    shown: Callable[[Symbolic], Any]
+    """What `Tensor.shape` holds for a symbolic size."""
+
     def read(self, x: Tensor) -> Array:
         """The values of `x`, if they are known already. Raises UntraceableError if not."""
 

@@ -69,7 +69,7 @@ def with_sizes(op: Op, sizes: Sizes) -> Op:
 
 def learn_sizes(values: Sequence[Value], tensors: Sequence[Tensor], sizes: Sizes) -> None:
     for value, tensor in zip(values, tensors, strict=True):
-        if not isinstance(value.spec.size, int) or not value.spec.size:
+        if value.spec.is_symbolic:
             actual: Any = tensor.spec.shape
             for size, known in zip(value.spec.shape, actual, strict=True):
                 if isinstance(size, Symbolic):

@@ -59,6 +59,7 @@ class Trace:
         """The inputs that Python has relied on, with their values then."""
         self.edge_specs: dict[int, Spec] = {}
         self.role = "forward"
+        self.shown: Callable[[Symbolic], Any] = lambda size: -1
         self._may_pin = may_pin
         self._edges: list[object] = []  # keeps their ids in use
 
@@ -72,6 +73,9 @@ class Trace:
         self.regions.append(region)
         try:
             yield region
+        except BaseException:
+            region.undo_writes()
+            raise
         finally:
             self.regions.pop()
 
@@ -138,7 +142,7 @@ class Trace:
         given = recorded(compute, op, specs, results)(*operands)
         node = owner_of((given[0] if isinstance(given, tuple) else given).node)
         node.saved, node.version = tuple(map(self.frozen, node.saved or ())), 0
-        if not all(isinstance(spec.size, int) for spec in (*specs, *results)) and not op.updates:
+        if any(spec.is_symbolic for spec in (*specs, *results)) and not op.updates:
             node.rule = self._patient_rule(node.rule, op, [*map(self.frozen, operands)])
         return given
 

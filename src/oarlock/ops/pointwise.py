@@ -13,7 +13,9 @@ from oarlock.core.op import Call, Grads, Op
 from oarlock.core.samples import Draw, Sample
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array, Number, Tensor, from_array, number, wrap
+from oarlock.core.tracing import OpenSize
 from oarlock.loops import Axes, Expr, Operand
+from oarlock.ops.copies import size_of
 from oarlock.ops.rules import broadcast_shapes, promote
 
 __all__ = ["as_operand"]
@@ -160,6 +162,8 @@ def as_operand(value: object) -> Tensor:
         return from_array(np.array(value, order="C"))
     if isinstance(value, int | float | complex):  # a subclass, such as an IntEnum
         return number(value * 1)
+    if isinstance(value, OpenSize):
+        return size_of(value.dim)
     got = type(value).__name__
     raise TypeError(blame(f"an operand must be a Tensor or a number, but got {got}"))
 

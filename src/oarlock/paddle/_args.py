@@ -13,7 +13,7 @@ from oarlock.core.errors import blame
 from oarlock.core.mode import mode
 from oarlock.core.spec import MAX_RANK, Spec
 from oarlock.core.tensor import Array, Number, Tensor, detached
-from oarlock.core.tracing import tracer
+from oarlock.core.tracing import OpenSize, tracer
 from oarlock.ops.rules import require_dtype
 
 DTypeLike: TypeAlias = DType | str | np.dtype[Any] | type
@@ -119,6 +119,8 @@ def integer(value: Any, name: str) -> int:
     """An int, a NumPy integer or an integer tensor of one element."""
     if type(value) is int:
         return value
+    if isinstance(value, OpenSize):
+        return cast(int, value.dim)  # code that needs its value raises
     if isinstance(value, Tensor) and value.spec.size == 1:
         value = values_of(value).item()
     try:

@@ -4,14 +4,16 @@ import itertools
 import math
 import operator
 from collections.abc import Iterable
-from typing import Any, SupportsIndex
+from typing import Any, SupportsIndex, cast
 
 import numpy as np
 
 from oarlock import ops
+from oarlock.core.dim import Shape
 from oarlock.core.dtype import INTEGERS, int64
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor, from_array, set_needs_grad
+from oarlock.core.tracing import tracer
 from oarlock.paddle import _args as args
 from oarlock.paddle._public import INPUT, attach, attribute, member, public
 from oarlock.paddle.device.names import Device
@@ -74,6 +76,8 @@ class _ElementCount(int):
 
 def _element_count(x: Tensor) -> _ElementCount:
     """The number of elements. Called, it gives the shape, or the size of one axis."""
+    if x.spec.is_symbolic:
+        return cast(_ElementCount, _shown((x.spec.size,))[0])
     count = _ElementCount(math.prod(args.sizes_of(x)))
     count.sizes = args.sizes_of(x)
     return count
@@ -120,7 +124,12 @@ def requires_grad_(self: Tensor, requires_grad: bool = True) -> Tensor:
 
 def _shape(x: Tensor) -> Size:
     """The size of each axis."""
-    return Size(x.spec.shape)  # type: ignore[arg-type]
+    return Size(_shown(x.spec.shape) if x.spec.is_symbolic else x.spec.shape)
+
+
+def _shown(shape: Shape) -> list[Any]:
+    trace = tracer()
+    return [n if isinstance(n, int) else trace.shown(n) if trace else -1 for n in shape]
 
 
 def _set_requires_grad(x: Tensor, needs: bool) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from oarlock import ops
-from oarlock.core.dim import product
+from oarlock.core.dim import known_less, may_equal, product
 from oarlock.core.dtype import DType, int32
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor, from_array
@@ -29,16 +29,16 @@ _remembered = functools.lru_cache(maxsize=4096)
 @_remembered
 def _resolved(old: tuple[int, ...], wanted: tuple[int, ...]) -> tuple[int, ...]:
     """A shape with its 0s, which copy the old size unless that shape is empty, and its -1."""
-    if wanted.count(-1) > 1 or any(size < -1 for size in wanted):
+    if wanted.count(-1) > 1 or any(known_less(size, -1) for size in wanted):
         raise ValueError(blame(f"`shape` may hold one -1 and no less, but got {list(wanted)}"))
     sizes = list(wanted)
     if 0 not in old:
-        sizes[: len(old)] = [size or kept for size, kept in zip(wanted, old, strict=False)]
+        sizes[: len(old)] = [kept if n == 0 else n for n, kept in zip(wanted, old, strict=False)]
     if -1 in sizes:
         # Empty shapes with as many 0s are matched by their other sizes.
         matched = sizes.count(0) == old.count(0)
-        total, known = (math.prod(filter(None, s) if matched else s) for s in (old, sizes))
-        if known == 0 or total % known:
+        total, known = (math.prod(n for n in s if n != 0 or not matched) for s in (old, sizes))
+        if known == 0 or not may_equal(total // -known * -known, total):
             problem = f"`shape` must hold the elements of shape {list(old)}, but got {list(wanted)}"
             raise ValueError(blame(problem))
         sizes[sizes.index(-1)] = total // -known

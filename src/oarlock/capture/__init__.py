@@ -1,0 +1,1 @@
+"""`to_static`: turns Python functions into graphs, and knows when a graph is stale. Internal."""

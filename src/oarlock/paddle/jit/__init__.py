@@ -1,0 +1,6 @@
+"""Compiling functions and layers."""
+
+from oarlock.paddle._missing import module_getattr
+from oarlock.paddle.jit.api import *
+
+__getattr__ = module_getattr(__name__)
