@@ -37,6 +37,7 @@ def label(x):
         ({"dtype": paddle.bfloat16}, "F.linear(wide, wide, wide[0])", "bfloat16"),
         ({}, "F.conv2d(wide[None, None], wide[None, None])", "float16"),
         ({}, "paddle.einsum('ij,jk', narrow, wide)", "float16"),
+        ({}, "F.scaled_dot_product_attention(wide[None], narrow[None], narrow[None])", "float16"),
         ({}, "F.softmax(narrow)", "float32"),
         ({}, "F.layer_norm(narrow, 2)", "float32"),
         ({}, "F.cross_entropy(narrow, paddle.arange(2))", "float32"),

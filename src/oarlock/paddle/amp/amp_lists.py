@@ -54,6 +54,7 @@ _OTHER_NAMES = {
     "PNorm": "pnorm",
     "Power": "pow elementwise_pow",
     "Prod": "reduce_prod",
+    "RmsNormalize": "rms_norm",
     "ScatterNd": "scatter scatter_nd_add",
     "Silu": "swish",
     "Subtract": "elementwise_sub",

@@ -8,7 +8,7 @@ from oarlock.core.dim import Dim, may_equal
 from oarlock.core.dtype import bool_, int64
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor
-from oarlock.ops.rules import require_dtype, require_indices, require_shape
+from oarlock.ops.rules import require_indices, require_shape
 from oarlock.paddle import _args as args
 from oarlock.paddle._public import public
 from oarlock.paddle.framework import checks
@@ -40,7 +40,7 @@ def repeated_heads(x: Tensor, heads: Dim) -> Tensor:
 
 def scores_of(query: Tensor, key: Tensor, scale: float | None = None) -> Tensor:
     """The scaled dot products, by head, in float32 at the least."""
-    require_dtype(key.spec, checks.floats(query, "query").spec.dtype, "key")
+    args.require_like(key.spec, checks.floats(query, "query").spec.dtype, "key")
     _, heads, _, features = args.sizes_of(query)
     if key.spec.shape[1] and heads % args.sizes_of(key)[1]:
         got = f"{key.spec.shape[1]} and {heads}"
@@ -85,7 +85,7 @@ def by_head(query: Tensor, key: Tensor, value: Tensor) -> list[Tensor]:
     if not may_equal(key.spec.shape[2], value.spec.shape[2]):
         got = f"{key.spec.shape[2]} and {value.spec.shape[2]}"
         raise AssertionError(blame(f"`key` and `value` must have as many heads, but got {got}"))
-    require_dtype(value.spec, query.spec.dtype, "value")
+    args.require_like(value.spec, query.spec.dtype, "value")
     return swapped
 
 
