@@ -126,6 +126,18 @@ def test_unpooling_refuses_an_index_outside_its_plane(index, count):
         getattr(F, f"max_unpool{count}d")(paddle.ones(shape), paddle.full(shape, index, "int32"), 2)
 
 
+@pytest.mark.parametrize(
+    "name", ["nearest", "bilinear", "grid_sample", "roi_align", "deform_conv2d"]
+)
+def test_mixed_precision_leaves_the_sampling_places_alone(name):
+    x = T(np.random.default_rng(0).normal(size=(1, 4, 6, 6)), "float32")
+
+    with paddle.amp.auto_cast(level="O2", dtype="bfloat16", use_promote=False):
+        got = FUNCTIONS[name](x)
+
+    assert got.tolist() == FUNCTIONS[name](x).tolist()
+
+
 def test_a_float16_mean_does_not_overflow_in_its_sum():
     x = paddle.full([1, 1, 4, 4], 60000, "float16")
 

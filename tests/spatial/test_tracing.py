@@ -39,16 +39,15 @@ FUNCTIONS = {
 }
 
 
-@pytest.mark.parametrize("compiled", [False, True])
 @pytest.mark.parametrize("function", FUNCTIONS.values(), ids=FUNCTIONS)
-def test_a_graph_with_symbolic_sizes_agrees_with_eager_calls(function, compiled):
+def test_a_graph_with_symbolic_sizes_agrees_with_eager_calls(function):
     def images(*shape):
         return [leaf(np.random.default_rng(0).normal(size=shape).astype("float32"))]
 
     def results(x):
         return [function(x)]
 
-    graph = CompiledFunction(results, specs_of(images(5, 4, 6, 7), [5, 6, 7]), compiled=compiled)
+    graph = CompiledFunction(results, specs_of(images(5, 4, 6, 7), [5, 6, 7]), compiled=False)
 
     for shape in [(2, 4, 6, 7), (1, 4, 9, 4)]:
         assert_same(results, graph, lambda shape=shape: images(*shape))

@@ -7,6 +7,7 @@ from typing import Any, TypeVar, cast
 from oarlock import ops
 from oarlock.core.dtype import DType, float32
 from oarlock.core.errors import blame
+from oarlock.core.mode import mode, using
 from oarlock.core.tensor import Tensor
 from oarlock.paddle import _args as args
 
@@ -39,9 +40,25 @@ def through_float32(function: _Function) -> _Function:
         named = {key: _recast(value, dtype, float32) for key, value in named.items()}
         return _recast(function(*_recast(values, dtype, float32), **named), float32, dtype)
 
-    wrapper = cast(_Function, call)
-    wrapper.__code__ = wrapper.__code__.replace(co_name=function.__name__)  # errors find it by that
-    return wrapper
+    return _named_after(function, call)
+
+
+def uncast(function: _Function) -> _Function:
+    """Keep `auto_cast` out of a function that computes places, which a narrow float cannot hold."""
+
+    @functools.wraps(function)
+    def call(*values: Any, **named: Any) -> Any:
+        if mode().policy is None:
+            return function(*values, **named)
+        with using(mode().casting(None)):
+            return function(*values, **named)
+
+    return _named_after(function, call)
+
+
+def _named_after(function: _Function, call: Callable[..., Any]) -> _Function:
+    call.__code__ = call.__code__.replace(co_name=function.__name__)  # errors find it by that
+    return cast(_Function, call)
 
 
 def _recast(value: Any, old: DType, new: DType) -> Any:

@@ -9,7 +9,7 @@ from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor, detached, number
 from oarlock.ops.rules import require_dtype, require_shape
 from oarlock.paddle import _args as args
-from oarlock.paddle._floats import widened
+from oarlock.paddle._floats import uncast, widened
 from oarlock.paddle._public import INPUT, public
 from oarlock.paddle.framework import checks
 from oarlock.paddle.nn.functional.geometry import along_axis, counting, measure, sizes_in
@@ -64,6 +64,7 @@ def _in_pixels(unit: Tensor, extent: Dim, padding_mode: str, align_corners: bool
 
 
 @public("paddle.nn.functional", aliases=INPUT)
+@uncast
 def grid_sample(
     x: Tensor,
     grid: Tensor,
@@ -96,6 +97,7 @@ def grid_sample(
 
 
 @public("paddle.nn.functional")
+@uncast
 def affine_grid(
     theta: Tensor, out_shape: args.IntsLike, align_corners: bool = True, name: str | None = None
 ) -> Tensor:

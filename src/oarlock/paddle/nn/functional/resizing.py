@@ -13,6 +13,7 @@ from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor
 from oarlock.ops.rules import replaced
 from oarlock.paddle import _args as args
+from oarlock.paddle._floats import uncast
 from oarlock.paddle._public import INPUT, public
 from oarlock.paddle.framework import checks
 from oarlock.paddle.nn.functional.geometry import (
@@ -186,6 +187,7 @@ def _check_method(
 
 
 @public("paddle.nn.functional", aliases=INPUT, respell=_recompute_sixth)
+@uncast
 def interpolate(
     x: Tensor,
     size: Any = None,

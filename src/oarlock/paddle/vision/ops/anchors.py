@@ -8,6 +8,7 @@ from oarlock import ops
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor
 from oarlock.ops.rules import require_shape
+from oarlock.paddle._floats import uncast
 from oarlock.paddle._public import public
 from oarlock.paddle.framework import checks
 from oarlock.paddle.nn.functional.geometry import with_rank
@@ -45,6 +46,7 @@ def _prior_sizes(
 
 
 @public(PACKAGE)
+@uncast
 def prior_box(
     input: Tensor,
     image: Tensor,
@@ -105,6 +107,7 @@ def _variances(given: Any, priors: Tensor) -> Tensor:
 
 
 @public(PACKAGE)
+@uncast
 def box_coder(
     prior_box: Tensor,
     prior_box_var: Any,

@@ -12,6 +12,7 @@ from oarlock.ops.rules import require_shape
 from oarlock.ops.windows import Window
 from oarlock.paddle import _args as args
 from oarlock.paddle import nn
+from oarlock.paddle._floats import uncast
 from oarlock.paddle._public import public
 from oarlock.paddle.framework import checks
 from oarlock.paddle.framework.parameter import AttrLike
@@ -24,6 +25,7 @@ __all__ = ["ConvNormActivation", "DeformConv2D", "deform_conv2d"]
 
 
 @public(PACKAGE)
+@uncast
 def deform_conv2d(
     x: Tensor,
     offset: Tensor,

@@ -12,7 +12,7 @@ from oarlock.core.errors import blame
 from oarlock.core.tensor import Array, Tensor, detached
 from oarlock.ops.rules import require_shape
 from oarlock.paddle import _args as args
-from oarlock.paddle._floats import widened
+from oarlock.paddle._floats import uncast, widened
 from oarlock.paddle._public import public
 from oarlock.paddle.framework import checks
 from oarlock.paddle.nn.functional.geometry import in_format, with_rank
@@ -26,6 +26,7 @@ _LARGEST_GROWTH = math.log(1000 / 16)
 _MOST_LEVELS = 99
 
 
+@uncast
 def _candidates(
     scores: Tensor, deltas: Tensor, anchors: Tensor, variances: Tensor, pixel: int
 ) -> Array:

@@ -13,6 +13,7 @@ from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor, detached
 from oarlock.ops.rules import require_shape
 from oarlock.paddle import _args as args
+from oarlock.paddle._floats import uncast
 from oarlock.paddle._public import public
 from oarlock.paddle.framework import checks
 from oarlock.paddle.nn.functional.geometry import along_axis, counting, positive_per_axis, with_rank
@@ -124,6 +125,7 @@ def _bilinear_taps(side: _Side, scale: float, sampling_ratio: int, aligned: bool
 
 
 @public(PACKAGE)
+@uncast
 def roi_align(
     x: Tensor,
     boxes: Tensor,
@@ -160,6 +162,7 @@ def _mean_taps(side: _Side, scale: float) -> _Taps:
 
 
 @public(PACKAGE)
+@uncast
 def psroi_pool(
     x: Tensor,
     boxes: Tensor,
@@ -195,6 +198,7 @@ def _span_table(side: _Side, scale: float) -> tuple[Tensor, int]:
 
 
 @public(PACKAGE)
+@uncast
 def roi_pool(
     x: Tensor,
     boxes: Tensor,

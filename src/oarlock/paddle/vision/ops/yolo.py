@@ -9,7 +9,7 @@ from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor, detached
 from oarlock.ops.rules import require_indices, require_shape
 from oarlock.paddle import _args as args
-from oarlock.paddle._floats import widened
+from oarlock.paddle._floats import uncast, widened
 from oarlock.paddle._public import public
 from oarlock.paddle.framework import checks
 from oarlock.paddle.nn.functional.geometry import along_axis, counting, with_rank
@@ -49,6 +49,7 @@ def _predicted(x: Tensor, fields: Tensor, sizes: Tensor, scale_x_y: float) -> Te
 
 
 @public(PACKAGE)
+@uncast
 def yolo_box(
     x: Tensor,
     img_size: Tensor,
@@ -144,6 +145,7 @@ def _object_losses(
 
 
 @public(PACKAGE)
+@uncast
 def yolo_loss(
     x: Tensor,
     gt_box: Tensor,

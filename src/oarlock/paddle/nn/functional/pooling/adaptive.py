@@ -14,7 +14,7 @@ from oarlock.core.dtype import int32, int64
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor, detached
 from oarlock.ops.windows import Window, Windows
-from oarlock.paddle._floats import widened
+from oarlock.paddle._floats import uncast, widened
 from oarlock.paddle._public import INPUT, public
 from oarlock.paddle.framework import checks
 from oarlock.paddle.nn.functional.geometry import (
@@ -64,6 +64,7 @@ def _spans(x: Tensor, extent: Dim, count: Dim) -> tuple[Tensor, Tensor, Dim]:
     return starts, ends, 0 if count == 0 else minimum((extent + 2 * count - 2) // count, extent)
 
 
+@uncast
 def adaptive_means(x: Tensor, sizes: Shape) -> Tensor:
     """The pooled form of [batch, channels, *spatial] floats."""
     if all(size == 1 for size in sizes):

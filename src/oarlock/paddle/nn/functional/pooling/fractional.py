@@ -7,6 +7,7 @@ from oarlock.core.dim import Dim, known_less
 from oarlock.core.dtype import float32, int64
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor
+from oarlock.paddle._floats import uncast
 from oarlock.paddle._public import public
 from oarlock.paddle.framework import checks
 from oarlock.paddle.nn.functional.geometry import counting, measure, per_axis, with_rank
@@ -16,6 +17,7 @@ from oarlock.paddle.tensor.random import rand
 __all__ = ["fractional_max_pool2d", "fractional_max_pool3d"]
 
 
+@uncast
 def _spans(x: Tensor, extent: Dim, count: Dim, size: int, u: Tensor) -> tuple[Tensor, Tensor, Dim]:
     """The starts and ends of windows of `size`, or of windows that just touch if that is 0.
 

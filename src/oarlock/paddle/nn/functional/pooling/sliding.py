@@ -8,7 +8,7 @@ from oarlock.core.dim import known_less, product
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor
 from oarlock.ops.windows import Windows, steps_over
-from oarlock.paddle._floats import widened
+from oarlock.paddle._floats import uncast, widened
 from oarlock.paddle._public import INPUT, public
 from oarlock.paddle.framework import checks
 from oarlock.paddle.nn.functional.geometry import (
@@ -51,6 +51,7 @@ def _maxima(count: int, x: Tensor, settings: _Settings, return_mask: bool, data_
     return largest, ops.where(is_inside, position, -1)
 
 
+@uncast
 def _means(
     count: int,
     x: Tensor,
@@ -90,6 +91,7 @@ def _window_counts(sums: Tensor, windows: Windows, x: Tensor, exclusive: bool) -
     return counts
 
 
+@uncast
 def _norms(
     count: int, x: Tensor, norm_type: float, settings: _Settings, data_format: str
 ) -> Tensor:
