@@ -102,3 +102,9 @@ test_bad_samplers_and_joins = refuses("""
     io.ChainDataset([io.Subset([1], [0])])
     io.ComposeDataset([io.Subset([1], [0]), io.Subset([1], [])])
 """)
+
+test_workers_draw_what_paddles_draw = agrees("""
+    import random; noise = lambda _, at: np.array([at, np.random.rand(), random.random()])
+        d = io.Subset(type("Noise", (), {"__getitem__": noise})(), range(6)); np.random.seed(0)
+        list(io.DataLoader(d, batch_size=2, shuffle=True, num_workers=2))
+""")

@@ -155,7 +155,9 @@ def _serve(
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent handles Ctrl-C, and ends us
     seed = info.seed + info.id
     random.seed(seed)
-    np.random.seed(np.random.SeedSequence(seed).generate_state(4))
+    # Paddle's entropy, so that a seeded script augments its samples as it does there.
+    entropy = [info.id, info.seed % 2**32, info.seed >> 32, 0]
+    np.random.seed(np.random.SeedSequence(entropy).generate_state(4))
     seed_tensors(seed % 2**63)
 
     # A large batch fills the pipe, so a thread sends it while the next one is made.
