@@ -62,6 +62,7 @@ test_transformers = agrees(
         memory = floats(2, 2, 4)
         first, cache = model(floats(2, 3, 4), memory, cache=model.gen_cache(memory))
         first, model(floats(2, 3, 4), memory, cache=cache), len(model.gen_cache(memory, True))
+    nn.layer.transformer._convert_attention_mask(T([True, False]), paddle.float32)
     model = fresh(lambda: nn.Transformer(4, 2, 2, 2, 3, weight_attr=[None, None, None]))
         [(key, each.name) for key, each in model.state_dict().items()]
     """,

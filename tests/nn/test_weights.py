@@ -126,3 +126,9 @@ def test_astype_converts_floating_buffers_alone():
     layer.table, layer.ids = paddle.ones([2]), paddle.arange(2)
     layer.astype("float64")
     assert (layer.table.dtype, layer.ids.dtype) == (paddle.float64, paddle.int64)
+
+
+@pytest.mark.parametrize("method", ["sharded_state_dict", "full"])
+def test_distributed_checkpoints_say_that_they_are_missing(method):
+    with pytest.raises(NotImplementedError, match=method):
+        getattr(nn.Layer(), method)()

@@ -19,5 +19,6 @@ from oarlock.paddle.nn.functional.pooling import *
 from oarlock.paddle.nn.functional.resizing import *
 from oarlock.paddle.nn.functional.sequences import *
 from oarlock.paddle.nn.functional.vision import *
+from oarlock.paddle.tensor import diag_embed as diag_embed
 
 __getattr__ = module_getattr(__name__)

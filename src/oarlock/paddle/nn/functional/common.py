@@ -6,6 +6,7 @@ from oarlock.ops.rules import require_shape
 from oarlock.paddle import _args as args
 from oarlock.paddle._public import public
 from oarlock.paddle.framework import checks
+from oarlock.paddle.nn.functional.dropouts import dropout as dropout  # where Paddle has it
 
 __all__ = ["bilinear", "linear"]
 

@@ -12,6 +12,7 @@ from oarlock.paddle.framework import checks
 from oarlock.paddle.framework.parameter import AttrLike
 from oarlock.paddle.nn import functional as F
 from oarlock.paddle.nn.functional.input import padding_row
+from oarlock.paddle.nn.layer.dropouts import Dropout as Dropout  # where Paddle has it
 from oarlock.paddle.nn.layer.layers import Layer, described
 from oarlock.paddle.nn.layer.settings import Configured
 from oarlock.paddle.tensor.dtypes import dtype_or_default

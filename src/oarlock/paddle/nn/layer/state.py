@@ -68,6 +68,10 @@ class Stateful(Tree):
         """Belongs to distributed checkpoints."""
         raise checks.unsupported("`sharded_state_dict`")
 
+    def full(self, aoa_config: Any = None, **kwargs: Any) -> NoReturn:
+        """Belongs to distributed checkpoints."""
+        raise checks.unsupported("`full`")
+
     def _collect_as_torch(
         self, destination: _State | None = None, prefix: str = "", keep_vars: bool = False
     ) -> _State:

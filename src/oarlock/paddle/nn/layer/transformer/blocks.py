@@ -20,7 +20,7 @@ __all__ = ["TransformerDecoderLayer", "TransformerEncoderLayer"]
 Attrs: TypeAlias = AttrLike | Sequence[AttrLike]
 
 
-def _for_each_branch(attr: Attrs, count: int, name: str) -> list[Any]:
+def for_each_branch(attr: Attrs, count: int, name: str = "attr") -> list[Any]:
     if not isinstance(attr, list | tuple):
         return [attr] * count
     if len(attr) != count:
@@ -53,8 +53,8 @@ class _Block(Layer):
         self._config = config  # from which a stack makes more such layers
         checks.at_least(dim_feedforward, "dim_feedforward", 1, AssertionError)
         count = len(self._attentions) + 1
-        weights = _for_each_branch(weight_attr, count, "weight_attr")
-        biases = _for_each_branch(bias_attr, count, "bias_attr")
+        weights = for_each_branch(weight_attr, count, "weight_attr")
+        biases = for_each_branch(bias_attr, count, "bias_attr")
         self.normalize_before = normalize_before
         p = dropout if attn_dropout is None else attn_dropout
         for name, weight, bias in zip(self._attentions, weights, biases, strict=False):

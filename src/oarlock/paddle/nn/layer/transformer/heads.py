@@ -17,13 +17,12 @@ from oarlock.paddle.nn.layer.layers import Layer
 __all__ = ["MultiHeadAttention"]
 
 
-def _additive(mask: Tensor, like: Tensor) -> Tensor:
-    """A mask as a term of the scores. False or an integer 0 hides a position.
-
-    The term stays wide: in float16 it would be -inf, and a row with nothing to see NaN.
-    """
-    term = ops.cast(args.tensor(mask, "attn_mask"), like.spec.dtype.widened)
-    return term if mask.spec.dtype.is_float else (term - 1) * 1e9
+def additive_mask(attn_mask: Tensor | None, dtype: args.DTypeLike) -> Tensor | None:
+    """A mask as a term of the scores. False or an integer 0 hides a position."""
+    if attn_mask is None:
+        return None
+    term = ops.cast(args.tensor(attn_mask, "attn_mask"), args.dtype(dtype))
+    return term if attn_mask.spec.dtype.is_float else (term - 1) * 1e9
 
 
 def head_width(embed_dim: int, num_heads: int) -> int:
@@ -114,8 +113,9 @@ class MultiHeadAttention(Layer):
             cache = self.Cache(keys, values)
 
         scores = ops.matmul(queries * self.head_dim**-0.5, keys, False, True)
-        if attn_mask is not None:
-            scores = scores + _additive(attn_mask, scores)
+        # In float16 the term would be -inf, and a row with nothing to see NaN.
+        if (term := additive_mask(attn_mask, scores.spec.dtype.widened)) is not None:
+            scores = scores + term
         weights = ops.cast(ops.softmax(scores, scores.spec.rank - 1), values.spec.dtype)
         if self.dropout:
             weights = F.dropout(weights, self.dropout, None, self.training)
