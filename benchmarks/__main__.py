@@ -7,7 +7,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from benchmarks import start_up, training
+from benchmarks import graphs, start_up, training
 from oarlock.check.bench import plot, report, run, storage
 from oarlock.check.bench.contenders import Build
 from oarlock.check.bench.results import FORWARD, Results, mean_speed_up
@@ -20,7 +20,14 @@ from oarlock.cli.options import at_least
 
 HERE = Path(__file__).parent
 # The geometric mean of (faster peer's time / Oarlock's time) that each group should reach.
-TARGETS = {"tiny": 2.0, "large": 1.2, "training": 0.9, "start-up": 3.0}
+TARGETS = {
+    "tiny": 2.0,
+    "large": 1.2,
+    "training": 0.9,
+    "chains": 1.2,
+    "compiled": 2.0,
+    "start-up": 3.0,
+}
 
 
 def main() -> int:
@@ -35,7 +42,9 @@ def main() -> int:
     arguments = parser.parse_args()
 
     workloads = {"tiny": calls("tiny"), "large": calls("large")}
-    workloads["training"] = [training.Step(name) for name in training.INPUTS]
+    workloads["training"] = [training.Step(name) for name in ("mlp", "cnn", "transformer")]
+    workloads["chains"] = [training.Step(name, "chain") for name in graphs.CHAINS]
+    workloads["compiled"] = [training.Step(graphs.SMALL_MLP, "compiled_step")]
     groups = {group: [each.name for each in members] for group, members in workloads.items()}
     groups["start-up"] = [start_up.NAME]
     try:
@@ -83,7 +92,7 @@ def measure(workloads: Sequence[Workload], arguments: argparse.Namespace) -> Res
     # The folder lets workers import the training steps.
     builds = [Build(name, name, folder=str(HERE.parent)) for name in ("oarlock", "paddle", "torch")]
     # A round of the usual length would hold only three of the large calls.
-    plan = Plan(builds, not arguments.no_tune, round_seconds=0.02, timeout=120)
+    plan = Plan(builds, not arguments.no_tune, round_seconds=0.02, timeout=300)
     return run.compare(plan, workloads, arguments.processes)
 
 

@@ -2,23 +2,49 @@
 
 import itertools
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import paddle
 import paddle.nn.functional as F
 from paddle import nn
 
-from benchmarks import training
+from benchmarks import graphs, training
 from benchmarks.training import CLASSES, LEARNING_RATE
 
 
-def training_step(name: str) -> Callable[[], Any]:
+_CHAINS = {
+    "RMSNorm": lambda x, gain: x * paddle.rsqrt((x * x).mean(-1, keepdim=True) + 1e-6) * gain,
+    "SwiGLU": lambda gate, x: F.silu(gate) * x,
+    "scaled masked softmax": lambda x, mask: F.softmax(x * 0.125 + mask, -1),
+}
+_to_static = partial(paddle.jit.to_static, full_graph=True, backend=None)
+
+
+def chain(name: str) -> Callable[[], Any]:
+    tensors = [paddle.to_tensor(array) for array in graphs.operands(name)]
+    return _at_its_best(lambda wrap: partial(wrap(_CHAINS[name]), *tensors))
+
+
+def compiled_step(name: str) -> Callable[[], Any]:
+    """The model is compiled. The loss and the optimizer run eagerly, as in most scripts."""
+    return _at_its_best(partial(training_step, name))
+
+
+def _at_its_best(make: Callable[[Any], Callable[[], Any]]) -> Callable[[], Any]:
+    if paddle.__name__ != "paddle":  # Oarlock's rows are about `to_static`
+        return make(_to_static)
+    return graphs.fastest(partial(make, _to_static), partial(make, lambda function: function))
+
+
+def training_step(name: str, wrap: Callable[[Any], Any] = lambda model: model) -> Callable[[], Any]:
     build, optimizer_class = {
-        "mlp": (_mlp, paddle.optimizer.Adam),
+        "mlp": (_mlp, partial(paddle.optimizer.Adam, use_multi_tensor=True)),
+        "small mlp": (partial(_mlp, 64, 64), partial(paddle.optimizer.Adam, use_multi_tensor=True)),
         "cnn": (_cnn, paddle.optimizer.Momentum),
         "transformer": (_transformer, paddle.optimizer.AdamW),
     }[name]
-    model = build()
+    model = wrap(build())
     weights = [parameter for parameter in model.parameters() if parameter.ndim > 1]
     for position, weight in enumerate(weights):
         weight.set_value(training.initial_weight(position, tuple(weight.shape)))
@@ -38,9 +64,13 @@ def training_step(name: str) -> Callable[[], Any]:
     return step
 
 
-def _mlp() -> Any:
+def _mlp(inputs: int = 784, width: int = 512) -> Any:
     return nn.Sequential(
-        nn.Linear(784, 512), nn.ReLU(), nn.Linear(512, 512), nn.ReLU(), nn.Linear(512, CLASSES)
+        nn.Linear(inputs, width),
+        nn.ReLU(),
+        nn.Linear(width, width),
+        nn.ReLU(),
+        nn.Linear(width, CLASSES),
     )
 
 

@@ -9,20 +9,43 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-from benchmarks import training
+from benchmarks import graphs, training
 from benchmarks.training import CLASSES, LEARNING_RATE
 
 
-def training_step(name: str) -> Callable[[], torch.Tensor]:
+_CHAINS = {
+    "RMSNorm": lambda x, gain: x * torch.rsqrt((x * x).mean(-1, keepdim=True) + 1e-6) * gain,
+    "SwiGLU": lambda gate, x: F.silu(gate) * x,
+    "scaled masked softmax": lambda x, mask: F.softmax(x * 0.125 + mask, -1),
+}
+
+
+def chain(name: str) -> Callable[[], torch.Tensor]:
+    tensors = [torch.tensor(array) for array in graphs.operands(name)]
+    eager, compiled = (
+        partial(each, *tensors) for each in (_CHAINS[name], torch.compile(_CHAINS[name]))
+    )
+    return graphs.fastest(lambda: eager, lambda: compiled)
+
+
+def compiled_step(name: str) -> Callable[[], torch.Tensor]:
+    return graphs.fastest(partial(training_step, name), partial(training_step, name, torch.compile))
+
+
+def training_step(
+    name: str, wrap: Callable[[Any], Any] = lambda model: model
+) -> Callable[[], torch.Tensor]:
     recipes: dict[str, tuple[Callable[[], nn.Module], Any]] = {
         "mlp": (_mlp, torch.optim.Adam),
+        "small mlp": (partial(_mlp, 64, 64), torch.optim.Adam),
         "cnn": (_cnn, partial(torch.optim.SGD, momentum=0.9)),
         "transformer": (_transformer, torch.optim.AdamW),
     }
     build, optimizer_class = recipes[name]
     model = build()
     _start_like_paddle(model)
-    optimizer = optimizer_class(model.parameters(), LEARNING_RATE)
+    optimizer = optimizer_class(model.parameters(), LEARNING_RATE, fused=True)
+    model = wrap(model)
     batches = itertools.cycle([tuple(map(torch.tensor, pair)) for pair in training.batches(name)])
 
     def step() -> torch.Tensor:
@@ -52,9 +75,13 @@ def _start_like_paddle(model: nn.Module) -> None:
         weight.copy_(torch.from_numpy(training.initial_weight(position, tuple(weight.shape))))
 
 
-def _mlp() -> nn.Module:
+def _mlp(inputs: int = 784, width: int = 512) -> nn.Module:
     return nn.Sequential(
-        nn.Linear(784, 512), nn.ReLU(), nn.Linear(512, 512), nn.ReLU(), nn.Linear(512, CLASSES)
+        nn.Linear(inputs, width),
+        nn.ReLU(),
+        nn.Linear(width, width),
+        nn.ReLU(),
+        nn.Linear(width, CLASSES),
     )
 
 

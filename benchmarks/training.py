@@ -14,7 +14,12 @@ VOCABULARY = 1000
 TOKENS = 64
 # Small, so that repeated steps never fit the batches and reach denormal gradients.
 LEARNING_RATE = 1e-4
-INPUTS = {"mlp": (128, 784), "cnn": (32, 3, 32, 32), "transformer": (16, TOKENS)}
+INPUTS = {
+    "mlp": (128, 784),
+    "cnn": (32, 3, 32, 32),
+    "transformer": (16, TOKENS),
+    "small mlp": (32, 64),
+}
 
 
 @dataclass(frozen=True)
@@ -22,6 +27,7 @@ class Step:
     """A workload of `oarlock bench`. Frameworks must agree on the losses of its first steps."""
 
     name: str
+    maker: str = "training_step"
     phases = ("step",)
 
     def load(self):
@@ -29,7 +35,7 @@ class Step:
 
     def _request(self, framework: str, phase: str) -> dict[str, object]:
         module = "benchmarks.on_torch" if framework == "torch" else "benchmarks.on_paddle"
-        step = [module, "training_step", self.name]
+        step = [module, self.maker, self.name]
         return {"step": step, "has_one_answer": True, "seed": 0, "wide": False}
 
 

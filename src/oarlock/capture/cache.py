@@ -45,7 +45,7 @@ class Graphs:
         `open_specs` are the tensors' types with symbols, where the user has declared some.
         """
         specs = tuple([x.spec for x in tensors])
-        context = outline, mode().records, mode().policy, settings
+        context: Any = outline, mode().records, mode().policy, settings
         graph = None
         if open_specs is not None:
             graph = self._graph((context, open_specs), outline, open_specs, tensors, False)
@@ -69,7 +69,8 @@ class Graphs:
             if self._eager.get(key, 0) >= _MOST_SIDE_EFFECTS:
                 return None
             if self._fruitless >= _MOST_FRUITLESS:
-                return self._warn("its arguments or the values that it reads keep changing", None)
+                self._warn("its arguments or the values that it reads keep changing", None)
+                return None
             graph = self._trace(key, outline, specs, tensors)
             return graph if graph.holds(tensors) else None
         except Exception as error:

@@ -27,8 +27,8 @@ def converted(function: Callable[..., Any], runtime: object) -> Callable[..., An
     if isinstance(function, types.MethodType):
         return types.MethodType(converted(function.__func__, runtime), function.__self__)
     if isinstance(function, functools.partial):
-        inner = converted(function.func, runtime)
-        return functools.partial(inner, *function.args, **function.keywords)
+        called = converted(function.func, runtime)
+        return functools.partial(called, *function.args, **function.keywords)
     if not isinstance(function, types.FunctionType) or getattr(function, KEEP, False):
         return function
     original, module = function.__code__, function.__globals__.get("__name__", "")
@@ -58,7 +58,7 @@ def converted(function: Callable[..., Any], runtime: object) -> Callable[..., An
 
 
 def converted_source(function: Callable[..., Any]) -> str:
-    plain = getattr(function, "__func__", function)
+    plain: Any = getattr(function, "__func__", function)
     definition = _definition(plain)
     if definition is None:
         raise OSError(f"the source of {plain.__qualname__} cannot be found")

@@ -73,7 +73,7 @@ def _common_type(first: Any, second: Any) -> Spec | None:
     if first is second or (not tensors and (len(given) == 1 or repr(first) == repr(second))):
         return None
     if len(tensors) == 2:
-        a, b = first.spec, second.spec
+        a, b = (each.spec for each in tensors)
         if a.dtype is not b.dtype or (a.rank != b.rank and (a.size, b.size) != (1, 1)):
             raise Mismatch(
                 f"{_described(first)} on one path, and {_described(second)} on the other"

@@ -127,7 +127,7 @@ class Reach:
         if (attributes := getattr(value, "__dict__", None)) is not None:
             self._namespaces.append(attributes)
             self.containers.append(Keys(attributes))
-            self._watch(attributes, attributes.keys() & _read_by_oarlock(type(value)))
+            self._watch(attributes, attributes.keys() & _read_by_oarlock(value.__class__))
 
 
 @functools.lru_cache(256)

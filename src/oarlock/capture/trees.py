@@ -2,7 +2,7 @@
 
 import dataclasses
 import types
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 _LEAF = "leaf"
@@ -22,7 +22,7 @@ class _Held:
         return id(self.value)
 
 
-def flatten(value: Any, is_leaf: Callable[[Any], bool], leaves: list[Any]) -> Hashable:
+def flatten(value: Any, is_leaf: Callable[[Any], bool], leaves: list[Any]) -> Any:
     """Add the leaves of `value` to `leaves`, and give all else about it."""
     kind = type(value)
     if is_leaf(value):

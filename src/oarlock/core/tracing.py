@@ -62,7 +62,9 @@ class OpenSize:
     def __eq__(self, other: object) -> bool:
         if isinstance(other, OpenSize) and other.dim == self.dim:
             return True
-        return self._undecided() if isinstance(other, numbers.Number | OpenSize) else NotImplemented
+        if isinstance(other, numbers.Number | OpenSize):
+            self._undecided()
+        return NotImplemented
 
     def _undecided(self, *others: Any) -> NoReturn:
         raise UndecidedError(f"the size {self.dim} is not known until run time")

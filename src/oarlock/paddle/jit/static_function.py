@@ -37,6 +37,9 @@ settings = _Settings()
 class StaticFunction:
     """Calls `dygraph_function` through a graph that fits the arguments and Python's state."""
 
+    dygraph_function: Callable[..., Any]
+    _input_spec: Sequence[Any] | None
+
     def __init__(self, function: Any, input_spec: Sequence[Any] | None, full_graph: bool) -> None:
         if isinstance(function, StaticFunction):
             function, input_spec = function.dygraph_function, input_spec or function._input_spec
@@ -103,7 +106,7 @@ class StaticFunction:
         declared += [None] * (len(tensors) - len(declared))
         specs = []
         for position, (wanted, x) in enumerate(zip(declared, tensors, strict=True)):
-            key = position, x.spec.dtype, *_open_shape(wanted, x.spec)
+            key: Any = position, x.spec.dtype, *_open_shape(wanted, x.spec)
             if key not in self._open_specs:
                 shape = tuple([symbol() if size == -1 else size for size in key[2:]])
                 self._open_specs[key] = x.spec.dense(shape)
@@ -126,8 +129,7 @@ class StaticFunction:
         for layer in owner.sublayers(include_self=True) if hasattr(owner, "sublayers") else ():  # type: ignore[union-attr]
             if isinstance(layer.forward, StaticFunction):
                 vars(layer)["forward"] = layer.forward.dygraph_function
-        function: Callable[..., Any] = self.dygraph_function
-        return function
+        return self.dygraph_function
 
 
 def _is_array(value: object) -> bool:

@@ -124,7 +124,7 @@ def requires_grad_(self: Tensor, requires_grad: bool = True) -> Tensor:
 
 def _shape(x: Tensor) -> Size:
     """The size of each axis."""
-    return Size(_shown(x.spec.shape) if x.spec.is_symbolic else x.spec.shape)
+    return Size(_shown(x.spec.shape) if x.spec.is_symbolic else x.spec.shape)  # type: ignore[arg-type]
 
 
 def _shown(shape: Shape) -> list[Any]:
