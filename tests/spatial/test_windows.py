@@ -7,6 +7,7 @@ test_convolution = agrees("""
     F.conv1d(leaf(2, 9, 3), leaf(4, 3, 2), leaf(4), 2, "same", data_format="NLC")
     F.conv3d(leaf(1, 2, 4, 5, 3), leaf(4, 2, 2, 3, 1), leaf(4), [1, 2, 1], [1, 0, 0, 1, 1, 1])
     F.conv3d(leaf(1, 3, 4, 3, 2), leaf(4, 2, 2, 2, 2), padding=1, data_format="NDHWC")
+    F.conv1d(floats(1, 2, 0), floats(3, 2, 3), floats(3), padding=2)
     F.conv1d_transpose(leaf(2, 4, 5), leaf(4, 3, 3), leaf(6), 2, 1, 1, 2)
     F.conv1d_transpose(leaf(2, 5, 2), leaf(2, 3, 3), leaf(3), 2, "same", data_format="NLC")
     F.conv2d_transpose(leaf(1, 2, 3, 4), leaf(2, 3, 3, 2), leaf(3), [2, 3], [0, 1, 1, 0], 0, 2)
@@ -21,6 +22,7 @@ test_pooling = agrees(
     F.$kind_pool1d(leaf(2, 3, 9), 4, 3, "same")
     F.$kind_pool3d(leaf(1, 2, 4, 5, 6), [2, 3, 2], 2, [0, 1, 1])
     F.$kind_pool3d(leaf(1, 5, 4, 3, 2), 2, ceil_mode=True, data_format="NDHWC")
+    F.$kind_pool2d(floats(1, 2, 4, 0), 3, 2, 1), F.$kind_pool2d(floats(1, 2, 4, 0), 3, 1, 1)
     F.adaptive_$kind_pool1d(leaf(2, 3, 11), 4)
     F.adaptive_$kind_pool3d(leaf(1, 2, 5, 3, 7), [2, None, 9])
     """,

@@ -16,6 +16,7 @@ from oarlock.core.spec import Spec, dense_strides
 from oarlock.core.tensor import Array, Tensor
 from oarlock.loops import Axes, Axis, Expr, Operand
 from oarlock.ops.rules import require_indices, require_rank, require_shape
+from oarlock.ops.windows import trailing
 
 __all__ = ["span_argmax"]
 
@@ -57,7 +58,7 @@ class SpanArgmax(Op):
             ]
             places = flat[*box].ravel()
             if places.size and 0 <= images[row] < len(x):
-                values = x[images[row], :, *box].reshape(x.shape[1], places.size)
+                values = x[images[row]][trailing(box)].reshape(x.shape[1], places.size)
                 result[row, :, *cell] = places[values.argmax(1)]
         return result
 

@@ -108,8 +108,10 @@ def tap_views(
 
 def steps_over(windows: Windows, extents: Sequence[Dim]) -> Shape:
     pairs = zip(windows, extents, strict=True)
-    # An empty axis stays empty. Most windows' formula says so itself, and keeps symbols simple.
-    return tuple([w.steps(n) * (minimum(n, 1) if w.steps(0) != 0 else 1) for w, n in pairs])
+    # On an empty axis, the formula may give fewer than no steps.
+    return tuple(
+        [w.steps(n) * (minimum(n, 1) if known_less(w.steps(0), 0) else 1) for w, n in pairs]
+    )
 
 
 class Phase(NamedTuple):

@@ -154,9 +154,6 @@ def _resizes(x: Tensor, first: int, size: Any, scale_factor: Any, recompute: Any
             _Resize(axis, extent, _scaled(extent, scale), None if recompute else scale)
             for (axis, extent), scale in scales
         ]
-    if any(known_less(each.extent, 1) or known_less(each.size, 1) for each in resizes):
-        got = f"{[each.extent for each in resizes]} and {[each.size for each in resizes]}"
-        raise ValueError(blame(f"the old and new sizes must be at least 1, but got {got}"))
     return resizes
 
 
@@ -212,6 +209,9 @@ def interpolate(
     layout = "NC" if data_format is None else str(data_format).upper()
     is_last = data_format is not None and is_channels_last(layout, LAYOUTS[rank - 2])
     resizes = _resizes(x, 1 if is_last else 2, size, scale_factor, recompute_scale_factor)
+    if mode != "area" and any(0 in (each.extent, each.size) for each in resizes):
+        got = f"{[each.extent for each in resizes]} and {[each.size for each in resizes]}"
+        raise ValueError(blame(f"the old and new sizes must be at least 1, but got {got}"))
     if all(each.extent == each.size for each in resizes):
         return ops.copy(x)
     if mode != "nearest":

@@ -6,7 +6,7 @@ from typing import Any
 from oarlock import ops
 from oarlock.core.dim import known_less, product
 from oarlock.core.errors import blame
-from oarlock.core.tensor import Tensor
+from oarlock.core.tensor import Tensor, number
 from oarlock.ops.windows import Windows, steps_over
 from oarlock.paddle._floats import uncast, widened
 from oarlock.paddle._public import INPUT, public
@@ -40,11 +40,19 @@ def _windowed(
     return x, windows_over(x.spec.shape[2:], size, stride, padding, 1, bool(ceil_mode), data_format)
 
 
+def _largest(x: Tensor, windows: Windows) -> tuple[Tensor, Tensor]:
+    extents = x.spec.shape[2:]
+    if 0 in extents and 0 not in steps_over(windows, extents):  # Paddle fills such a result with 0
+        x = ops.pad(x, ((0, 0), (0, 0), *[(w.before, w.after) for w in windows]), number(0))
+        windows = tuple([window._replace(before=0, after=0) for window in windows])
+    return ops.max_pool(x, windows)
+
+
 def _maxima(count: int, x: Tensor, settings: _Settings, return_mask: bool, data_format: str) -> Any:
     x, windows = _windowed(count, x, settings, data_format)
     if return_mask and data_format[1] != "C":
         raise ValueError(blame(f"`return_mask` needs the channels first, but got {data_format}"))
-    largest, position = ops.max_pool(x, windows)
+    largest, position = _largest(x, windows)
     if not return_mask:
         return in_format(largest, data_format)
     is_inside = position < ops.size_of(product(x.spec.shape[2:]))
@@ -100,7 +108,7 @@ def _norms(
     if power == 0:
         raise ValueError(blame("`norm_type` must not be 0"))
     if math.isinf(power):
-        extreme = ops.max_pool(x, windows)[0] if power > 0 else -ops.max_pool(-x, windows)[0]
+        extreme = _largest(x, windows)[0] if power > 0 else -_largest(-x, windows)[0]
         return in_format(extreme, data_format)
     sums = ops.sum_pool(ops.power(widened(checks.floats(x)), power), windows)
     if power > 1:  # the root has no slope at 0, where a norm takes the subgradient 0

@@ -168,10 +168,9 @@ class AvgPool3D(_Pool):
 
 class _LPPool(_Pool):
     def __init__(self, norm_type: float, window: tuple[Any, Any, Any, bool], layout: str) -> None:
-        size, stride, padding, ceil_mode = window
-        if isinstance(padding, bool):  # torch has `ceil_mode` in that place
-            padding, ceil_mode = 0, padding
-        super().__init__(size, stride, padding, ceil_mode, layout)
+        if isinstance(window[2], bool):  # torch has `ceil_mode` in the place of `padding`
+            window = *window[:2], 0, window[2]
+        super().__init__(*window, layout)
         self.norm_type = float(norm_type)
 
     def extra_repr(self) -> str:
