@@ -5,7 +5,7 @@ from collections.abc import Collection
 from typing import Any
 
 from oarlock import ops
-from oarlock.core.dim import Dim, Shape, Symbolic, known_less, minimum, product
+from oarlock.core.dim import Dim, Shape, known_less, minimum, product
 from oarlock.core.dtype import DType
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor
@@ -101,13 +101,11 @@ def positive_per_axis(value: Any, name: str, count: int = 2) -> tuple[int, ...]:
 
 def sizes_in(value: Any, name: str, least: int, count: int | None = None) -> Shape:
     """Sizes of at least `least`, which may be symbolic: `count` of them, or any number."""
-    listed = value if isinstance(value, list | tuple) else []
-    if any(isinstance(each, Symbolic) for each in listed):
-        stand_ins = [least if isinstance(each, Symbolic) else each for each in listed]
-        pairs = zip(listed, sizes_in(stand_ins, name, least, count), strict=True)
-        return tuple([each if isinstance(each, Symbolic) else size for each, size in pairs])
     sizes = args.integers(value, name) if count is None else per_axis(value, name, count)
-    return tuple([checks.at_least(size, name, least) for size in sizes])
+    for size in sizes:
+        if known_less(size, least):
+            raise ValueError(blame(f"`{name}` must be at least {least}, but got {size}"))
+    return sizes
 
 
 def margins(padding: Any, data_format: str, count: int = 2) -> list[tuple[int, ...]] | None:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from oarlock import ops
-from oarlock.core.dim import known_less
+from oarlock.core.dim import known_less, minimum
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor
 from oarlock.paddle import _args as args
@@ -31,7 +31,7 @@ def padded(x: Tensor, pairs: _Pairs, mode: str, value: Any) -> Tensor:
     if len(pairs) > len(shape) or any(map(known_less, shape, [-sum(pair) for pair in pairs])):
         got = f"{pairs} for shape {list(shape)}"
         raise ValueError(blame(f"`pad` must fit the axes of `x` and their sizes, but got {got}"))
-    margins = tuple([(max(before, 0), max(after, 0)) for before, after in pairs])
+    margins: Any = tuple([(a - minimum(a, 0), b - minimum(b, 0)) for a, b in pairs])
     if mode == "constant":
         fill = ops.as_operand(args.scalar(value, "value", x.spec.dtype))
         result = ops.pad(x, margins, fill)
@@ -40,7 +40,7 @@ def padded(x: Tensor, pairs: _Pairs, mode: str, value: Any) -> Tensor:
     if list(margins) == pairs:
         return result
     sides = zip(shape, pairs, strict=True)
-    kept = tuple([(max(-before, 0), size + before + after, 1) for size, (before, after) in sides])
+    kept: Any = tuple([(-minimum(a, 0), size + a + b, 1) for size, (a, b) in sides])
     return ops.copy(ops.select(result, kept))
 
 

@@ -11,6 +11,7 @@ from oarlock.core.dim import Dim, Symbolic, known_less
 from oarlock.core.dtype import DType, float32, int64, uint8
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor
+from oarlock.core.tracing import OpenSize
 from oarlock.ops.rules import replaced
 from oarlock.paddle import _args as args
 from oarlock.paddle._floats import uncast
@@ -120,7 +121,7 @@ def _per_spatial_axis(value: Any, name: str, count: int) -> list[Any]:
     values = value if isinstance(value, list | tuple) else [value] * count
     if len(values) != count:
         raise ValueError(blame(f"`{name}` must have {count} entries, but got {len(values)}"))
-    numbers = [each if isinstance(each, Symbolic) else args.real(each, name) for each in values]
+    numbers = [each.dim if isinstance(each, OpenSize) else args.real(each, name) for each in values]
     if not all(isinstance(each, Symbolic) or 0 < each < math.inf for each in numbers):
         error = AssertionError if name == "size" else ValueError
         raise error(blame(f"`{name}` must be positive and finite, but got {numbers}"))

@@ -39,8 +39,9 @@ _MAX_ALIASES = {"input": "x", "return_indices": "return_mask"}
 def output_sizes(x: Tensor, output_size: Any) -> Shape:
     extents = x.spec.shape[2:]
     if isinstance(output_size, list | tuple) and len(output_size) == len(extents):
-        pairs = zip(output_size, extents, strict=True)
-        output_size = [extent if size is None else size for size, extent in pairs]
+        given = sizes_in([0 if size is None else size for size in output_size], "output_size", 0)
+        choices = zip(output_size, given, extents, strict=True)
+        return tuple([extent if wanted is None else size for wanted, size, extent in choices])
     return sizes_in(output_size, "output_size", 0, len(extents))
 
 
