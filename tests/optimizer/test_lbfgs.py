@@ -79,3 +79,19 @@ def test_what_cannot_work_is_named():
     optimizer.line_search_fn = "armijo"
     with pytest.raises(RuntimeError, match="armijo"):
         optimizer.step(closure)
+
+
+@pytest.mark.parametrize(("loss_of", "bound"), [(lambda x: x, -1e6), (paddle.abs, 1e-6)])
+def test_a_search_that_finds_no_flat_point_ends_at_its_best(loss_of, bound):
+    x = paddle.nn.Parameter(paddle.to_tensor(0.3, "float64"))
+    optimizer = paddle.optimizer.LBFGS(max_iter=1, line_search_fn="strong_wolfe", parameters=[x])
+
+    def closure():
+        optimizer.clear_grad()
+        (loss := loss_of(x) * 1).backward()
+        return loss
+
+    optimizer.step(closure)
+
+    assert loss_of(x).item() < bound
+    assert optimizer.state["func_evals"] <= 27

@@ -9,15 +9,8 @@ from oarlock.paddle._public import public
 from oarlock.paddle.framework import checks
 from oarlock.paddle.nn.clip import ClipGradBase
 from oarlock.paddle.optimizer.adam import WithMoments
-from oarlock.paddle.optimizer.optimizer import (
-    Decay,
-    Group,
-    Parameters,
-    Rate,
-    Update,
-    in_one_pass,
-    require_given,
-)
+from oarlock.paddle.optimizer.groups import Decay, Group, Parameters
+from oarlock.paddle.optimizer.optimizer import Rate, Update, in_one_pass, require_given
 from oarlock.paddle.optimizer.state import Slot, State
 
 __all__ = ["Adamax", "Lamb", "NAdam", "RAdam"]

@@ -16,8 +16,9 @@ from oarlock.paddle import _args as args
 from oarlock.paddle._public import public
 from oarlock.paddle.framework import checks
 from oarlock.paddle.nn.clip import ClipGradBase
+from oarlock.paddle.optimizer.groups import Decay, Parameters
 from oarlock.paddle.optimizer.line_search import Trial, strong_wolfe
-from oarlock.paddle.optimizer.optimizer import Decay, Optimizer, Parameters, updating
+from oarlock.paddle.optimizer.optimizer import Optimizer, updating
 
 __all__ = ["LBFGS"]
 

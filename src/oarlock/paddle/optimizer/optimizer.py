@@ -1,6 +1,5 @@
 """What all optimizers share: parameter groups, clipping, weight decay and checkpoints."""
 
-import math
 import numbers
 from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import AbstractContextManager
@@ -10,22 +9,20 @@ from oarlock import ops
 from oarlock.autograd.leaves import clear_grad, grad_of
 from oarlock.core.errors import blame
 from oarlock.core.mode import mode, using
-from oarlock.core.tensor import Tensor, detached, number
+from oarlock.core.tensor import Tensor
 from oarlock.paddle import _args as args
 from oarlock.paddle._missing import missing_attribute
 from oarlock.paddle._public import public
 from oarlock.paddle.framework import checks
 from oarlock.paddle.nn.clip import ClipGradBase, Pairs
+from oarlock.paddle.optimizer.groups import Decay, Group, Grouped, Parameters, operand
 from oarlock.paddle.optimizer.lr import LambdaDecay, LRScheduler
 from oarlock.paddle.optimizer.state import Slot, State, States
-from oarlock.paddle.regularizer.decay import L2Decay, WeightDecayRegularizer
+from oarlock.paddle.regularizer.decay import WeightDecayRegularizer
 
 __all__ = ["Optimizer"]
 
-Group: TypeAlias = dict[str, Any]
-Parameters: TypeAlias = Iterable[Tensor] | Iterable[Group] | None
 Rate: TypeAlias = float | LRScheduler
-Decay: TypeAlias = float | WeightDecayRegularizer | None
 Update: TypeAlias = Callable[[Tensor, Tensor, State, Tensor], None]
 """Changes a tensor and its state, given its gradient and its learning rate."""
 
@@ -38,7 +35,7 @@ def updating() -> AbstractContextManager[None]:
 
 
 @public("paddle.optimizer")
-class Optimizer:
+class Optimizer(Grouped):
     """The base of optimizers.
 
     `parameters` is a list of tensors, or of groups: dicts with "params" and settings of their
@@ -60,68 +57,10 @@ class Optimizer:
             error = ValueError if learning_rate is None else TypeError
             wanted = "a float or an LRScheduler"
             raise error(blame(f"`learning_rate` must be {wanted}, but got {learning_rate!r}"))
-        if parameters is None:
-            raise AttributeError(blame("`parameters` must list what to train, but got None"))
-        if isinstance(parameters, Tensor | dict):
-            got = type(parameters).__name__
-            raise TypeError(blame(f"`parameters` must be a list of tensors or groups, not a {got}"))
+        super().__init__(parameters, weight_decay, grad_clip)
         self._learning_rate = learning_rate
-        self.regularization = _regularizer(weight_decay)
-        self._grad_clip = _clip(grad_clip)
         self._name = name
         self._states = States()
-        self._parameter_list: list[Any] = list(parameters)
-        self._param_groups: list[Any] = self._parameter_list
-        if self._parameter_list and isinstance(self._parameter_list[0], dict):
-            self._param_groups = []
-            for group in self._parameter_list:
-                self._add_param_group(group)
-        else:
-            _require_tensors(self._parameter_list)
-
-    def _add_param_group(self, group: Group) -> None:
-        if "params" not in group:
-            raise AssertionError(blame(f"a group must hold `params`, but got {list(group)}"))
-        given = group["params"]
-        if isinstance(given, set):
-            raise TypeError(blame("a group's `params` must have an order, but got a set"))
-        members = _require_tensors([given] if isinstance(given, Tensor) else list(given))
-        known = {id(each) for earlier in self._param_groups for each in earlier["params"]}
-        if not known.isdisjoint(map(id, members)):
-            raise ValueError(blame("a parameter must be in one group, but got one in several"))
-        _clip(group.get("grad_clip"))
-        factor = checks.real(group.get("learning_rate", 1.0), "learning_rate")
-        for parameter in members:
-            vars(parameter)["optimize_attr"] = {"learning_rate": factor}
-            self._adopt_decay(parameter, group)
-        self._param_groups.append({**group, "params": members})
-
-    def _adopt_decay(self, parameter: Tensor, group: Group) -> None:
-        decay = _regularizer(group.get("weight_decay", self.regularization))
-        vars(parameter)["regularizer"] = decay
-
-    def _groups(self) -> list[Group]:
-        groups = self._param_groups
-        return groups if groups and isinstance(groups[0], dict) else [{"params": groups}]
-
-    def _configure(self, **settings: Any) -> None:
-        """Keep settings as Paddle's attributes, which scripts change between steps."""
-        vars(self).update({f"_{name}": value for name, value in settings.items()})
-
-    def _require_below(self, limit: float = math.inf, **settings: Any) -> None:
-        """Configure numbers that must lie in [0, limit), here and in each group."""
-        self._configure(**settings)
-        for group in [{}, *self._groups()]:
-            for name in settings:
-                value = self._setting(group, name)
-                if value is None or not 0 <= checks.real(value, name) < limit:
-                    raise ValueError(blame(f"`{name}` must lie in [0, {limit}), but got {value}"))
-
-    def _setting(self, group: Group, name: str) -> Any:
-        return group[name] if name in group else getattr(self, f"_{name}")
-
-    def _operands(self, group: Group, *names: str) -> list[Tensor]:
-        return [operand(self._setting(group, name), name) for name in names]
 
     def _rate_operand(self) -> Tensor:
         """This step's learning rate. Updates get it from here and nowhere else."""
@@ -293,11 +232,6 @@ class Optimizer:
         self._states.update({id(each.parameter): each for each in states})
 
 
-def operand(value: Any, name: str) -> Tensor:
-    """A setting as an operand. A tensor stays unread."""
-    return detached(value) if isinstance(value, Tensor) else number(checks.real(value, name))
-
-
 def in_one_pass(step: Callable[..., None], settings: list[Tensor], **attributes: Any) -> Update:
     """The update of an op that takes the parameter, its slots, its gradient, the rate and these."""
 
@@ -323,19 +257,3 @@ def _penalised(parameter: Tensor, trained: Tensor, grad: Tensor, shared: Any) ->
 
 def with_gradients(parameters: Iterable[Tensor]) -> Pairs:
     return [(p, grad) for p in parameters if p.spec.needs_grad and (grad := grad_of(p)) is not None]
-
-
-def _require_tensors(parameters: list[Any]) -> list[Tensor]:
-    return [args.tensor(each, "parameters", TypeError) for each in parameters]
-
-
-def _regularizer(decay: Any) -> WeightDecayRegularizer | None:
-    if decay is None or isinstance(decay, WeightDecayRegularizer):
-        return decay
-    return L2Decay(checks.real(decay, "weight_decay"))
-
-
-def _clip(clip: Any) -> ClipGradBase | None:
-    if clip is None or isinstance(clip, ClipGradBase):
-        return clip
-    raise TypeError(blame(f"`grad_clip` must be one of paddle.nn.ClipGradBy*, but got {clip!r}"))

@@ -9,15 +9,8 @@ from oarlock.core.tensor import Tensor
 from oarlock.paddle._public import public
 from oarlock.paddle.framework import checks
 from oarlock.paddle.nn.clip import ClipGradBase
-from oarlock.paddle.optimizer.optimizer import (
-    Decay,
-    Group,
-    Optimizer,
-    Parameters,
-    Rate,
-    Update,
-    in_one_pass,
-)
+from oarlock.paddle.optimizer.groups import Decay, Group, Parameters
+from oarlock.paddle.optimizer.optimizer import Optimizer, Rate, Update, in_one_pass
 from oarlock.paddle.optimizer.state import Slot, State
 
 __all__ = ["ASGD", "SGD", "Momentum"]
