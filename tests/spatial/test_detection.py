@@ -105,7 +105,7 @@ test_refusals = refuses(
     [
         ([0, 0, 2, 2], [1, 1], "add up to the number of boxes"),
         ([0, 0, 2, 2], [2, -1], "add up to the number of boxes"),
-        ([0, 0, np.nan, 2], [1, 0], "`boxes` must be finite"),
+        ([0, 0, np.nan, 2], [1, 0], "must be finite"),
     ],
 )
 def test_pooling_refuses_boxes_that_it_cannot_place(pool, box, counts, problem):

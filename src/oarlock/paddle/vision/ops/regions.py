@@ -37,13 +37,14 @@ class _Side(NamedTuple):
 
 
 def _regions(
-    x: Tensor, boxes: Tensor, boxes_num: Tensor, output_size: Any
+    x: Tensor, boxes: Tensor, boxes_num: Tensor, output_size: Any, scale: float
 ) -> tuple[Tensor, list[_Side]]:
     """Each box's image, and the boxes' vertical and horizontal sides."""
     batch, _, *extents = checks.floats(with_rank(x, 4)).spec.shape
     rows = ops.cast(box_rows(boxes, "boxes"), x.spec.dtype.widened)
     require_shape(args.tensor(boxes_num, "boxes_num").spec, (batch,), "boxes_num")
-    ops.refuse_any(ops.logical_not(ops.isfinite(rows)), "`boxes` must be finite")
+    is_wild = ops.logical_not(ops.absolute(rows * scale) < 2.0**31)
+    ops.refuse_any(is_wild, "`boxes` times `spatial_scale` must be finite and under 2**31")
     axes = zip((1, 0), positive_per_axis(output_size, "output_size"), extents, strict=True)
     sides = [
         _Side(ops.narrow(rows, 1, at, 1), ops.narrow(rows, 1, at + 2, 1), cells, extent)
@@ -140,11 +141,9 @@ def roi_align(
 
     With `aligned`, a pixel's value lies at its centre.
     """
-    images, sides = _regions(x, boxes, boxes_num, output_size)
-    scale, ratio = (
-        checks.real(spatial_scale, "spatial_scale"),
-        args.integer(sampling_ratio, "sampling_ratio"),
-    )
+    scale = checks.real(spatial_scale, "spatial_scale")
+    images, sides = _regions(x, boxes, boxes_num, output_size, scale)
+    ratio = args.integer(sampling_ratio, "sampling_ratio")
     taps = [_bilinear_taps(side, scale, ratio, bool(aligned)) for side in sides]
     return _blended(ops.transpose(x, (0, 2, 3, 1)), along_axis(images, 0, 3), sides, taps)
 
@@ -172,7 +171,8 @@ def psroi_pool(
     name: str | None = None,
 ) -> Tensor:
     """R-FCN's position-sensitive pooling: each cell averages over channels of its own."""
-    images, sides = _regions(x, boxes, boxes_num, output_size)
+    scale = checks.real(spatial_scale, "spatial_scale")
+    images, sides = _regions(x, boxes, boxes_num, output_size, scale)
     (batch, channels, *extents), cells = x.spec.shape, sides[0].cells * sides[1].cells
     if not may_equal(channels // cells * cells, channels):
         wanted = f"a multiple of {cells} channels, for `output_size`"
@@ -183,7 +183,6 @@ def psroi_pool(
     origins = along_axis(images, 0, 3) * cells + ops.numbering(
         (sides[0].cells, sides[1].cells), x.spec.device
     )
-    scale = checks.real(spatial_scale, "spatial_scale")
     return _blended(features, origins, sides, [_mean_taps(side, scale) for side in sides])
 
 
@@ -208,8 +207,8 @@ def roi_pool(
     name: str | None = None,
 ) -> Tensor:
     """Each cell is the maximum of the whole pixels that it touches, or 0 outside the map."""
-    images, sides = _regions(x, boxes, boxes_num, output_size)
     scale = checks.real(spatial_scale, "spatial_scale")
+    images, sides = _regions(x, boxes, boxes_num, output_size, scale)
     tables, reach = zip(*[_span_table(side, scale) for side in sides], strict=True)
     position = ops.span_argmax(detached(x), images, tables, reach)
     _, channels, height, width = x.spec.shape
