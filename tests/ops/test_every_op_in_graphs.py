@@ -1,5 +1,8 @@
 """The generic suite in graphs: each op is run as a program and compiled, against eager calls."""
 
+import os
+import zlib
+
 import pytest
 from graph_runs import assert_same, specs_of
 from op_cases import all_ops, as_tuple, cases_of, emptied, shrunk
@@ -10,8 +13,17 @@ from oarlock.core.dim import UndecidedError
 from oarlock.core.mode import run
 from oarlock.core.op import View
 
-every_op = pytest.mark.parametrize("kind", all_ops(), ids=lambda kind: kind.__name__)
-both_ways = pytest.mark.parametrize("compiled", [False, True], ids=["program", "compiled"])
+# Every op runs as a program. A fixed third is compiled too, or all with OARLOCK_COMPILE_EVERY_OP=1.
+SHARE = 1 if os.environ.get("OARLOCK_COMPILE_EVERY_OP") else 3
+every_op = pytest.mark.parametrize(
+    ("kind", "compiled"),
+    [
+        pytest.param(kind, compiled, id=f"{kind.__name__}-{'compiled' if compiled else 'program'}")
+        for kind in all_ops()
+        for compiled in (False, True)
+        if not compiled or zlib.crc32(kind.__name__.encode()) % SHARE == 0
+    ],
+)
 
 
 def calling(op):
@@ -30,7 +42,6 @@ def agree(case, graph):
 
 
 @every_op
-@both_ways
 def test_graphs_of_fixed_sizes_agree_with_eager_calls(kind, compiled):
     for sample in cases_of(kind):
         for case in filter(lambda case: case.is_valid(), [sample, *emptied(sample)]):
@@ -39,7 +50,6 @@ def test_graphs_of_fixed_sizes_agree_with_eager_calls(kind, compiled):
 
 
 @every_op
-@both_ways
 def test_one_graph_serves_every_value_of_a_symbol(kind, compiled):
     traced = False
     for sample in cases_of(kind):

@@ -1,6 +1,5 @@
 """The passes in their order, and a graph that is ready to run."""
 
-import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,7 +11,7 @@ from oarlock.compiler.writes import lower_writes, own_results
 from oarlock.core.dim import Symbolic
 from oarlock.core.errors import blame
 from oarlock.core.mode import ROOT, current_mode
-from oarlock.core.tensor import Tensor
+from oarlock.core.tensor import Tensor, spec_of
 from oarlock.core.tracing import current_tracer
 from oarlock.ir.interpreter import interpret, learn_sizes
 from oarlock.ir.program import Block, needed
@@ -20,7 +19,6 @@ from oarlock.ir.rewriter import PassManager
 from oarlock.ir.structural import Sizes, Store
 
 _MOST_SIGNATURES = 64
-_spec_of = operator.attrgetter("spec")
 
 
 def remove_dead_code(block: Block) -> Block:
@@ -52,7 +50,7 @@ class Executable:
     def __call__(self, inputs: Sequence[Tensor], sizes: Sizes | None = None) -> list[Tensor]:
         """The outputs. `sizes` may hold symbols' values, and gets those that the run learns."""
         sizes = {} if sizes is None else sizes
-        key = *map(_spec_of, inputs), *sizes.items()
+        key = *map(spec_of, inputs), *sizes.items()
         learnt = self._fitting.get(key)
         if learnt is None:
             self._require_fit(inputs, sizes)

@@ -8,7 +8,7 @@ from typing import Any
 from oarlock.compiler.schedule import Schedule
 from oarlock.core.dim import Symbolic
 from oarlock.core.spec import CPU
-from oarlock.core.tensor import Tensor
+from oarlock.core.tensor import Tensor, spec_of
 from oarlock.ir.program import Block, Operation, Value, free_values
 from oarlock.ir.structural import Constant, HostCall, Runner, SizeOf, Sizes, Structural
 
@@ -29,7 +29,7 @@ class Segment(Structural):
         return {}
 
     def execute(self, run: Runner, sizes: Sizes, *operands: Tensor) -> Sequence[Tensor]:
-        specs = [x.spec for x in operands]
+        specs = [*map(spec_of, operands)]
         key = *specs, *map(sizes.get, self._symbols)
         schedule = self.schedules.get(key)
         if schedule is None:

@@ -3,14 +3,13 @@
 An op's entry is one lookup: `mode()[Add, x.spec, y.spec](x, y)`.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from typing import Any, Protocol, TypeAlias
 
 from oarlock.core.op import Op
 from oarlock.core.spec import Spec
-from oarlock.core.tensor import Tensor
+from oarlock.core.tensor import Tensor, spec_of
 
 Plan: TypeAlias = Callable[..., Any]
 Planner: TypeAlias = Callable[["Mode", Op, tuple[Spec, ...]], Plan]
@@ -90,15 +89,21 @@ current_mode = ContextVar("oarlock_mode", default=ROOT)
 mode: Callable[[], Mode] = current_mode.get
 
 
-@contextmanager
-def using(chosen: Mode) -> Iterator[None]:
-    token = current_mode.set(chosen)
-    try:
-        yield
-    finally:
-        current_mode.reset(token)
+class using:
+    """Run a block in another mode. A generator would cost as much as two small calls."""
+
+    __slots__ = ("_chosen", "_token")
+
+    def __init__(self, chosen: Mode) -> None:
+        self._chosen = chosen
+
+    def __enter__(self) -> None:
+        self._token = current_mode.set(self._chosen)
+
+    def __exit__(self, *error: object) -> None:
+        current_mode.reset(self._token)
 
 
 def run(op: Op, *operands: Tensor) -> Any:
     """Call any op. An op's own entry does the same in a third of the time."""
-    return mode()[op.signature(*[operand.spec for operand in operands])](*operands)
+    return mode()[op.signature(*map(spec_of, operands))](*operands)

@@ -1,6 +1,7 @@
 """The tensor. Its operators come from `ops`, and Paddle's methods from the facade."""
 
 import functools
+import operator
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeAlias
 from weakref import ref
@@ -80,6 +81,9 @@ class Tensor(TensorMembers):
 
 
 _new = object.__new__
+
+spec_of: Callable[[Tensor], Spec] = operator.attrgetter("spec")
+"""With `map`, it runs no Python code for each tensor."""
 
 
 def wrap(buffer: Any, spec: Spec) -> Tensor:

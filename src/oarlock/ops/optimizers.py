@@ -18,7 +18,7 @@ from oarlock.core.mode import mode
 from oarlock.core.op import Op
 from oarlock.core.samples import Draw, Sample
 from oarlock.core.spec import Spec
-from oarlock.core.tensor import Array, Tensor
+from oarlock.core.tensor import Array, Tensor, spec_of
 from oarlock.loops import Axes, Expr, Operand
 from oarlock.ops.rules import require_shape
 
@@ -245,12 +245,15 @@ class RadamStep(_Step):
 
 def _entry(kind: type[_Step]) -> Callable[..., None]:
     def entry(*operands: Tensor, **attributes: Any) -> None:
-        mode()[kind, *[operand.spec for operand in operands], *attributes.values()](*operands)
+        mode()[kind, *map(spec_of, operands), *attributes.values()](*operands)
 
     return entry
 
 
-scale_state = _entry(ScaleState)
+def scale_state(state: Tensor, factor: Tensor) -> None:
+    mode()[ScaleState, state.spec, factor.spec](state, factor)
+
+
 sgd_step = _entry(SgdStep)
 momentum_step = _entry(MomentumStep)
 adagrad_step = _entry(AdagradStep)
