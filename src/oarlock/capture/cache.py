@@ -12,7 +12,7 @@ from oarlock.capture.tracing import Graph
 from oarlock.capture.variables import SideEffectError
 from oarlock.core.mode import mode
 from oarlock.core.spec import Spec
-from oarlock.core.tensor import Tensor
+from oarlock.core.tensor import Tensor, spec_of
 
 _MOST_SIGNATURES = 64
 _MOST_STATES = 8
@@ -44,7 +44,7 @@ class Graphs:
 
         `open_specs` are the tensors' types with symbols, where the user has declared some.
         """
-        specs = tuple([x.spec for x in tensors])
+        specs = tuple(map(spec_of, tensors))
         context: Any = outline, mode().records, mode().policy, settings
         graph = None
         if open_specs is not None:

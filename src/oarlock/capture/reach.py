@@ -9,7 +9,7 @@ import inspect
 import sys
 import types
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -115,8 +115,8 @@ class Reach:
         if kind is types.SimpleNamespace or kind.__name__ == "Namespace" or not is_library(module):
             self._visit_attributes(value)
         elif module.startswith("oarlock.paddle"):
-            self.containers.append(getattr(value, "__dict__", {}))
-            self._pending += self.containers[-1].values()
+            self.containers.append(Attributes(getattr(value, "__dict__", {}), is_all_read=True))
+            self._pending += self.containers[-1].namespace.values()
 
     def _visit_attributes(self, value: Any) -> None:
         for owner in type(value).__mro__:
@@ -126,7 +126,7 @@ class Reach:
                     self._pending.append(getattr_or_none(value, name))
         if (attributes := getattr(value, "__dict__", None)) is not None:
             self._namespaces.append(attributes)
-            self.containers.append(Keys(attributes))
+            self.containers.append(Attributes(attributes, is_all_read=False))
             self._watch(attributes, attributes.keys() & _read_by_oarlock(value.__class__))
 
 
@@ -140,11 +140,11 @@ def _read_by_oarlock(kind: type) -> set[str]:
     }
 
 
-class Keys:
-    """The names in an object's namespace, to notice new ones."""
+class Attributes(NamedTuple):
+    """An object's namespace. New names in it count, and with `is_all_read` so do all values."""
 
-    def __init__(self, namespace: dict[str, Any]) -> None:
-        self.namespace = namespace
+    namespace: dict[str, Any]
+    is_all_read: bool
 
 
 def getattr_or_none(owner: object, name: str) -> Any:

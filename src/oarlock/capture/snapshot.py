@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from oarlock.capture.reach import ATOMS, Keys, Reach, getattr_or_none
+from oarlock.capture.reach import ATOMS, Attributes, Reach, getattr_or_none
 from oarlock.core.tensor import Tensor
 
 _TENSOR_FIELDS = ("buffer", "spec", "node")
@@ -34,11 +34,10 @@ class Snapshot:
         self._unset = [slot for slot in slots if not _is_set(*slot)]
         self._owners, self._fields = [s[0] for s in self._slots], [s[1] for s in self._slots]
         self._sized = [
-            each.namespace if isinstance(each, Keys) else each for each in reach.containers
+            each.namespace if isinstance(each, Attributes) else each for each in reach.containers
         ]
         self._copies = [each.copy() for each in self._sized]
-        filled = [each for each in reach.containers if not isinstance(each, Keys) and each]
-        self._views = [*filled, *[each.values() for each in filled if isinstance(each, dict)]]
+        self._views = [view for each in reach.containers for view in _contents(each) if view]
         self._arrays = [(each, each.tobytes()) for each in reach.arrays]
         self._lengths, self._values = self._now()
 
@@ -120,6 +119,13 @@ class Randomness:
                 generator.setstate(state)
             else:
                 generator.set_state(state)
+
+
+def _contents(container: Any) -> list[Iterable[Any]]:
+    """Live views of what a container holds."""
+    if isinstance(container, Attributes):
+        return [container.namespace.values()] if container.is_all_read else []
+    return [container, container.values()] if isinstance(container, dict) else [container]
 
 
 def _state_of(generator: Any) -> Any:

@@ -32,6 +32,7 @@ class _Settings:
 
 
 settings = _Settings()
+_ONLY_TENSOR = frozenset([Tensor])
 
 
 class StaticFunction:
@@ -80,10 +81,12 @@ class StaticFunction:
         if self._input_spec and keywords:
             bound = inspect.signature(function).bind(*arguments, **keywords)
             arguments, keywords = bound.args, bound.kwargs
-        tensors: list[Any] = []
-        outline = flatten((arguments, keywords), self._is_leaf, tensors)
-        if self._full_graph:
-            tensors = [x if isinstance(x, Tensor) else to_tensor(x) for x in tensors]
+        if keywords or not _ONLY_TENSOR.issuperset(map(type, arguments)):
+            leaves: list[Any] = []
+            outline = flatten((arguments, keywords), self._is_leaf, leaves)
+            tensors = [x if isinstance(x, Tensor) else to_tensor(x) for x in leaves]
+        else:
+            outline, tensors = _outline_of_tensors(len(arguments)), list(arguments)
         open_specs = self._declared(arguments, tensors) if self._input_spec else None
         traces = self.graphs.traces
         graph = self.graphs.find(outline, tensors, open_specs, default_dtype())
@@ -130,6 +133,11 @@ class StaticFunction:
             if isinstance(layer.forward, StaticFunction):
                 vars(layer)["forward"] = layer.forward.dygraph_function
         return self.dygraph_function
+
+
+@functools.cache
+def _outline_of_tensors(count: int) -> Any:
+    return flatten(((None,) * count, {}), lambda value: value is None, [])
 
 
 def _is_array(value: object) -> bool:
