@@ -162,10 +162,11 @@ def test_the_triplet_layer_uses_its_distance():
     assert loss(T([0.0]), T([3.0]), T([2.0])).item() == 9 - 4 + 1
 
 
-def test_causal_attention_also_obeys_its_mask():
+def test_causal_attention_warns_that_it_replaces_the_mask():
     x = paddle.eye(2).reshape([1, 2, 1, 2])
-    result = F.scaled_dot_product_attention(x, x, x, T([[True, True], [False, True]]), 0.0, True)
-    assert result.tolist() == x.tolist()
+    with pytest.warns(UserWarning, match="replaces `attn_mask`"):
+        result = F.scaled_dot_product_attention(x, x, x, T([[False, True]]), 0.0, True)
+    assert result[0, 0].tolist() == [[1, 0]]
 
 
 def test_ctc_takes_no_labels_and_impossible_ones():

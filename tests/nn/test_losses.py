@@ -16,6 +16,7 @@ test_regression = agrees("""
     tried(nn.L1Loss(), leaf(2, 3), leaf(2, 3))
     tried(nn.SmoothL1Loss("none", 0.7), leaf(2, 3), target=leaf(2, 3))
     F.smooth_l1_loss(leaf(2, 3), leaf(2, 3), delta=2.0, is_huber=False)
+    F.poisson_nll_loss(leaf(2, 3, dtype="float16"), label=leaf(2, 3)).dtype
     tried(nn.PoissonNLLLoss(), leaf(2, 3), leaf(2, 3))
     F.poisson_nll_loss(leaf(2, 3, low=0.1), leaf(2, 3, low=0.2, high=3), False, True, 0.1)
     tried(nn.GaussianNLLLoss(True, 0.5), leaf(2, 3), leaf(2, 3), floats(2, 3, low=0))

@@ -9,6 +9,7 @@ from oarlock.core.dtype import DType, float32
 from oarlock.core.errors import blame
 from oarlock.core.mode import mode, using
 from oarlock.core.tensor import Tensor
+from oarlock.ops.rules import promote
 from oarlock.paddle import _args as args
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -39,6 +40,23 @@ def through_float32(function: _Function) -> _Function:
             return function(*values, **named)
         named = {key: _recast(value, dtype, float32) for key, value in named.items()}
         return _recast(function(*_recast(values, dtype, float32), **named), float32, dtype)
+
+    return _named_after(function, call)
+
+
+def promoting(function: _Function) -> _Function:
+    """`through_float32`, once the float tensors among the arguments have one dtype."""
+    computed = through_float32(function)
+
+    @functools.wraps(function)
+    def call(*values: Any, **named: Any) -> Any:
+        tensors = [x for x in (*values, *named.values()) if isinstance(x, Tensor)]
+        specs = [x.spec for x in tensors if x.spec.dtype.is_float]
+        if len(dtypes := {spec.dtype for spec in specs}) > 1:
+            for dtype in dtypes - {common := promote(specs)}:
+                values = _recast(values, dtype, common)
+                named = {key: _recast(value, dtype, common) for key, value in named.items()}
+        return computed(*values, **named)
 
     return _named_after(function, call)
 

@@ -68,7 +68,7 @@ def _residual_norm(centres: bool) -> Formula:
         quant_min_bound: float,
         residual_alpha: float = 1.0,
     ) -> Any:
-        """The normalised sum, and the sum itself if there is a residual."""
+        """The normalised sum, the sum itself if there is a residual, and a layer norm's moments."""
         total = affine(x, bias=bias)
         total = total if residual is None else total + residual_alpha * residual.reshape(x.shape)
         rows = total.flatten(begin_norm_axis)
@@ -77,7 +77,9 @@ def _residual_norm(centres: bool) -> Formula:
             rows = affine(rows * inverse_rms(rows, [-1], epsilon), norm_weight, norm_bias)
         bounds = quant_max_bound, quant_min_bound
         y = _quantised(rows.reshape(x.shape), quant_scale, quant_round_type, *bounds)
-        return y if residual is None else (y, total)
+        variance, mean = torch.var_mean(total.detach().flatten(begin_norm_axis), -1, correction=0)
+        moments = [each.flatten() for each in (mean, variance)] if centres else []
+        return y, None if residual is None else total, *moments
 
     return formula
 

@@ -1,6 +1,7 @@
 """Scaled dot-product attention."""
 
 import math
+import warnings
 from typing import NamedTuple
 
 from oarlock import ops
@@ -105,9 +106,9 @@ def scaled_dot_product_attention(
 ) -> Tensor:
     """softmax(scale * query @ key.T + attn_mask) @ value, over [batch, length, heads, features].
 
-    The batch may be left out. A bool mask is true where a key is seen, and `is_causal` hides the
-    keys after each query's position. With `enable_gqa`, runs of query heads share a key head.
-    `backend` is a hint that changes nothing in one process.
+    The batch may be left out. A bool mask is true where a key is seen. `is_causal` replaces it
+    with one that hides the keys after each query's position. With `enable_gqa`, runs of query
+    heads share a key head. `backend` is a hint that changes nothing in one process.
     """
     checks.require_tensors({"key": key, "value": value}, optional={})
     is_batched = checks.ranked(query, "query", 3, 4).spec.rank == 4
@@ -116,10 +117,12 @@ def scaled_dot_product_attention(
         got = f"{query.spec.shape[1]} and {key.spec.shape[1]}"
         raise AssertionError(blame(f"unequal numbers of heads need `enable_gqa`, but got {got}"))
     scores = scores_of(query, key, scale or None)
+    if is_causal:
+        if attn_mask is not None:
+            warnings.warn(blame("as in Paddle, `is_causal` replaces `attn_mask`"), stacklevel=2)
+        attn_mask = offsets(*scores.spec.shape[2:]) <= 0
     if attn_mask is not None:
         scores = checks.ranked(masked(scores, attn_mask), "attn_mask", 4)
-    if is_causal:
-        scores = masked(scores, offsets(*scores.spec.shape[2:]) <= 0)
     result = ops.contiguous(swap_heads(attend(scores, value, dropout_p, training).values))
     return result if is_batched else result[0]
 

@@ -6,7 +6,7 @@ from oarlock import ops
 from oarlock.core.tensor import Tensor, from_array
 from oarlock.ops.rules import broadcast_shapes
 from oarlock.paddle import _args as args
-from oarlock.paddle._floats import through_float32
+from oarlock.paddle._floats import promoting
 from oarlock.paddle._public import INPUT_DIM, public, stored
 from oarlock.paddle.framework import checks
 
@@ -33,7 +33,7 @@ def normalize(
 
 
 @public(_PACKAGE, aliases={"x1": "x", "x2": "y", "eps": "epsilon"})
-@through_float32
+@promoting
 def pairwise_distance(
     x: Tensor,
     y: Tensor,
@@ -49,7 +49,7 @@ def pairwise_distance(
 
 
 @public(_PACKAGE, aliases={"dim": "axis"})
-@through_float32
+@promoting
 def cosine_similarity(x1: Tensor, x2: Tensor, axis: int = 1, eps: float = 1e-08) -> Tensor:
     """The cosine of the angle between vectors along `axis`. `eps` is the least denominator."""
     shape = broadcast_shapes(x1.spec.shape, args.tensor(x2, "x2").spec.shape)
@@ -60,7 +60,7 @@ def cosine_similarity(x1: Tensor, x2: Tensor, axis: int = 1, eps: float = 1e-08)
 
 
 @public(_PACKAGE)
-@through_float32
+@promoting
 def pdist(x: Tensor, p: float = 2.0, name: str | None = None) -> Tensor:
     """The distance of order `p` from each row of `x` to each later row, in one vector."""
     count = args.sizes_of(checks.ranked(x, "x", 2, error=AssertionError))[0]

@@ -161,7 +161,7 @@ class Layer(Stateful, Hooked):
         return self.to(f"xpu:{device or 0}" if isinstance(device, int | None) else device)
 
     def astype(self, dtype: args.DTypeLike | None = None) -> Self:
-        """Convert the parameters and the floating buffers."""
+        """Convert the floating parameters and buffers."""
         convert_layers(self.modules(), _dtype_named(dtype), only_floats=True)
         return self
 

@@ -9,7 +9,7 @@ from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor
 from oarlock.ops.rules import require_shape
 from oarlock.paddle import _args as args
-from oarlock.paddle._floats import through_float32
+from oarlock.paddle._floats import promoting
 from oarlock.paddle._public import public
 from oarlock.paddle.framework import checks
 from oarlock.paddle.nn.functional.distance import pairwise_distance
@@ -39,7 +39,7 @@ def _by_sign(label: Tensor, if_one: Tensor, if_minus_one: Tensor) -> Tensor:
 
 
 @public(_PACKAGE)
-@through_float32
+@promoting
 def margin_ranking_loss(
     input: Tensor,
     other: Tensor,
@@ -57,7 +57,7 @@ def margin_ranking_loss(
 
 
 @public(_PACKAGE)
-@through_float32
+@promoting
 def hinge_embedding_loss(
     input: Tensor,
     label: Tensor,
@@ -71,7 +71,7 @@ def hinge_embedding_loss(
 
 
 @public(_PACKAGE)
-@through_float32
+@promoting
 def cosine_embedding_loss(
     input1: Tensor,
     input2: Tensor,
@@ -106,7 +106,7 @@ def _triplet_losses(
 
 
 @public(_PACKAGE)
-@through_float32
+@promoting
 def triplet_margin_loss(
     input: Tensor,
     positive: Tensor,
@@ -148,7 +148,7 @@ def triplet_margin_with_distance_loss(
 
 
 @public(_PACKAGE)
-@through_float32
+@promoting
 def multi_margin_loss(
     input: Tensor,
     label: Tensor,
@@ -170,7 +170,7 @@ def multi_margin_loss(
 
 
 @public(_PACKAGE)
-@through_float32
+@promoting
 def multi_label_margin_loss(
     input: Tensor, label: Tensor, reduction: str = "mean", name: str | None = None
 ) -> Tensor:
@@ -191,7 +191,7 @@ def multi_label_margin_loss(
 
 
 @public(_PACKAGE)
-@through_float32
+@promoting
 def npair_loss(anchor: Tensor, positive: Tensor, labels: Tensor, l2_reg: float = 0.002) -> Tensor:
     """The cross entropy of matching each anchor to the positives of its label, by dot products.
 

@@ -4,9 +4,9 @@ from oarlock import ops
 from oarlock.core.dim import product
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor, detached
-from oarlock.ops.rules import promote, require_rank, require_shape
+from oarlock.ops.rules import require_rank, require_shape
 from oarlock.paddle import _args as args
-from oarlock.paddle._floats import through_float32
+from oarlock.paddle._floats import promoting, through_float32
 from oarlock.paddle._public import public
 from oarlock.paddle.framework import checks
 from oarlock.paddle.nn.functional.loss.reduction import (
@@ -30,7 +30,7 @@ _IGNORED = -100
 
 
 @public(_PACKAGE)
-@through_float32
+@promoting
 def binary_cross_entropy(
     input: Tensor,
     label: Tensor,
@@ -46,7 +46,7 @@ def binary_cross_entropy(
 
 
 @public(_PACKAGE)
-@through_float32
+@promoting
 def log_loss(
     input: Tensor, label: Tensor, epsilon: float = 0.0001, name: str | None = None
 ) -> Tensor:
@@ -68,7 +68,7 @@ def _labelled_logistic(logit: Tensor, label: Tensor, pos_weight: Tensor | None) 
 
 
 @public(_PACKAGE)
-@through_float32
+@promoting
 def binary_cross_entropy_with_logits(
     logit: Tensor,
     label: Tensor,
@@ -87,7 +87,7 @@ def binary_cross_entropy_with_logits(
 
 
 @public(_PACKAGE)
-@through_float32
+@promoting
 def sigmoid_focal_loss(
     logit: Tensor,
     label: Tensor,
@@ -112,7 +112,7 @@ def sigmoid_focal_loss(
 
 
 @public(_PACKAGE)
-@through_float32
+@promoting
 def multi_label_soft_margin_loss(
     input: Tensor,
     label: Tensor,
@@ -136,7 +136,7 @@ def soft_margin_loss(
 
 
 @public(_PACKAGE)
-@through_float32
+@promoting
 def kl_div(
     input: Tensor,
     label: Tensor,
@@ -149,7 +149,6 @@ def kl_div(
     The reduction "batchmean" divides the sum by the size of the first axis.
     """
     checks.one_of(reduction, "reduction", ("mean", "batchmean", "sum", "none"))
-    input = ops.cast(input, promote([input.spec, checks.floats(label, "label").spec]))
     label = detached(alike(label, input))
     chances, logs = (ops.exp(label), label) if log_target else (label, ops.log(label))
     losses = chances * ops.where(chances <= 0, 0, logs - input)
@@ -159,7 +158,7 @@ def kl_div(
 
 
 @public(_PACKAGE)
-@through_float32
+@promoting
 def nll_loss(
     input: Tensor,
     label: Tensor,
@@ -191,7 +190,7 @@ def nll_loss(
 
 
 @public(_PACKAGE)
-@through_float32
+@promoting
 def dice_loss(
     input: Tensor, label: Tensor, epsilon: float = 1e-05, name: str | None = None
 ) -> Tensor:

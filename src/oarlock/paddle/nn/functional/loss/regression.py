@@ -8,7 +8,7 @@ from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor, detached
 from oarlock.ops.rules import require_shape
 from oarlock.paddle import _args as args
-from oarlock.paddle._floats import through_float32
+from oarlock.paddle._floats import promoting
 from oarlock.paddle._public import public
 from oarlock.paddle.framework import checks
 from oarlock.paddle.nn.functional.loss.reduction import alike, reduced
@@ -45,7 +45,7 @@ def l1_loss(
 
 
 @public(_PACKAGE)
-@through_float32
+@promoting
 def smooth_l1_loss(
     input: Tensor,
     label: Tensor,
@@ -67,7 +67,7 @@ def smooth_l1_loss(
 
 
 @public(_PACKAGE)
-@through_float32
+@promoting
 def poisson_nll_loss(
     input: Tensor,
     label: Tensor,
@@ -94,7 +94,7 @@ def poisson_nll_loss(
 
 
 @public(_PACKAGE)
-@through_float32
+@promoting
 def gaussian_nll_loss(
     input: Tensor,
     label: Tensor,
