@@ -1,14 +1,21 @@
-"""Errors that tell a Paddle name which Oarlock lacks from a typo."""
+"""Failed lookups: a name is elsewhere in Oarlock, or only Paddle has it, or it is a typo."""
 
 import functools
 import importlib
-import os
 import sys
 from collections.abc import Callable, Collection, Mapping
-from types import FrameType
+from importlib.machinery import ModuleSpec
+from types import FrameType, ModuleType
 from typing import Any
 
-_NAMES_FILE = os.path.join(os.path.dirname(__file__), "_paddle_names.txt")
+from oarlock.paddle._inner_paths import (
+    InnerLoader,
+    found_elsewhere,
+    held,
+    homes,
+    is_offered,
+    paddle_names,
+)
 
 
 def module_getattr(
@@ -17,15 +24,20 @@ def module_getattr(
     """Make the `__getattr__` of a facade module, which imports `lazy` submodules on first use.
 
     `borrowed` maps names to the submodules that define them, which are also imported late. A module
-    without an `__all__` gets Paddle's, less the names that it lacks.
+    without an `__all__` gets Paddle's, less the names that it lacks. Names that Paddle has here
+    and Oarlock elsewhere are fetched, and so they are for the files that a package has loaded.
     """
+    for name, file in list(vars(sys.modules[module]).items()):
+        is_file = isinstance(file, ModuleType) and file.__name__ == f"{module}.{name}"
+        if is_file and "__getattr__" not in vars(file):
+            vars(file)["__getattr__"] = module_getattr(file.__name__)
 
     def __getattr__(name: str) -> Any:
         if borrowed and name in borrowed:
             home = importlib.import_module(f"{module}.{borrowed[name]}")
             if hasattr(home, name):
                 return getattr(home, name)
-        submodule = f"{module}.{name}"
+        submodule, owner = f"{module}.{name}", _public_path(module)
         # A submodule is in `sys.modules` but not yet an attribute during a circular import.
         if name in lazy or submodule in sys.modules:
             return importlib.import_module(submodule)
@@ -33,24 +45,20 @@ def module_getattr(
         if caller and caller.f_code.co_name == "_handle_fromlist":
             # The import system asks before it loads a submodule, which is no miss yet.
             raise AttributeError(name)
-        owner = _public_path(module)
+        if not name.startswith("_") and (value := found_elsewhere(owner, name)) is not None:
+            return value
         is_own = caller and caller.f_globals.get("__name__", "").startswith("oarlock.")
-        if name == "__all__" and not is_own and owner in _paddle_names()["exports"]:
-            exports = _paddle_names()["exports"][owner]
+        if name == "__all__" and not is_own and owner in paddle_names()["exports"]:
+            exports = paddle_names()["exports"][owner]
             return [each for each in exports if hasattr(sys.modules[module], each)]
+        if name == "__all__" and isinstance(sys.modules[module].__loader__, InnerLoader):
+            return [each for each in homes(owner) if held(owner, each) is not None]
         if caller and _paddle_has(owner, name) and _is_importing_from(caller):
             # `from ... import` would replace an AttributeError's message with its own.
             raise ImportError(_not_implemented(f"{owner}.{name}"), name=owner)
         raise missing_attribute(owner, name)
 
     return __getattr__
-
-
-def also_at(module: str, *files: str) -> None:
-    """Let programs import the names of `module` from files that Paddle has below it."""
-    for path in files:
-        home = sys.modules[f"{module}.{path}"] = sys.modules[module]
-        setattr(home, path.rpartition(".")[2], home)
 
 
 def missing_attribute(owner: str, name: str) -> AttributeError:
@@ -66,15 +74,18 @@ def missing_attribute(owner: str, name: str) -> AttributeError:
 class _MissingModuleFinder:
     """Last on `sys.meta_path`, so it is asked only for modules that nothing else found."""
 
-    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         public = _public_path(name)
         if not public.startswith("paddle.") or not _is_in_facade(name):
-            return
+            return None
+        if name != public and is_offered(public):
+            return ModuleSpec(name, InnerLoader(module_getattr), is_package=True)  # type: ignore[arg-type]
         # `importlib.util.find_spec` is how clients probe for a module, and must answer None.
         asker = sys._getframe(1).f_back
         is_import = asker is not None and asker.f_code.co_name == "_find_and_load_unlocked"
-        if is_import and public in _paddle_names()["module"]:
+        if is_import and public in paddle_names()["module"]:
             raise ModuleNotFoundError(_not_implemented(public), name=name)
+        return None
 
 
 def _not_implemented(path: str) -> str:
@@ -104,20 +115,10 @@ def _paddle_has(owner: str, name: str) -> bool:
 
 @functools.cache
 def _names_of(owner: str) -> frozenset[str]:
-    modules, classes = _paddle_names()["module"], _paddle_names()["class"]
+    modules, classes = paddle_names()["module"], paddle_names()["class"]
     children = (path.rpartition(".") for path in modules)
     submodules = [child for parent, _, child in children if parent == owner]
-    return frozenset([*modules.get(owner, classes.get(owner, ())), *submodules])
-
-
-@functools.cache
-def _paddle_names() -> dict[str, dict[str, list[str]]]:
-    """Real Paddle's names, by the kind of their owner and then by its path."""
-    table: dict[str, dict[str, list[str]]] = {"module": {}, "exports": {}, "class": {}}
-    with open(_NAMES_FILE, encoding="utf-8") as file:
-        for kind, owner, *names in (line.split() for line in file if line[0] != "#"):
-            table[kind][owner] = names
-    return table
+    return frozenset([*modules.get(owner, classes.get(owner, ())), *submodules, *homes(owner)])
 
 
 sys.meta_path.append(_MissingModuleFinder())

@@ -20,3 +20,4 @@ def guard(place: Any = None) -> Iterator[None]:
 
 
 __getattr__ = module_getattr(__name__)
+__path__: list[str] = []  # Paddle's is a package, with inner modules

@@ -1,6 +1,6 @@
 """Datasets, samplers and the loader that makes batches of them."""
 
-from oarlock.paddle._missing import also_at, module_getattr
+from oarlock.paddle._missing import module_getattr
 from oarlock.paddle.io.batches import *
 from oarlock.paddle.io.datasets import *
 from oarlock.paddle.io.reader import *
@@ -9,5 +9,3 @@ from oarlock.paddle.io.shards import *
 from oarlock.paddle.io.workers import *
 
 __getattr__ = module_getattr(__name__)
-also_at(__name__, "dataloader", "dataloader.batch_sampler", "dataloader.collate")
-also_at(__name__, "dataloader.dataset", "dataloader.sampler", "dataloader.worker")

@@ -1,7 +1,6 @@
 """Paddle's tensor functions and methods: one file for each family."""
 
 import inspect
-import sys
 
 from oarlock.paddle._missing import module_getattr
 from oarlock.paddle._public import make_callable
@@ -59,10 +58,6 @@ from oarlock.paddle.tensor.uniques import *
 __getattr__ = module_getattr(__name__)
 make_callable(__name__, as_tensor)
 del make_callable, module_getattr
-
-# Programs import from the files of Paddle's package, which has other families than ours.
-for _name in ("attribute", "manipulation", "math", "ops", "search", "stat", "to_string"):
-    globals()[_name] = sys.modules[f"{__name__}.{_name}"] = sys.modules[__name__]
 
 # Without this, `paddle` would get the family files too, under names that Paddle uses otherwise.
 globals()["__all__"] = [
