@@ -128,6 +128,18 @@ def test_a_box_smaller_than_a_pixel_sends_its_gradient_where_it_sampled():
     assert x.grad.tolist() == [[[[9 / 16, 3 / 16], [3 / 16, 1 / 16]]]]
 
 
+def test_true_boxes_that_share_a_prediction_each_send_a_gradient():
+    def gradient(count):
+        x = paddle.zeros([1, 6, 1, 1])
+        x.stop_gradient = False
+        truth, labels = paddle.full([1, count, 4], 0.25), paddle.zeros([1, count], "int32")
+        V.yolo_loss(x, truth, labels, [4, 4], [0], 1, 0.7, 8).backward()
+        return x.grad.flatten()[0].item()
+
+    # (2 - area) * (sigmoid(0) - x), for each box.
+    assert [gradient(1), gradient(2)] == [31 / 64, 31 / 32]
+
+
 def test_a_box_far_larger_than_its_map_is_refused_before_it_fills_the_memory():
     box = paddle.to_tensor([[0, 0, 1e9, 1e9]])
 

@@ -195,6 +195,12 @@ def test_interpolation_honours_channels_last_in_every_mode(settings):
     np.testing.assert_allclose(got.numpy(), wanted.numpy(), atol=1e-6)
 
 
+def test_a_sample_on_an_element_ignores_an_infinite_neighbour():
+    got = F.interpolate(T([[[1.0, math.inf]]]), [3], mode="linear", align_corners=True)
+
+    assert got.tolist() == [[[1, math.inf, math.inf]]]
+
+
 def test_a_grid_of_one_row_lies_at_the_centre():
     identity = T([[[1.0, 0, 0], [0, 1, 0]]])
 

@@ -13,9 +13,9 @@ from oarlock.ir.program import Block, Operation, Value
 from oarlock.ir.rewriter import Rewriter, rewriting
 from oarlock.ir.structural import Constant
 from oarlock.ops.arithmetic import Add
+from oarlock.ops.batch_norms import BatchNormInference
 from oarlock.ops.convolution import Conv
 from oarlock.ops.epilogues import Finished, to_channels_first, to_channels_last
-from oarlock.ops.norms import BatchNormInference
 from oarlock.ops.pointwise import Pointwise, Unary
 from oarlock.ops.products import Matmul
 from oarlock.ops.views import Reshape, Transpose

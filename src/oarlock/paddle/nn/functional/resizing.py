@@ -93,7 +93,8 @@ def _interpolated(x: Tensor, resize: _Resize, mode: str, corners: bool, centers:
     distance = ops.absolute(taps - places)
     weights = _cubic(distance, -0.75) if is_cubic else 1 - distance
     sources = ops.clip(ops.cast(taps, int64), 0, ops.size_of(resize.extent - 1))
-    return blended_along(x, resize.axis, sources, weights)
+    # A neighbour without weight is not read, so that its NaN or infinity does not spread.
+    return blended_along(x, resize.axis, ops.where(ops.equal(weights, 0), -1, sources), weights)
 
 
 def _antialiased(x: Tensor, resize: _Resize, mode: str, corners: bool) -> Tensor:
