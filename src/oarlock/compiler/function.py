@@ -38,7 +38,7 @@ class CompiledFunction:
         compiled: bool = True,
     ) -> None:
         trace = self.trace = trace or Trace()
-        self._compiled = compiled
+        trace.is_function, self._compiled = True, compiled
         self._leaves = [stand_in(spec) for spec in specs]
         with trace.active():
             inputs, stores = self._trace(function, specs, examples)

@@ -9,7 +9,7 @@ import math
 import operator
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, NoReturn, TypeAlias
 
 
 class UndecidedError(TypeError):
@@ -77,6 +77,12 @@ class Symbolic:
     def __rfloordiv__(self, other: int) -> "Dim":
         return _opaque("floordiv", operator.floordiv, other, self)
 
+    def __mod__(self, other: "Dim") -> "Dim":
+        return self - self // other * other
+
+    def __rmod__(self, other: int) -> "Dim":
+        return other - other // self * self
+
     def __ge__(self, other: "Dim") -> bool:
         return _decide_not_negative(self - other)
 
@@ -91,6 +97,11 @@ class Symbolic:
 
     def __bool__(self) -> bool:
         return self > 0
+
+    def _undecided(self, *others: object) -> NoReturn:
+        raise UndecidedError(f"the size {self} is not known until run time")
+
+    __index__ = __truediv__ = __rtruediv__ = _undecided
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Symbolic) and self.terms == other.terms
@@ -160,6 +171,15 @@ def minimum(a: Dim, b: Dim) -> Dim:
     return b if _known_not_negative(a - b) else _opaque("min", minimum, a, b)
 
 
+def maximum(a: Dim, b: Dim) -> Dim:
+    return a + b - minimum(a, b)
+
+
+def is_size(size: Dim) -> bool:
+    """Whether it is known to be 0 or more."""
+    return known_less(-1, size)
+
+
 def broadcast(a: Dim, b: Dim) -> Dim | None:
     """The size that `a` and `b` broadcast to, or None if they cannot."""
     if a == b or b == 1:
@@ -181,6 +201,10 @@ def _broadcast_of(a: Dim, b: Dim) -> Dim:
 
 
 def _terms(size: Dim) -> _Terms:
+    if isinstance(size, float):
+        raise UndecidedError(
+            f"a size that is not known until run time cannot meet the float {size}"
+        )
     return size.terms if isinstance(size, Symbolic) else {(): size}
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from typing import Any, NoReturn, Protocol
 
-from oarlock.core.dim import Dim, Symbolic, UndecidedError
+from oarlock.core.dim import Dim, Shape, Symbolic, UndecidedError
 from oarlock.core.errors import blame
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array, Tensor
@@ -79,6 +79,15 @@ class OpenSize:
 class Tracer(Protocol):
     shown: Callable[[Symbolic], Any]
     """What `Tensor.shape` holds for a symbolic size."""
+
+    is_function: bool
+    """Whether the graph stands for Python code that would run again on each call."""
+
+    def contents(self, x: Tensor) -> Array:
+        """Like `read`, for integers, which are symbolic if they were computed from sizes."""
+
+    def sizes(self, rule: Callable[..., Sequence[int]], arguments: Any, count: int) -> Shape:
+        """New symbols, for the sizes that `rule(*arguments)` gives on each run."""
 
     def read(self, x: Tensor) -> Array:
         """The values of `x`, if they are known already. Raises UntraceableError if not."""

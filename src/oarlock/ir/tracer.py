@@ -13,8 +13,10 @@ from oarlock import ops
 from oarlock.autograd.node import Bundle, Node, carries_grad, edge_of, owner_of
 from oarlock.autograd.recording import is_recorded, recorded, with_grads
 from oarlock.backends.api import backend
-from oarlock.core.dim import Symbolic, UndecidedError
+from oarlock.core.dim import Shape, Symbolic, UndecidedError, symbol
+from oarlock.core.dtype import bool_
 from oarlock.core.errors import blame
+from oarlock.core.interception import intercepting
 from oarlock.core.mode import ROOT, Mode, Plan, mode, using
 from oarlock.core.op import Op, View
 from oarlock.core.spec import Spec
@@ -22,12 +24,13 @@ from oarlock.core.tensor import Array, Tensor, detached, number, wrap
 from oarlock.core.tracing import UntraceableError, current_tracer, tracer
 from oarlock.eager.plans import viewing
 from oarlock.ir.cells import Cell, ViewCell
-from oarlock.ir.deferred import call_op, pull_back_later
-from oarlock.ir.interpreter import interpret
+from oarlock.ir.contents import contents
+from oarlock.ir.deferred import call_op, defer, pull_back_later
+from oarlock.ir.interpreter import interpret, learn_sizes
 from oarlock.ir.nesting import leaves, mapped
 from oarlock.ir.program import Block, Location, Operation, Value, free_values, needed
 from oarlock.ir.regions import Region, following
-from oarlock.ir.structural import Argument, Constant, Data, HostCall, SizeOf
+from oarlock.ir.structural import Argument, Constant, Data, HostCall, PureCall, SizeOf, Sizes
 from oarlock.ops.copies import Assign
 
 
@@ -60,12 +63,15 @@ class Trace:
         self.edge_specs: dict[int, Spec] = {}
         self.role = "forward"
         self.shown: Callable[[Symbolic], Any] = lambda size: -1
+        self.is_function = False
         self._may_pin = may_pin
+        self._overwritten: list[Value] = []
+        self._sealed: dict[Cell, str] = {}
         self._edges: list[object] = []  # keeps their ids in use
 
     @contextlib.contextmanager
     def active(self) -> Iterator[None]:
-        with _switched(self, TRACING):
+        with intercepting(), _switched(self, TRACING):
             yield
 
     @contextlib.contextmanager
@@ -134,7 +140,13 @@ class Trace:
         results = op.results(*specs)
         taped = records and is_recorded(op, specs, results)
         if taped and not op.has("vjp"):
-            return op.expand(*operands)
+            try:
+                return op.expand(*operands)
+            except UndecidedError:  # it loops over a size, as a recurrent network does
+                late = defer(
+                    self, type(op).__name__, call_op, [op, *operands], with_grads(op, results)
+                )
+                return tuple(late) if len(late) > 1 else late[0]
         results = with_grads(op, results) if taped else results
         compute = functools.partial(self._compute, op, results, records)
         if not taped:
@@ -182,13 +194,48 @@ class Trace:
 
     def _store(self, destination: Tensor, value: Value) -> Tensor:
         cell = self.cell_of(destination)
+        if cell.root in self._sealed:
+            problem = f"a graph cannot write to this memory: {self._sealed[cell.root]}"
+            raise UntraceableError(blame(problem))
         self.regions[-1].note_write(cell, destination)
+        self._overwritten.append(cell.root.value)
         with using(mode().recording(False)):
             while isinstance(cell, ViewCell):
                 earlier = self.tensor(self._value_in(cell.parent))
                 value, cell = self.value_of(cell.op.put(earlier, self.tensor(value))), cell.parent
         cell.value = value
         return destination
+
+    def seal(self, tensors: Sequence[Tensor], reason: str) -> None:
+        """Refuse writes to their memory from now on."""
+        self._sealed.update({self.cell_of(x).root: reason for x in tensors})
+
+    def mark(self) -> tuple[int, int]:
+        return len(self.regions[-1].block.operations), len(self._overwritten)
+
+    def rewind(self, mark: tuple[int, int]) -> bool:
+        """Drop the operations since `mark`, unless they wrote to memory that is older."""
+        region = self.regions[-1]
+        dropped = {result for each in region.block.operations[mark[0] :] for result in each.results}
+        if not dropped.issuperset(self._overwritten[mark[1] :]):
+            return False
+        del region.block.operations[mark[0] :], self._overwritten[mark[1] :]
+        region.defined -= dropped
+        return True
+
+    def hints(self) -> Sizes:
+        """The values that symbols have in the call that is being traced."""
+        sizes: Sizes = {}
+        learn_sizes([*self.examples], [*self.examples.values()], sizes)
+        return sizes
+
+    def sizes(self, rule: Callable[..., Sequence[int]], arguments: Any, count: int) -> Shape:
+        shape = tuple([symbol() for _ in range(count)])
+        # A gradient in a block of its own may need sizes that this block has no use for.
+        kind = HostCall if self.is_function or len(self.regions) > 1 else PureCall
+        carrier = functools.partial(_carrying_sizes, rule)
+        self.call("sizes", carrier, arguments, [Spec((0, *shape), bool_)], kind)
+        return shape
 
     def size(self, size: Symbolic) -> Tensor:
         return self.tensor(self.emit(SizeOf(size), (), [number(0).spec])[0])
@@ -209,14 +256,23 @@ class Trace:
     def read(self, x: Tensor) -> Array:
         if x.spec.is_number and not isinstance(x.buffer, Cell):
             return cast(Array, x.buffer)
+        return self._read(self.value_of(x))
+
+    def contents(self, x: Tensor) -> Array:
         value = self.value_of(x)
-        traced = [each for region in self.regions for each in region.block.operations]
-        operations = needed(traced, [value], effects=False)
+        producers = {result: each for each in self._traced() for result in each.results}
+        return contents(value, producers, self._read)
+
+    def _traced(self) -> list[Operation]:
+        return [each for region in self.regions for each in region.block.operations]
+
+    def _read(self, value: Value) -> Array:
+        operations = needed(self._traced(), [value], effects=False)
         inputs = free_values(operations, [value])
         known = self.examples | {each.value: each.twin() for each in self.captures.values()}
         varies = any(e.has_effect or e.symbols or e.op.updates or e.regions for e in operations)
         if varies or not all(each in known and self._may_pin(known[each]) for each in inputs):
-            problem = f"the values of a tensor, {x.spec}, are not known until the graph runs"
+            problem = f"the values of a tensor, {value.spec}, are not known until the graph runs"
             raise UntraceableError(blame(problem))
         with untraced(), using(mode().recording(False)):
             tensors = [ops.copy(detached(known[each])) for each in inputs]
@@ -254,6 +310,11 @@ def _plan_call(chosen: Mode, op: Op, specs: tuple[Spec, ...]) -> Plan:
 
 TRACING = Mode(records=True)
 TRACING.planner = _plan_call
+
+
+def _carrying_sizes(rule: Callable[..., Sequence[int]], *arguments: Any) -> Tensor:
+    """A run learns symbols from shapes. This one takes no memory."""
+    return ops.full((0, *rule(*arguments)), False, bool_)
 
 
 def _on_host(x: Tensor) -> Array:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from oarlock import loops, ops
-from oarlock.core.dim import Dim, Shape
+from oarlock.core.dim import Dim, Shape, known_less
 from oarlock.core.errors import blame
 from oarlock.core.mode import mode
 from oarlock.core.op import Call, Grads, Op
@@ -74,7 +74,7 @@ class Tile(Op):
     repeats: Shape
 
     def infer(self, x: Spec) -> Spec:
-        if len(self.repeats) < x.rank or any(count < 0 for count in self.repeats):
+        if len(self.repeats) < x.rank or any(known_less(count, 0) for count in self.repeats):
             wanted = f"hold a count, 0 or more, for each of {x.rank} axes"
             raise ValueError(blame(f"`repeat_times` must {wanted}, but got {list(self.repeats)}"))
         return x.dense(tuple([count * size for count, size in self._pairs(x.shape)]))
@@ -125,7 +125,7 @@ class SetSlice(Op):
             start, count, step = span_of(cut, size)
             inside = Axis(count)
             position.append(inside * step + start)
-            if not isinstance(cut, int):
+            if not isinstance(cut, Dim):
                 kept.append(inside)
         return [x[at], Put(position, value[kept])]
 

@@ -17,7 +17,7 @@ from oarlock.ops.rules import require_broadcast_to
 
 __all__ = ["Cut", "broadcast_to", "narrow", "reshape", "select", "swap_last", "transpose", "viewed"]
 
-Cut: TypeAlias = int | tuple[int, Dim, int] | None
+Cut: TypeAlias = Dim | tuple[Dim, Dim, int] | None
 """For one axis: an index that removes it, (start, count, step), or None for all of it."""
 
 
@@ -113,7 +113,7 @@ class Slice(View):
             if cut is not None and any(known_less(e, 0) or known_less(size - 1, e) for e in ends):
                 wanted = f"stay inside axis {axis}, of size {size}"
                 raise IndexError(blame(f"an index must {wanted}, but got {ends[-1]}"))
-            if not isinstance(cut, int):
+            if not isinstance(cut, Dim):
                 shape.append(count)
                 strides.append(stride * step)
         return x.strided(tuple(shape), tuple(strides))
@@ -123,7 +123,8 @@ class Slice(View):
         return sum(span_of(cut, size)[0] * stride for cut, size, stride in parts)
 
     def reference(self, x: Array) -> Array:
-        return x[*map(_numpy_index, self.cuts), ...]  # the ellipsis keeps a 0-D result a view
+        index: Any = map(_numpy_index, self.cuts)
+        return x[*index, ...]  # the ellipsis keeps a 0-D result a view
 
     def vjp(self, grad: Tensor, call: Call) -> Grads:
         return (self.put(ops.zeros(call.specs[0]), grad),)
@@ -138,13 +139,13 @@ class Slice(View):
         yield Sample(draw(5), cuts=((2, 0, 1),))
 
 
-def span_of(cut: Cut, size: Dim) -> tuple[int, Dim, int]:
+def span_of(cut: Cut, size: Dim) -> tuple[Dim, Dim, int]:
     if cut is None:
         return 0, size, 1
-    return (cut, 1, 1) if isinstance(cut, int) else cut
+    return cut if isinstance(cut, tuple) else (cut, 1, 1)
 
 
-def _numpy_index(cut: Cut) -> int | slice:
+def _numpy_index(cut: Cut) -> Dim | slice:
     if not isinstance(cut, tuple):
         return slice(None) if cut is None else cut
     start, count, step = cut
@@ -205,7 +206,7 @@ def select(x: Tensor, cuts: tuple[Cut, ...]) -> Tensor:
     return mode()[Slice, x.spec, cuts](x)
 
 
-def narrow(x: Tensor, axis: int, start: int, count: Dim, step: int = 1) -> Tensor:
+def narrow(x: Tensor, axis: int, start: Dim, count: Dim, step: int = 1) -> Tensor:
     return select(x, (None,) * axis + ((start, count, step),) + (None,) * (x.spec.rank - axis - 1))
 
 

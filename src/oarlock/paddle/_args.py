@@ -1,19 +1,20 @@
 """Paddle's ways of spelling an argument, turned into the one form that ops take."""
 
 import operator
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias, cast
 
 import numpy as np
 
 from oarlock import ops
 from oarlock.backends.api import backend
-from oarlock.core.dim import Dim, known_less, may_equal
-from oarlock.core.dtype import BY_LABEL, BY_NUMPY, DType, bfloat16, int32, int64
+from oarlock.core.dim import Dim, Symbolic, known_less, may_equal
+from oarlock.core.dtype import BY_LABEL, BY_NUMPY, DType, bfloat16, bool_, int32, int64
 from oarlock.core.errors import blame
 from oarlock.core.mode import mode
 from oarlock.core.spec import MAX_RANK, Spec
 from oarlock.core.tensor import Array, Number, Tensor, detached
-from oarlock.core.tracing import OpenSize, tracer
+from oarlock.core.tracing import OpenSize, Tracer, tracer
 from oarlock.ops.rules import require_dtype
 
 DTypeLike: TypeAlias = DType | str | np.dtype[Any] | type
@@ -31,6 +32,18 @@ def values_of(x: Tensor) -> Array:
     if (trace := tracer()) is not None:
         return trace.read(x)
     return np.asarray(backend(x.spec.device).read(x.buffer, x.spec))
+
+
+def _integers_of(x: Tensor) -> list[Any]:
+    """A tensor's values, flat. In a graph, those that come from sizes may be symbolic."""
+    trace = tracer()
+    values = trace.contents(x) if trace and x.spec.dtype in (int32, int64) else values_of(x)
+    return list(values.ravel().tolist())
+
+
+def late_sizes(rule: Callable[..., Sequence[int]], arguments: Any, count: int) -> tuple[Any, ...]:
+    """Symbols for what `rule(*arguments)` gives on each run of the graph that is being built."""
+    return cast(Tracer, tracer()).sizes(rule, arguments, count)
 
 
 def tensor(value: object, name: str, error: type[Exception] = ValueError) -> Tensor:
@@ -120,9 +133,11 @@ def integer(value: Any, name: str) -> int:
     if type(value) is int:
         return value
     if isinstance(value, OpenSize):
-        return cast(int, value.dim)  # code that needs its value raises
-    if isinstance(value, Tensor) and value.spec.size == 1:
-        value = values_of(value).item()
+        value = value.dim
+    elif isinstance(value, Tensor) and value.spec.size == 1:
+        (value,) = _integers_of(value)
+    if isinstance(value, Symbolic):
+        return cast(int, value)  # code that needs its value raises
     try:
         return operator.index(value)
     except (TypeError, AssertionError):
@@ -139,10 +154,18 @@ def integers(value: Any, name: str) -> tuple[int, ...]:
         else:
             return tuple(value)
     if isinstance(value, Tensor | np.ndarray):
-        value = (values_of(value) if isinstance(value, Tensor) else value).ravel().tolist()
+        value = _integers_of(value) if isinstance(value, Tensor) else value.ravel().tolist()
     if isinstance(value, list | tuple | range):
         return tuple([each if type(each) is int else integer(each, name) for each in value])
     return (integer(value, name),)
+
+
+def require_equal(a: Dim, b: Dim, problem: str) -> None:
+    """Raise a ValueError if two sizes differ: now, or when the graph runs."""
+    if not may_equal(a, b):
+        raise ValueError(blame(problem))
+    if a != b:
+        ops.refuse_any(ops.copy(ops.size_of(a - b), bool_), problem)
 
 
 def axis(value: Any, rank: int, name: str = "axis", error: type[Exception] = ValueError) -> int:

@@ -8,9 +8,12 @@ from types import ModuleType
 from typing import Any, Literal, TypeAlias, TypeVar, cast
 
 from oarlock import ops
+from oarlock.core.dim import shapes_may_equal
 from oarlock.core.errors import blame, register_api
+from oarlock.core.interception import divert
 from oarlock.core.mode import mode, using
 from oarlock.core.tensor import Tensor
+from oarlock.core.tracing import tracer
 from oarlock.paddle._args import REQUIRED
 from oarlock.paddle._tensor_names import TENSOR_NAMES
 
@@ -26,6 +29,13 @@ INPUT_DIM = {"input": "x", "dim": "axis"}
 
 _OUT = inspect.Parameter("out", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Any)
 _wrappers: dict[_Function, _Function] = {}
+
+# What these define only computes tensors from its arguments, so a graph may call it when it runs.
+_COMPUTING = ("tensor.", "nn.functional.", "fft", "signal", "vision.ops.", "incubate.", "compat.")
+_NOT_COMPUTING = (
+    "attributes", "conversion", "dtypes", "exchange", "files", "generators", "printing", "proxy",
+    "storage",
+)  # fmt: skip
 
 
 class _GivenTwice(TypeError, ValueError):
@@ -78,9 +88,24 @@ def public(
             setattr(home, each, function)
             if method and each in TENSOR_NAMES:
                 setattr(Tensor, each, function)
+        _make_deferrable(target, home.__name__)
         return cast(_Target, main)
 
     return publish
+
+
+def _make_deferrable(function: _Function, home: str) -> None:
+    is_computing = home.removeprefix("oarlock.paddle.").startswith(_COMPUTING)
+    if is_computing and (not home.endswith(_NOT_COMPUTING) or function.__name__ == "to_tensor"):
+        divert(function, _traced_or_deferred)
+
+
+def _traced_or_deferred(function: _Function, args: Any, keywords: dict[str, Any]) -> Any:
+    if tracer() is None:
+        return function(*args, **keywords)
+    from oarlock.paddle._deferring import attempt  # graphs load only when one is built
+
+    return attempt(function, args, keywords)
 
 
 def _register_methods(kind: type, name: str) -> None:
@@ -98,6 +123,7 @@ def member(function: _Target) -> _Target:
     """Attach a function to Tensor, under its own name, without making it a `paddle` function."""
     register_api(function.__code__, f"paddle.Tensor.{function.__name__}")
     setattr(Tensor, function.__name__, function)
+    _make_deferrable(function, function.__module__)
     return function
 
 
@@ -263,7 +289,10 @@ def _in_place(function: Callable[..., Tensor], kind: bool | str) -> Callable[...
         result = function(source, *args, **keywords)
         if result.spec.shape == x.spec.shape and result.spec.dtype is x.spec.dtype:
             return ops.write(x, result)
-        if result.spec.shape != x.spec.shape and kind != "any shape":
+        if kind != "any shape" and result.spec.shape != x.spec.shape:
+            if shapes_may_equal(result.spec.shape, x.spec.shape):  # a run will tell
+                result = ops.reshape(result, x.spec.shape)
+                return (ops.write if result.spec.dtype is x.spec.dtype else ops.rebind)(x, result)
             got = f"{list(result.spec.shape)} for {list(x.spec.shape)}"
             raise ValueError(blame(f"an in-place result must keep the shape of `x`, but got {got}"))
         return ops.rebind(x, result)

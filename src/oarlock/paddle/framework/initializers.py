@@ -1,7 +1,8 @@
 """First values for parameters, drawn on the host from `paddle.seed`'s generator."""
 
+import contextlib
 import math
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -10,10 +11,11 @@ from oarlock.core.dtype import DType, convert, float32, float64
 from oarlock.core.errors import blame
 from oarlock.core.mode import mode, using
 from oarlock.core.tensor import Array, Tensor, from_array
+from oarlock.core.tracing import UntraceableError
 from oarlock.paddle import _args as args
 from oarlock.paddle._public import public
 from oarlock.paddle.framework import checks
-from oarlock.paddle.tensor.generators import generator
+from oarlock.paddle.tensor.generators import generator, on_each_run
 
 __all__ = [
     "Assign", "Constant", "Initializer", "KaimingNormal", "KaimingUniform", "Normal",
@@ -55,8 +57,16 @@ class Initializer:
     def forward(self, var: Tensor, block: Any = None) -> None:
         if block is not None:
             raise checks.unsupported("`block`, which belongs to static graphs,")
-        values = self._values(cast(_Sizes, var.spec.shape), var.spec.dtype)
-        ops.rebind(var, from_array(convert(values, var.spec.dtype)))
+        values = None
+        if not var.spec.is_symbolic:
+            with contextlib.suppress(UntraceableError):  # it draws, while a graph is being built
+                values = self._tensor(args.sizes_of(var), var.spec.dtype)
+        if values is None:
+            values = on_each_run(type(self).__name__, self._tensor, var.spec.dense())
+        ops.rebind(var, values)
+
+    def _tensor(self, shape: _Sizes, dtype: DType) -> Tensor:
+        return from_array(convert(self._values(shape, dtype), dtype))
 
     def _values(self, shape: _Sizes, dtype: DType) -> Array:
         raise NotImplementedError(blame(f"{type(self).__name__} must define `forward`"))

@@ -132,7 +132,9 @@ class SubsetRandomSampler(Sampler[int]):
         self.indices = indices
 
     def __iter__(self) -> Iterator[int]:
-        return (self.indices[at] for at in generators.generator().permutation(len(self)).tolist())
+        return (
+            self.indices[at] for at in generators.host_generator().permutation(len(self)).tolist()
+        )
 
     def __len__(self) -> int:
         return len(self.indices)

@@ -210,13 +210,16 @@ def is_same_shape(self: Tensor, y: Tensor) -> bool:
 @public(method=True)
 def numel(x: Tensor, name: str | None = None) -> Tensor:
     """The number of elements, as a 0-D int64 tensor."""
-    return ops.full((), math.prod(args.sizes_of(args.tensor(x, "x", TypeError))), int64)
+    return ops.copy(ops.size_of(args.tensor(x, "x", TypeError).spec.size), int64)
 
 
 @public()
 def shape(input: Tensor) -> Tensor:
     """The sizes, as an int64 vector."""
-    return from_array(np.array(args.tensor(input, "input").spec.shape, np.int64))
+    sizes = args.tensor(input, "input").spec.shape
+    if tracer() is None or not sizes:
+        return from_array(np.array(sizes, np.int64))
+    return ops.concat([ops.reshape(ops.copy(ops.size_of(n), int64), (1,)) for n in sizes], 0)
 
 
 @public(method=True, aliases={"obj": "x"})

@@ -19,6 +19,7 @@ from oarlock.core.dtype import (
 )
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Array, Tensor, detached, from_array, set_needs_grad
+from oarlock.core.tracing import tracer
 from oarlock.paddle import _args as args
 from oarlock.paddle._args import DTypeLike, values_of
 from oarlock.paddle._public import member, public
@@ -38,6 +39,10 @@ def to_tensor(
     """Copy a number, a nested list, an array or a tensor into a new leaf."""
     require_available(place, "place")
     chosen = None if dtype is None else args.dtype(dtype)
+    if isinstance(data, Tensor) and tracer() is not None:
+        made = ops.copy(detached(data), chosen)
+        set_needs_grad(made, not stop_gradient)
+        return made
     if isinstance(data, np.ndarray | np.generic):
         values = np.array(data, order="C")
     elif not isinstance(data, Tensor | list | tuple | int | float | complex):

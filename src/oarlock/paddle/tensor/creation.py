@@ -3,7 +3,7 @@
 from typing import Any
 
 from oarlock import ops
-from oarlock.core.dim import Dim
+from oarlock.core.dim import Dim, known_less, minimum
 from oarlock.core.dtype import DType, bool_, complex128
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Number, Tensor, set_needs_grad
@@ -191,9 +191,9 @@ def eye(
     """A matrix with ones on its diagonal and zeros elsewhere."""
     rows = args.integer(num_rows, "num_rows")
     columns = rows if num_columns is None else args.integer(num_columns, "num_columns")
-    if rows < 0 or columns < 0:
+    if known_less(rows, 0) or known_less(columns, 0):
         raise TypeError(blame(f"the sizes must be 0 or more, but got {rows} and {columns}"))
     zero, one = (_filled((), value, dtype) for value in (0, 1))
-    diagonal = ops.broadcast_to(one, (min(rows, columns),))
+    diagonal = ops.broadcast_to(one, (minimum(rows, columns),))
     made = ops.set_diagonal(ops.broadcast_to(zero, (rows, columns)), diagonal, 0, 0, 1)
     return placed(made, device, requires_grad, pin_memory)

@@ -1,7 +1,9 @@
 """Paddle's names for dtypes, their limits, and the default dtype."""
 
 import builtins
+import contextlib
 import enum
+from collections.abc import Iterator
 from typing import Any
 
 import ml_dtypes
@@ -62,6 +64,19 @@ _default = float32
 
 def default_dtype() -> DType:
     return _default
+
+
+@contextlib.contextmanager
+def defaulting_to(chosen: DType) -> Iterator[None]:
+    global _default
+    if chosen is _default:
+        yield
+        return
+    _default, usual = chosen, _default
+    try:
+        yield
+    finally:
+        _default = usual
 
 
 def dtype_or_default(value: DTypeLike | None) -> DType:

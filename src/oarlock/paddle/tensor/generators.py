@@ -1,13 +1,16 @@
 """The source of every random draw, and its state."""
 
+import contextlib
 import copy
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 
 from oarlock.core.errors import blame
+from oarlock.core.spec import Spec
 from oarlock.core.tensor import Tensor, number
-from oarlock.core.tracing import tracer
+from oarlock.core.tracing import UntraceableError, tracer
 from oarlock.paddle._public import public
 from oarlock.paddle.device.places import require_available
 
@@ -18,6 +21,8 @@ __all__ = [
     "Generator", "get_cuda_rng_state", "get_rng_state", "manual_seed", "seed",
     "set_cuda_rng_state", "set_rng_state",
 ]  # fmt: skip
+
+_borrowed: ContextVar["numpy.random.Generator | None"] = ContextVar("oarlock_draws", default=None)
 
 
 class GeneratorState:
@@ -43,35 +48,45 @@ class Generator:
         require_available(device, "device")
         if Generator._only is None:
             made = super().__new__(cls)
-            made.seed()
+            made._restart(_unforeseeable())
             Generator._only = made
         return Generator._only
 
     def manual_seed(self, seed: int) -> "Generator":
         """Restart the draws from `seed`."""
-        self.draws, self._seed = seeded(seed), seed
+        if (trace := tracer()) is not None and trace.is_function:
+            seeded(seed)  # refuses a bad one now
+            trace.call("manual_seed", self._restart, (seed,), [])
+        else:
+            self._restart(seed)
         return self
+
+    def _restart(self, seed: int) -> None:
+        self.draws, self._seed = seeded(seed), seed
 
     def seed(self) -> int:
         """Restart the draws from a seed that cannot be foreseen, and give it."""
-        return self.manual_seed(int.from_bytes(os.urandom(7))).initial_seed()
+        _refuse_in_function()
+        return self.manual_seed(_unforeseeable()).initial_seed()
 
     def initial_seed(self) -> int:
         """The last seed."""
+        _refuse_in_function()
         return self._seed
 
     def random(self) -> int:
         """64 random bits."""
-        return self.draws.bit_generator.random_raw()
+        return host_generator().bit_generator.random_raw()
 
     def get_state(self) -> GeneratorState:
         """Where the draws stand now."""
-        return GeneratorState(self._seed, self.draws.bit_generator.state)
+        return GeneratorState(self.initial_seed(), self.draws.bit_generator.state)
 
     def set_state(self, state: GeneratorState) -> None:
         """Go on from where `get_state` was called."""
         if not isinstance(state, GeneratorState):
             raise TypeError(blame(f"a state must be a GeneratorState, but got {state!r}"))
+        _refuse_in_function()
         self.manual_seed(state.seed).draws.bit_generator.state = copy.deepcopy(state.position)
 
 
@@ -83,9 +98,43 @@ def seeded(seed: int) -> "numpy.random.Generator":
     return default_rng(seed)
 
 
+def _unforeseeable() -> int:
+    return int.from_bytes(os.urandom(7))
+
+
+def _refuse_in_function() -> None:
+    if (trace := tracer()) is not None and trace.is_function:
+        raise UntraceableError(blame("the generator's state is not known until the graph runs"))
+
+
 def generator() -> "numpy.random.Generator":
-    """What to draw from. `paddle.seed` replaces it."""
-    return (Generator._only or Generator()).draws
+    """What to draw a tensor's values from. A graph must do so on each run: see `on_each_run`."""
+    if tracer() is not None:
+        raise UntraceableError(blame("random values are not known until the graph runs"))
+    return _borrowed.get() or (Generator._only or Generator()).draws
+
+
+def host_generator() -> "numpy.random.Generator":
+    """What Python draws from for itself, as it may while a Program is being built."""
+    _refuse_in_function()
+    return Generator().draws
+
+
+@contextlib.contextmanager
+def drawing_from(draws: "numpy.random.Generator") -> Iterator[Callable[[], bool]]:
+    """Make `draws` this thread's `generator`. Gives a test of whether it has been used."""
+    token, start = _borrowed.set(draws), draws.bit_generator.state
+    try:
+        yield lambda: draws.bit_generator.state != start
+    finally:
+        _borrowed.reset(token)
+
+
+def on_each_run(name: str, draw: Callable[..., Tensor], result: Spec, *settings: Any) -> Tensor:
+    """`draw(shape, dtype, *settings)` now, or on each run of the graph that is being built."""
+    if (trace := tracer()) is None:
+        return draw(result.shape, result.dtype, *settings)
+    return trace.call(name, draw, (result.shape, result.dtype, *settings), [result])[0]
 
 
 def next_seed() -> Tensor:

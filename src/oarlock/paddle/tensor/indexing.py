@@ -10,14 +10,16 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from oarlock import ops
-from oarlock.core.dim import Dim, Shape
+from oarlock.core.dim import Dim, Shape, shapes_may_equal
 from oarlock.core.dtype import INTEGERS, bool_, int64
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor, number
+from oarlock.core.tracing import OpenSize, tracer
 from oarlock.ops.rules import broadcast_shapes, require_broadcast_to, require_indices
 from oarlock.paddle import _args as args
 from oarlock.paddle._public import member
 from oarlock.paddle.tensor.conversion import to_tensor
+from oarlock.paddle.tensor.cuts import cut_of, position_of
 
 __all__: list[str] = []
 
@@ -62,26 +64,13 @@ def _plain_cuts(shape: Any, index: Any) -> tuple[ops.Cut, ...] | None:
     cuts: list[ops.Cut] = [None] * len(shape)
     for axis, entry in enumerate(entries):
         size = shape[axis]
-        if type(entry) is int and -size <= entry < size:
+        if type(entry) is int and type(size) is int and -size <= entry < size:
             cuts[axis] = entry % size
         elif type(entry) is slice:
             cuts[axis] = cut_of(entry, size)
         else:
             return None
     return tuple(cuts)
-
-
-def cut_of(entry: slice, size: int) -> ops.Cut:
-    if entry.start is None and entry.stop is None and entry.step is None:
-        return None
-    try:
-        start, stop, step = entry.indices(size)
-    except (TypeError, ValueError, AssertionError):
-        wanted = "have integer bounds and a step other than 0"
-        raise ValueError(blame(f"a slice must {wanted}, but got {entry}")) from None
-    count = len(range(start, stop, step))
-    # A step that is never taken could be large enough to overflow a stride.
-    return (start, count, step) if count > 1 else (start * count, count, 1)
 
 
 def _split(x: Tensor, index: Any) -> tuple[Tensor, Picks]:
@@ -96,11 +85,10 @@ def _split(x: Tensor, index: Any) -> tuple[Tensor, Picks]:
             if entry is not None:
                 picks[len(shape)] = ops.full((int(entry),), 0, int64)
             shape.append(1)
-        elif isinstance(entry, int):
-            if not -sizes[axis] <= entry < sizes[axis]:
-                wanted = f"lie in [{-sizes[axis]}, {sizes[axis]}) on axis {axis}"
-                raise IndexError(blame(f"an index must {wanted}, but got {entry}"))
-            cuts.append(entry % sizes[axis])
+        elif isinstance(entry, int | OpenSize) or (
+            isinstance(entry, Tensor) and not entry.spec.rank
+        ):
+            cuts.append(position_of(entry, sizes[axis], axis))
         elif isinstance(entry, slice):
             cuts.append(cut := cut_of(entry, sizes[axis]))
             shape.append(cut[1] if isinstance(cut, tuple) else sizes[axis])
@@ -129,7 +117,7 @@ def _entries(index: Any, rank: int) -> list[Any]:
 
 def _parsed(entry: Any) -> Any:
     """An int, a bool, a slice, None, an ellipsis, or an integer or bool tensor with axes."""
-    if entry is None or entry is ... or isinstance(entry, bool | slice):
+    if entry is None or entry is ... or isinstance(entry, bool | slice | OpenSize):
         return entry
     if isinstance(entry, int):
         return int(entry)
@@ -142,7 +130,8 @@ def _parsed(entry: Any) -> Any:
         wanted = "an integer, a slice, None, an ellipsis, or integers or bools in a list or tensor"
         got = entry.spec if isinstance(entry, Tensor) else type(entry).__name__
         raise ValueError(blame(f"an index must be {wanted}, but got {got}"))
-    return entry if entry.spec.rank else entry.item()
+    is_late = tracer() is not None and entry.spec.dtype is not bool_
+    return entry if entry.spec.rank or is_late else entry.item()
 
 
 def _axes_used(entry: Any) -> int:
@@ -157,8 +146,11 @@ def positions_of(entry: Tensor, sizes: tuple[int, ...]) -> list[Tensor]:
         return [entry]
     covered = sizes[: entry.spec.rank]
     if entry.spec.shape != covered:
-        got = list(entry.spec.shape)
-        raise IndexError(blame(f"a mask must have shape {list(covered)}, but got {got}"))
+        problem = f"a mask must have shape {list(covered)}, but got {list(entry.spec.shape)}"
+        if not shapes_may_equal(entry.spec.shape, covered):
+            raise IndexError(blame(problem))
+        for own, wanted in zip(entry.spec.shape, covered, strict=True):
+            args.require_equal(own, wanted, problem)
     return columns(ops.nonzero(entry))
 
 

@@ -15,7 +15,7 @@ from oarlock.paddle._args import DTypeLike, IntsLike
 from oarlock.paddle._public import INPUT, public
 from oarlock.paddle.tensor.creation import like, placed, takes_sizes
 from oarlock.paddle.tensor.dtypes import default_dtype, dtype_or_default
-from oarlock.paddle.tensor.generators import generator, seeded
+from oarlock.paddle.tensor.generators import generator, on_each_run, seeded
 
 __all__ = [
     "log_normal", "normal", "rand", "rand_like", "randint", "randint_like", "randn", "randn_like",
@@ -29,17 +29,14 @@ def require_drawable(dtype: DType, allowed: tuple[DType, ...]) -> None:
         raise RuntimeError(blame(f"the dtype must be one of {wanted}, but got {dtype.label}"))
 
 
-def _checked_shape(shape: Any, dtype: DType, allowed: tuple[DType, ...]) -> tuple[int, ...]:
+def _checked(shape: Any, dtype: DType, allowed: tuple[DType, ...]) -> Spec:
     require_drawable(dtype, allowed)
-    sizes = args.integers(shape, "shape")
-    Spec(sizes, dtype)  # refuses an impossible shape
-    return sizes
+    return Spec(args.integers(shape, "shape"), dtype)
 
 
 def _drawn(draw: Callable[..., Array], shape: Any, dtype: DType) -> Array:
     """Values of `draw`, as float32 or float64; a complex dtype gets one for each part."""
-    sizes = _checked_shape(shape, dtype, INEXACT)
-    return draw((*sizes, 2) if dtype.is_complex else sizes, dtype.real.widened.numpy)
+    return draw((*shape, 2) if dtype.is_complex else shape, dtype.real.widened.numpy)
 
 
 def _as_tensor(parts: Array, dtype: DType) -> Tensor:
@@ -50,6 +47,10 @@ def _as_tensor(parts: Array, dtype: DType) -> Tensor:
 
 def draw_uniform(shape: Any, dtype: DType, low: Any = 0, high: Any = 1, seed: int = 0) -> Tensor:
     low, high, seed = args.real(low, "min"), args.real(high, "max"), args.integer(seed, "seed")
+    return on_each_run("uniform", _uniform, _checked(shape, dtype, INEXACT), low, high, seed)
+
+
+def _uniform(shape: Any, dtype: DType, low: float, high: float, seed: int) -> Tensor:
     values = _drawn((seeded(seed) if seed else generator()).random, shape, dtype)
     values *= high - low
     values += low
@@ -59,9 +60,14 @@ def draw_uniform(shape: Any, dtype: DType, low: Any = 0, high: Any = 1, seed: in
 
 
 def draw_normal(shape: Any, dtype: DType, mean: Any = 0, std: Any = 1) -> Tensor:
-    values = _drawn(generator().standard_normal, shape, dtype)
-    values *= args.real(std, "std") * (0.5**0.5 if dtype.is_complex else 1)
+    result, spread = _checked(shape, dtype, INEXACT), args.real(std, "std")
     centre = args.number(mean, "mean") if dtype.is_complex else args.real(mean, "mean")
+    return on_each_run("gaussian", _normal, result, centre, spread)
+
+
+def _normal(shape: Any, dtype: DType, centre: complex, spread: float) -> Tensor:
+    values = _drawn(generator().standard_normal, shape, dtype)
+    values *= spread * (0.5**0.5 if dtype.is_complex else 1)
     values += (centre.real, centre.imag) if isinstance(centre, complex) else centre
     return _as_tensor(values, dtype)
 
@@ -187,6 +193,10 @@ def draw_integers(shape: Any, first: int, end: int, dtype: DType) -> Tensor:
     limits = np.iinfo(dtype.numpy)
     if first < limits.min or end - 1 > limits.max:
         raise IndexError(blame(f"the range must fit in {dtype.label}, but got [{first}, {end})"))
+    return on_each_run("randint", _integers, Spec(shape, dtype), first, end)
+
+
+def _integers(shape: Any, dtype: DType, first: int, end: int) -> Tensor:
     return from_array(generator().integers(first, end, shape, dtype.numpy))
 
 
@@ -202,7 +212,7 @@ def randint(
     first = 0 if high is None else args.integer(low, "low")
     end = args.integer(low if high is None else high, "high")
     chosen = int64 if dtype is None else args.dtype(dtype)
-    return draw_integers(_checked_shape(shape, chosen, (int32, int64)), first, end, chosen)
+    return draw_integers(_checked(shape, chosen, (int32, int64)).shape, first, end, chosen)
 
 
 @public()

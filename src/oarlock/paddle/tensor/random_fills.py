@@ -7,11 +7,12 @@ from oarlock import ops
 from oarlock.core.dtype import FLOATS, NUMBERS, DType, float64, int64
 from oarlock.core.errors import blame
 from oarlock.core.mode import mode, using
+from oarlock.core.spec import Spec
 from oarlock.core.tensor import Tensor, detached, from_array
 from oarlock.paddle import _args as args
 from oarlock.paddle._public import public
 from oarlock.paddle.tensor.dtypes import finfo, iinfo
-from oarlock.paddle.tensor.generators import Generator, generator
+from oarlock.paddle.tensor.generators import Generator, generator, on_each_run
 from oarlock.paddle.tensor.random import draw_integers, draw_normal, draw_uniform, require_drawable
 
 __all__ = ["bernoulli_", "cauchy_", "geometric_", "log_normal_", "normal_"]
@@ -29,8 +30,15 @@ def _setting(value: Any, name: str) -> Any:
 
 
 def _exponential(x: Tensor) -> Tensor:
-    shape, dtype = _float_layout(x)
+    return on_each_run("exponential", _waiting_times, Spec(*_float_layout(x)))
+
+
+def _waiting_times(shape: Any, dtype: DType) -> Tensor:
     return from_array(generator().standard_exponential(shape, dtype.numpy))
+
+
+def _cauchy(shape: Any, dtype: DType) -> Tensor:
+    return from_array(generator().standard_cauchy(shape))
 
 
 def _fill(x: Tensor, values: Tensor) -> Tensor:
@@ -79,7 +87,7 @@ def cauchy_(
     x: Tensor, loc: float | Tensor = 0, scale: float | Tensor = 1, name: str | None = None
 ) -> Tensor:
     """Fill `x` from the Cauchy distribution that has the median `loc` and half-width `scale`."""
-    values = from_array(generator().standard_cauchy(_float_layout(x)[0]))
+    values = on_each_run("cauchy", _cauchy, Spec(_float_layout(x)[0], float64))
     return _fill(x, values * _setting(scale, "scale") + _setting(loc, "loc"))
 
 

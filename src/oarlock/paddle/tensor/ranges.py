@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 
 from oarlock import ops
+from oarlock.core.dim import is_size, maximum
 from oarlock.core.dtype import DType, convert, float64, int64
 from oarlock.core.errors import blame
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array, Tensor, from_array
+from oarlock.core.tracing import tracer
 from oarlock.paddle import _args as args
 from oarlock.paddle._args import DTypeLike
 from oarlock.paddle._public import public
@@ -33,6 +35,8 @@ def arange(
     name: str | None = None,
 ) -> Tensor:
     """The values from `start` up to, but without, `end`, `step` apart."""
+    if tracer() is not None and (made := _open_steps(start, end, step, dtype)) is not None:
+        return placed(made, device, requires_grad, pin_memory)
     bounds = _bounds(start, end, step)
     inferred = default_dtype() if any(isinstance(each, float) for each in bounds) else int64
     chosen = inferred if dtype is None else args.dtype(dtype)
@@ -53,6 +57,20 @@ def range(
     """Like `arange`, but with `end` if a step lands on it, and in floats by default."""
     made = _steps(_bounds(start, end, step), dtype_or_default(dtype), closed=True)
     return placed(made, device, requires_grad)
+
+
+def _open_steps(start: Any, end: Any, step: Any, dtype: DTypeLike | None) -> Tensor | None:
+    """`arange`, if it rises between integers of which one is symbolic."""
+    try:
+        first, last, by = args.integers([0, start, step] if end is None else [start, end, step], "")
+    except TypeError:
+        return None
+    if type(first) is type(last) is int or type(by) is not int or by < 1:
+        return None
+    span = last - first
+    count = ((span if is_size(span) else maximum(span, 0)) + by - 1) // by
+    values = ops.numbering((count,)) * by + ops.size_of(first)
+    return ops.cast(values, int64 if dtype is None else args.dtype(dtype))
 
 
 def _bounds(start: Any, end: Any, step: Any) -> list[float]:

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from oarlock import ops
-from oarlock.core.dim import known_less, may_equal, product
+from oarlock.core.dim import Shape, UndecidedError, known_less, may_equal, product
 from oarlock.core.dtype import DType, int32
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor, from_array
+from oarlock.core.tracing import OpenSize, UntraceableError, tracer
 from oarlock.ops.rules import require_axes
 from oarlock.paddle import _args as args
 from oarlock.paddle._args import REQUIRED, DTypeLike, IntsLike
@@ -41,8 +42,24 @@ def _resolved(old: tuple[int, ...], wanted: tuple[int, ...]) -> tuple[int, ...]:
         if known == 0 or not may_equal(total // -known * -known, total):
             problem = f"`shape` must hold the elements of shape {list(old)}, but got {list(wanted)}"
             raise ValueError(blame(problem))
+        if not isinstance(known, int) and total // -known * -known != total:
+            raise UndecidedError(f"whether {-known} is 0 is not known until run time")
         sizes[sizes.index(-1)] = total // -known
     return tuple(sizes)
+
+
+def _resolved_late(old: Shape, shape: Any) -> Shape:
+    """`_resolved`, for a shape that a graph only knows when it runs."""
+    given = [shape] if not isinstance(shape, list | tuple) else list(shape)
+    given = [each.dim if isinstance(each, OpenSize) else each for each in given]
+    if isinstance(shape, Tensor):
+        return args.late_sizes(_resolved_at_run, (old, shape), len(flatten(shape)))
+    late = args.late_sizes(_resolved_at_run, (old, given), len(given))
+    return tuple([n if type(n) is int and n > 0 else s for n, s in zip(given, late, strict=True)])
+
+
+def _resolved_at_run(old: tuple[int, ...], shape: Any) -> tuple[int, ...]:
+    return _resolved(old, args.integers(shape, "shape"))
 
 
 @public(method=True, twin="view", aliases=INPUT, hot=True)
@@ -55,7 +72,10 @@ def reshape(
     if name is not None and isinstance(shape, int):  # reshape(x, 2, 3)
         shape = shape, name, *more
     old = args.tensor(x, "x").spec.shape
-    return ops.reshape(x, _resolved(old, args.integers(shape, "shape")))
+    try:
+        return ops.reshape(x, _resolved(old, args.integers(shape, "shape")))
+    except (UndecidedError, UntraceableError):
+        return ops.reshape(x, _resolved_late(old, shape))
 
 
 @public(
@@ -170,7 +190,17 @@ def squeeze(x: Tensor, axis: IntsLike | None = None, name: str | None = None) ->
     """`x` without the axes of size 1: all of them, or those among `axis`."""
     shape = args.tensor(x, "x").spec.shape
     axes = args.axes(axis, len(shape))
+    if x.spec.is_symbolic:
+        shape = _as_squeezed(shape, axes, axis is not None)
     return ops.reshape(x, tuple([n for at, n in enumerate(shape) if n != 1 or at not in axes]))
+
+
+def _as_squeezed(shape: Shape, axes: tuple[int, ...], are_named: bool) -> Shape:
+    """As in Paddle, a Program takes an open size to be 1 just if its axis is named."""
+    trace, doubtful = tracer(), [at for at in axes if shape[at] != 1 and may_equal(shape[at], 1)]
+    if doubtful and trace is not None and trace.is_function:
+        raise UndecidedError(f"whether {shape[doubtful[0]]} is 1 is not known until run time")
+    return tuple([1 if are_named and at in doubtful else n for at, n in enumerate(shape)])
 
 
 @public(method=True, twin="view", aliases=INPUT_DIM)

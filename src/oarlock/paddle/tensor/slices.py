@@ -7,6 +7,7 @@ from typing import Any
 from oarlock import ops
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor
+from oarlock.core.tracing import UntraceableError
 from oarlock.ops.rules import (
     replaced,
 )
@@ -15,9 +16,18 @@ from oarlock.paddle._args import IntsLike
 from oarlock.paddle._public import (
     public,
 )
-from oarlock.paddle.tensor.indexing import cut_of, fitted
+from oarlock.paddle.tensor.cuts import cut_of
+from oarlock.paddle.tensor.indexing import fitted
 
 __all__ = ["crop", "narrow", "select_scatter", "slice", "slice_scatter", "strided_slice"]
+
+
+def _bounds(value: Any, name: str) -> Sequence[Any]:
+    """Integers, or the tensors that hold them if only a graph's run knows them."""
+    try:
+        return args.integers(value, name)
+    except UntraceableError:
+        return list(ops.reshape(value, (value.spec.size,)) if isinstance(value, Tensor) else value)
 
 
 def _cuts(x: Tensor, axes: Any, starts: Any, ends: Any, strides: Any) -> tuple[ops.Cut, ...]:
@@ -27,7 +37,7 @@ def _cuts(x: Tensor, axes: Any, starts: Any, ends: Any, strides: Any) -> tuple[o
     if not chosen:
         raise ValueError(blame("`axes` must name one axis or more, but got none"))
     given = {"starts": starts, "ends": ends, "strides": strides}
-    bounds = [args.integers(value, name) for name, value in given.items()]
+    bounds = [_bounds(value, name) for name, value in given.items()]
     for name, values in zip(given, bounds, strict=True):
         if len(values) != len(chosen):
             wanted = f"hold an integer for each of {len(chosen)} axes"

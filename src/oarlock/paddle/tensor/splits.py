@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from oarlock import ops
+from oarlock.core.dim import known_less
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor
 from oarlock.ops.rules import require_rank
@@ -35,15 +36,19 @@ def _section_sizes(sections: Any, size: int) -> list[int]:
         raise TypeError(blame("`num_or_sections` must be an integer or a list, but got a Tensor"))
     if not isinstance(sections, list | tuple):
         count = _part_count(sections, "num_or_sections")
-        if size % count:
-            raise ValueError(blame(f"the number of parts must divide {size}, but got {count}"))
+        if size % count != 0:
+            problem = f"the number of parts must divide {size}, but got {count}"
+            args.require_equal(size % count, 0, problem)
         return [size // count] * count
     sizes = list(args.integers(sections, "num_or_sections"))
     if sizes.count(-1) == 1:
         sizes[sizes.index(-1)] = size - sum(sizes) - 1
-    if sum(sizes) != size or any(each < 0 for each in sizes):
+    if sum(sizes) != size or any(known_less(each, 0) for each in sizes):
         wanted = f"add up to {size}, with at most one -1"
-        raise ValueError(blame(f"`num_or_sections` must {wanted}, but got {list(sections)}"))
+        problem = f"`num_or_sections` must {wanted}, but got {list(sections)}"
+        if any(known_less(each, 0) for each in sizes):
+            raise ValueError(blame(problem))
+        args.require_equal(sum(sizes), size, problem)
     return sizes
 
 
@@ -119,7 +124,10 @@ def unbind(input: Tensor, axis: int = 0) -> list[Tensor]:
 def unstack(x: Tensor, axis: int = 0, num: int | None = None) -> list[Tensor]:
     """A copy of each slice of `x` along `axis`, of which there must be `num` if that is given."""
     along = args.axis_of(x, axis)
-    count = x.spec.shape[along]
-    if num is not None and args.integer(num, "num") != count:
-        raise ValueError(blame(f"`num` must be {count}, the size of the axis, but got {num}"))
+    if num is not None:
+        count, size = args.integer(num, "num"), x.spec.shape[along]
+        args.require_equal(
+            count, size, f"`num` must be {size}, the size of the axis, but got {num}"
+        )
+        x = x if count == size else ops.narrow(x, along, 0, count)
     return [ops.copy(part) for part in unbind(x, axis)]

@@ -1,0 +1,189 @@
+"""A public call that cannot be traced becomes one operation, which makes the call on each run."""
+
+import contextlib
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from oarlock import ops
+from oarlock.autograd.node import carries_grad
+from oarlock.core.dim import Symbolic, UndecidedError, shapes_may_equal
+from oarlock.core.errors import blame
+from oarlock.core.mode import mode, using
+from oarlock.core.spec import Spec
+from oarlock.core.tensor import UNSHARED, Tensor, set_needs_grad
+from oarlock.core.tracing import OpenSize, UntraceableError
+from oarlock.ir.contents import may_hold_sizes
+from oarlock.ir.deferred import defer
+from oarlock.ir.nesting import leaves, mapped
+from oarlock.ir.tracer import Trace, current_trace, untraced
+from oarlock.paddle._probing import Operand, Prober
+from oarlock.paddle.tensor.dtypes import default_dtype, defaulting_to
+from oarlock.paddle.tensor.generators import drawing_from, next_seed, seeded
+
+_VARYING: Any = Tensor | Symbolic | OpenSize
+
+
+class _Slot(int):
+    """Stands for the tensor, or the size, at a position."""
+
+
+class _Traits(NamedTuple):
+    outline: Any
+    """What the call returns, with slots for its tensors."""
+    written: tuple[int, ...]
+    """The positions of the arguments that it changes. Their new values are further results."""
+    echoes: dict[int, int]
+    """Results that are arguments themselves, as positions."""
+    draws: bool
+
+
+def attempt(function: Callable[..., Any], args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+    """Trace a call. If it needs sizes or values that only a run has, defer it."""
+    trace = current_trace()
+    mark = trace.mark()
+    try:
+        return function(*args, **keywords)
+    except Exception as error:
+        call = _Call(function, (args, keywords))
+        reads_values = _was_caused_by(error, UntraceableError)
+        is_open = any(not isinstance(x, Tensor) or x.spec.is_symbolic for x in call.given)
+        if not (reads_values or is_open) or not trace.rewind(mark):
+            raise
+        found = call.probe(trace, reads_values)
+        if found is None and _was_caused_by(error, UndecidedError):
+            shapes = [x.spec if isinstance(x, Tensor) else x for x in call.given]
+            wanted = "sizes that are fixed while the graph is built"
+            raise UndecidedError(blame(f"this call needs {wanted}, but got {shapes}")) from error
+        if found is None:
+            raise
+    return call.record(trace, *found)
+
+
+def _was_caused_by(error: BaseException | None, kind: type[Exception]) -> bool:
+    return error is not None and (
+        isinstance(error, kind) or _was_caused_by(error.__context__, kind)
+    )
+
+
+def _outlined(value: Any, kind: Any) -> tuple[Any, list[Any]]:
+    """`value` with a slot for each distinct `kind` in it, and what the slots stand for."""
+    found = list({id(each): each for each in leaves(kind, value)}.values())
+    slots = {id(each): _Slot(at) for at, each in enumerate(found)}
+    return mapped(lambda each: slots[id(each)], kind, value), found
+
+
+class _Call:
+    """A call, less its tensors and symbolic sizes, with the settings that it was made under."""
+
+    def __init__(self, function: Callable[..., Any], arguments: Any) -> None:
+        self._function, self._name = function, blame("").removesuffix(": ")
+        outline, given = _outlined(arguments, _VARYING)
+        self._outline = mapped(np.copy, np.ndarray, outline)
+        self.given = [each.dim if isinstance(each, OpenSize) else each for each in given]
+        self._policy, self._default = mode().policy, default_dtype()
+        self._shares_memory = False
+
+    def _make(self, given: Sequence[Any]) -> Any:
+        args, keywords = mapped(given.__getitem__, _Slot, self._outline)
+        with using(mode().casting(self._policy)), defaulting_to(self._default):
+            return self._function(*args, **keywords)
+
+    def probe(self, trace: Trace, reads_values: bool) -> tuple[list[Spec], _Traits] | None:
+        operands = [_operand(trace, x) if isinstance(x, Tensor) else x for x in self.given]
+        integers = [each for each in leaves(int, self._outline) if type(each) is int]
+        with untraced():
+            return Prober(self._trial, operands, integers).results(trace.hints(), reads_values)
+
+    def _trial(self, given: list[Any]) -> tuple[list[Spec], _Traits]:
+        tensors = {at: x for at, x in enumerate(given) if isinstance(x, Tensor)}
+        before = {at: _state_of(x) for at, x in tensors.items()}
+        with drawing_from(seeded(0)) as has_drawn:
+            outline, results = _outlined(self._make(given), Tensor)
+        written = tuple([at for at, x in tensors.items() if before[at] != _state_of(x)])
+        if not _holds_only_slots(outline):
+            raise TypeError("a graph cannot give Python values")
+        echoes = {n: at for n, y in enumerate(results) for at, x in tensors.items() if x is y}
+        fresh = [y for n, y in enumerate(results) if n not in echoes]
+        self._shares_memory |= any(_share(x, y) for x in tensors.values() for y in fresh)
+        specs = [x.spec for x in (*results, *map(given.__getitem__, written))]
+        return specs, _Traits(outline, written, echoes, has_drawn())
+
+    def record(self, trace: Trace, specs: list[Spec], traits: _Traits) -> Any:
+        given, self.given = self.given, []  # the graph keeps this object
+        needs_grad = any(isinstance(x, Tensor) and carries_grad(x.spec) for x in given)
+        is_taped = needs_grad and mode().records and any(map(carries_grad, specs))
+        run = functools.partial(self._run, specs, traits.written)
+        if not traits.draws:
+            results = defer(trace, self._name, run, given, specs)
+        elif is_taped:  # the gradient makes the call again, and must meet the same draws
+            seeded_run = functools.partial(_from_seed, run)
+            results = defer(trace, self._name, seeded_run, [next_seed(), *given], specs)
+        else:
+            results = trace.call(self._name, run, tuple(given), specs)
+        count = len(results) - len(traits.written)
+        for at, value in zip(traits.written, results[count:], strict=True):
+            _overwrite(given[at], value, specs[count + traits.written.index(at)].needs_grad)
+        for at, (result, spec) in enumerate(zip(results[:count], specs, strict=False)):
+            if at in traits.echoes:
+                results[at] = given[traits.echoes[at]]
+            elif spec.needs_grad and result.node is None:
+                set_needs_grad(result, True)
+        if self._shares_memory:
+            shared = [*results, *[x for x in given if isinstance(x, Tensor)]]
+            trace.seal(shared, f"{self._name} could only copy it here, where it would share it")
+        return mapped(results.__getitem__, _Slot, traits.outline)
+
+    def _run(self, specs: list[Spec], written: tuple[int, ...], *given: Any) -> list[Tensor]:
+        own = [ops.copy(x) if at in written else x for at, x in enumerate(given)]
+        results = [*_outlined(self._make(own), Tensor)[1], *map(own.__getitem__, written)]
+        got = [x.spec for x in results]
+        if len(got) != len(specs) or not all(map(_fits, got, specs)):
+            problem = f"the graph was built for results of {specs}, but this run gave {got}"
+            raise ValueError(f"{self._name}: {problem}")
+        # A graph may reuse the memory of a result, and so must have it to itself.
+        held = [x for x in own if isinstance(x, Tensor)]
+        return [
+            ops.copy(y) if any(_share(x, y) for x in [*held, *results[:at]]) else y
+            for at, y in enumerate(results)
+        ]
+
+
+def _holds_only_slots(outline: Any) -> bool:
+    if isinstance(outline, list | tuple):
+        return all(map(_holds_only_slots, outline))
+    return outline is None or isinstance(outline, _Slot)
+
+
+def _state_of(x: Tensor) -> tuple[int, bytes]:
+    return x.aliases.version, x.buffer.tobytes()
+
+
+def _operand(trace: Trace, x: Tensor) -> Operand:
+    if may_hold_sizes(x.spec):
+        with contextlib.suppress(UntraceableError):
+            return Operand(x.spec, trace.contents(x))
+    return Operand(x.spec, None)
+
+
+def _share(x: Tensor, y: Tensor) -> bool:
+    return x is y or x.aliases is y.aliases is not UNSHARED
+
+
+def _fits(got: Spec, wanted: Spec) -> bool:
+    return got.dtype is wanted.dtype and shapes_may_equal(got.shape, wanted.shape)
+
+
+def _from_seed(run: Callable[..., list[Tensor]], seed: Tensor, *given: Any) -> list[Tensor]:
+    with drawing_from(seeded(int(seed.buffer))):
+        return run(*given)
+
+
+def _overwrite(x: Tensor, value: Tensor, is_taped: bool) -> None:
+    with using(mode().recording(mode().records and is_taped)):
+        if _fits(value.spec, x.spec):
+            ops.write(x, ops.reshape(value, x.spec.shape))
+        else:
+            ops.rebind(x, value)

@@ -1,0 +1,164 @@
+"""Finds the types of a call's results by making it eagerly, with stand-in sizes and values."""
+
+import itertools
+import math
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias, cast
+
+import numpy as np
+
+from oarlock import ops
+from oarlock.core.dim import Dim, Symbolic, substitute, symbol, symbols_of
+from oarlock.core.dtype import bool_, convert
+from oarlock.core.spec import Spec
+from oarlock.core.tensor import Array, Tensor, from_array, set_needs_grad
+
+Sizes: TypeAlias = Mapping[Symbolic, int]
+
+_USUAL_SIZES = 4, 3, 2, 6, 8, 12, 5, 16, 32, 1
+_STRETCH = 37
+_MOST_ELEMENTS = 2**20  # in a stand-in, unless its constant sizes call for more
+_FEWEST_WITNESSES = 3  # that must agree on a size before a graph relies on it
+
+# Each gets a generator and a shape. Counts, axes, bounds and boxes are each valid in some of them.
+_INTEGERS: list[Callable[[Any, Any], Any]] = [
+    lambda draws, shape: np.ones(shape),
+    lambda draws, shape: np.arange(math.prod(shape)).reshape(shape),
+    lambda draws, shape: np.full(shape, 2),
+    lambda draws, shape: np.zeros(shape),
+    lambda draws, shape: draws.integers(1, 4, shape),
+    lambda draws, shape: np.full(shape, -1),
+    lambda draws, shape: np.full(shape, 3),
+    lambda draws, shape: draws.integers(0, 6, shape),
+    lambda draws, shape: np.full(shape, 4),
+    lambda draws, shape: np.arange(1, math.prod(shape) + 1).reshape(shape),
+    lambda draws, shape: draws.integers(5, 12, shape),
+    lambda draws, shape: -np.arange(1, math.prod(shape) + 1).reshape(shape),
+]
+_FLOATS: list[Callable[[Any, Any], Any]] = [
+    lambda draws, shape: draws.uniform(0.1, 0.9, shape),
+    lambda draws, shape: np.ones(shape),
+    lambda draws, shape: np.broadcast_to(np.arange(shape[-1]) * 9.0 if shape else 9.0, shape),
+    lambda draws, shape: draws.uniform(1, 40, shape),
+    lambda draws, shape: np.zeros(shape),
+    lambda draws, shape: draws.uniform(-2, 2, shape),
+]
+
+
+class Operand(NamedTuple):
+    """A tensor argument, with its values, as Dims, if the trace knows them."""
+
+    spec: Spec
+    contents: Array | None
+
+
+class Trial(NamedTuple):
+    """A call that worked. `traits` is all of its outcome that may not vary."""
+
+    sizes: Sizes
+    specs: list[Spec]
+    traits: Any
+
+
+Runner: TypeAlias = Callable[[list[Any]], tuple[list[Spec], Any]]
+
+
+class Prober:
+    """`run` makes the call on tensors and integers in the places of `operands`."""
+
+    def __init__(
+        self, run: Runner, operands: Sequence[Operand | Symbolic], integers: Sequence[int]
+    ) -> None:
+        self._run, self._operands = run, operands
+        dims = [size for each in operands for size in _dims_of(each)]
+        self._open = [*dict.fromkeys(size for size in dims if isinstance(size, Symbolic))]
+        self._symbols = sorted(symbols_of(dims), key=repr)
+        self._numbers = {*integers, *[size for size in dims if isinstance(size, int)]}
+
+    def results(self, hints: Sizes, reads_values: bool) -> tuple[list[Spec], Any] | None:
+        """The results' types and the call's traits, or None if trials fail or disagree."""
+        trials = self._trials(hints, range(len(_INTEGERS) if reads_values else 4), reads_values)
+        forms = [(each.traits, [(s.rank, s.dtype) for s in each.specs]) for each in trials]
+        if not trials or any(form != forms[0] for form in forms):
+            return None
+        specs = []
+        for at, spec in enumerate(trials[0].specs):
+            seen = zip(*[each.specs[at].shape for each in trials], strict=True)
+            shape = tuple([self._size(trials, sizes, reads_values) for sizes in seen])
+            specs.append(spec.dense(shape).with_grad(any(t.specs[at].needs_grad for t in trials)))
+        return specs, trials[0].traits
+
+    def _trials(self, hints: Sizes, fills: range, reads_values: bool) -> list[Trial]:
+        """The first call that works, and those near it."""
+        for sizes, fill in itertools.product(self._starts(hints), fills):
+            if (first := self._trial(sizes, fill)) is not None:
+                others = [self._trial(each, fill) for each in _variations(sizes)]
+                others += [self._trial(sizes, each) for each in fills[fill + 1 :] if reads_values]
+                return [first, *filter(None, others)]
+        return []
+
+    def _starts(self, hints: Sizes) -> list[Sizes]:
+        if not self._symbols:
+            return [{}]
+        named = sorted(number for number in self._numbers if number > 1)[-6:]
+        equal = [dict.fromkeys(self._symbols, size) for size in (*_USUAL_SIZES, *named)]
+        hinted = {size: hints.get(size) or 4 for size in self._symbols}
+        return [hinted, *equal] if hints else [*equal]
+
+    def _trial(self, sizes: Sizes, fill: int) -> Trial | None:
+        draws = np.random.default_rng(fill)
+        try:
+            with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+                given = [_stand_in(each, sizes, fill, draws) for each in self._operands]
+                return Trial(sizes, *self._run(given))
+        except Exception:  # these stand-ins do not suit the call
+            return None
+
+    def _size(self, trials: list[Trial], seen: Sequence[Dim], reads_values: bool) -> Dim:
+        """A constant or an argument's size if every trial had it, and otherwise a new symbol."""
+        if len(trials) < _FEWEST_WITNESSES and (reads_values or self._symbols):
+            return symbol()
+        if len(set(seen)) == 1:
+            is_explained = seen[0] in self._numbers or seen[0] == 1
+            return seen[0] if is_explained or (seen[0] and not reads_values) else symbol()
+        same = [
+            size
+            for size in self._open
+            if all(substitute(size, t.sizes) == n for t, n in zip(trials, seen, strict=True))
+        ]
+        return same[0] if len(same) == 1 else symbol()
+
+
+def _dims_of(operand: Operand | Symbolic) -> list[Dim]:
+    if isinstance(operand, Symbolic):
+        return [operand]
+    return [*operand.spec.shape, *([] if operand.contents is None else operand.contents.flat)]
+
+
+def _variations(sizes: Sizes) -> Iterator[Sizes]:
+    for each, size in sizes.items():
+        yield from ({**sizes, each: other} for other in (size * _STRETCH, 1) if other != size)
+    if sizes:
+        for scale, shift in (2, 0), (1, 1), (3, 0), (0, 1):
+            yield {each: size * scale + shift for each, size in sizes.items()}
+
+
+def _stand_in(operand: Operand | Symbolic, sizes: Sizes, fill: int, draws: Any) -> Tensor | Dim:
+    if isinstance(operand, Symbolic):
+        return substitute(operand, sizes)
+    spec = operand.spec
+    shape = cast(list[int], [substitute(size, sizes) for size in spec.shape])
+    fixed = math.prod(size for size in spec.shape if isinstance(size, int))
+    if math.prod(shape) > max(_MOST_ELEMENTS, fixed * 256):
+        raise MemoryError
+    if operand.contents is not None:
+        values = np.reshape([substitute(size, sizes) for size in operand.contents.flat], shape)
+    elif spec.dtype is bool_:
+        values = draws.random(shape) < (0.5, 1, 0)[fill % 3]
+    else:
+        fills = _FLOATS if spec.dtype.is_inexact else _INTEGERS
+        values = fills[fill % len(fills)](draws, shape)
+    made = from_array(convert(np.array(values, order="C"), spec.dtype))
+    set_needs_grad(made, spec.needs_grad)
+    return ops.copy(made) if spec.needs_grad else made  # a leaf could not be written to
