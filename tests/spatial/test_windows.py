@@ -31,6 +31,7 @@ test_pooling = agrees(
 
 test_pooling_settings = agrees(
     """
+    F.avg_pool2d(leaf(1, 1, 3, 4), 2, 1, 4)
     F.avg_pool1d(leaf(1, 2, 8), 3, 2, [2, 0], exclusive=False)
     F.avg_pool3d(leaf(1, 1, 4, 4, 5), 3, 2, [1, 0, 0, 1, 1, 1], True, False, 5)
     y, at = F.max_pool3d(leaf(1, 2, 4, 5, 4), 2, 2, 1, True); y, at.numpy()

@@ -94,7 +94,8 @@ def _window_counts(sums: Tensor, windows: Windows, x: Tensor, exclusive: bool) -
         starts = counting(steps[axis - 2], sums.spec.dtype, x) * window.stride
         starts = starts - ops.size_of(window.before)
         ends = ops.minimum(starts + window.size, ops.size_of(x.spec.shape[axis] + margin))
-        lengths = ops.relu(ends - ops.maximum(starts, ops.size_of(-margin)))
+        # Negative far out in the padding, where it leaves the sum of 0 as it is.
+        lengths = ends - ops.maximum(starts, ops.size_of(-margin))
         counts = along_axis(lengths, axis, x.spec.rank) * counts
     return counts
 
