@@ -32,8 +32,8 @@ def bilinear(
     batch = checks.ranked(x1, "x1", 2).spec.shape[0]
     require_shape(x1.spec, (batch, left), "x1")
     require_shape(args.tensor(x2, "x2").spec, (batch, right), "x2")
-    mapped = ops.matmul(x2, ops.reshape(weight, (outputs * left, right)), False, True)
-    terms = ops.reshape(mapped, (batch, outputs, left)) * ops.reshape(x1, (batch, 1, left))
+    mapped = ops.matmul(x1, ops.reshape(ops.transpose(weight, (1, 0, 2)), (left, outputs * right)))
+    terms = ops.reshape(mapped, (batch, outputs, right)) * ops.reshape(x2, (batch, 1, right))
     if bias is None:
         return ops.reduce_sum(terms, (2,))
     require_shape(args.tensor(bias, "bias").spec, (1, outputs), "bias")

@@ -86,6 +86,7 @@ def halves(x: Tensor, axis: int) -> tuple[Tensor, Tensor]:
 
 
 @public(_PACKAGE, aliases=INPUT_DIM)
+@through_float32
 def glu(x: Tensor, axis: int = -1, name: str | None = None) -> Tensor:
     """The first half of `x` along `axis`, times the sigmoid of the second."""
     values, gates = halves(x, axis)
@@ -93,6 +94,7 @@ def glu(x: Tensor, axis: int = -1, name: str | None = None) -> Tensor:
 
 
 @public(_PACKAGE)
+@through_float32
 def swiglu(x: Tensor, y: Tensor | None = None, name: str | None = None) -> Tensor:
     """silu(x) * y. Without `y`, the two are the halves of the last axis of `x`."""
     if y is None:
