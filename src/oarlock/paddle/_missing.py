@@ -5,7 +5,7 @@ import importlib
 import sys
 from collections.abc import Callable, Collection, Mapping
 from importlib.machinery import ModuleSpec
-from types import FrameType, ModuleType
+from types import FrameType
 from typing import Any
 
 from oarlock.paddle._inner_paths import (
@@ -27,9 +27,9 @@ def module_getattr(
     without an `__all__` gets Paddle's, less the names that it lacks. Names that Paddle has here
     and Oarlock elsewhere are fetched, and so they are for the files that a package has loaded.
     """
-    for name, file in list(vars(sys.modules[module]).items()):
-        is_file = isinstance(file, ModuleType) and file.__name__ == f"{module}.{name}"
-        if is_file and "__getattr__" not in vars(file):
+    for name in list(vars(sys.modules[module])):
+        file = sys.modules.get(f"{module}.{name}")
+        if file is not None and "__getattr__" not in vars(file):
             vars(file)["__getattr__"] = module_getattr(file.__name__)
 
     def __getattr__(name: str) -> Any:
