@@ -1,5 +1,7 @@
 """Run a case line as a graph with symbolic sizes, in this process, and compare with eager calls."""
 
+import re
+
 import numpy as np
 from graph_runs import observed
 
@@ -69,6 +71,10 @@ def compare(case, specs_for, compiled=False):
         specs = specs_for(adapter.inputs(call, differentiate=True))
         graph = CompiledFunction(function, specs, compiled=compiled)
     except (UndecidedError, UntraceableError):
+        return "refused"
+    except Exception as error:
+        if not re.search(r"paddle\..*: .*\bS\d+", str(error)):  # names the call and the symbol
+            raise
         return "refused"
     for got, want in zip(run(graph), wanted, strict=True):
         _assert_close(np.asarray(got), np.asarray(want), call)

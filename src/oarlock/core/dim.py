@@ -154,11 +154,23 @@ def may_equal(a: Dim, b: Dim) -> bool:
     difference = a - b
     if isinstance(difference, int):
         return difference == 0
-    return not (known_less(a, b) or known_less(b, a))
+    factor = math.gcd(*[c for factors, c in difference.terms.items() if factors])
+    return difference.terms.get((), 0) % factor == 0 and not (known_less(a, b) or known_less(b, a))
 
 
 def shapes_may_equal(a: Shape, b: Shape) -> bool:
     return a == b or (len(a) == len(b) and all(map(may_equal, a, b)))
+
+
+def is_equal(a: Dim, b: Dim) -> bool:
+    """For a branch that would be wrong if it guessed. Raises if the answer depends on a symbol."""
+    if a != b and may_equal(a, b):
+        raise UndecidedError(f"whether {a} equals {b} is not known until run time")
+    return a == b
+
+
+def shapes_are_equal(a: Shape, b: Shape) -> bool:
+    return a == b or (shapes_may_equal(a, b) and all(map(is_equal, a, b)))
 
 
 def known_less(a: Dim, b: Dim) -> bool:

@@ -12,6 +12,11 @@ def register_api(code: CodeType, name: str) -> None:
     _api_names[id(code)] = name, code
 
 
+def register_like(code: CodeType, model: CodeType) -> None:
+    if id(model) in _api_names:
+        register_api(code, _api_names[id(model)][0])
+
+
 def blame(problem: str) -> str:
     """Prefix `problem` with the API that the user's code called.
 

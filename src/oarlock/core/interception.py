@@ -10,6 +10,8 @@ from collections.abc import Callable, Iterator
 from types import CodeType, FunctionType
 from typing import Any, TypeAlias
 
+from oarlock.core.errors import register_like
+
 Handler: TypeAlias = Callable[[FunctionType, tuple[Any, ...], dict[str, Any]], Any]
 """Gets a function that runs the original code, and the call's arguments."""
 
@@ -57,6 +59,7 @@ def _prepare() -> None:
         template, target = _template(len(own.co_freevars)), functools.partial(handler, original)
         constants = tuple([target if each == "target" else each for each in template.co_consts])
         function.__code__ = template.replace(co_consts=constants, co_name=own.co_name)
+        register_like(function.__code__, own)
         _prepared.append((function, own, function.__code__))
 
 

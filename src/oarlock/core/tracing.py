@@ -16,6 +16,12 @@ class UntraceableError(TypeError):
     """Python asked for something that a graph only has when it runs."""
 
 
+class UnknownValuesError(UntraceableError):
+    """Python asked for the values of a tensor of this `spec`."""
+
+    spec: Spec
+
+
 def no_values(*args: Any, **kwargs: Any) -> NoReturn:
     problem = "a tensor belongs to a graph, and has values only while that graph runs"
     raise UntraceableError(blame(problem))
@@ -56,6 +62,15 @@ class OpenSize:
 
     def __floordiv__(self, other: Any) -> Any:
         return self._combined(other, operator.floordiv)
+
+    def __rfloordiv__(self, other: Any) -> Any:
+        return self._combined(other, lambda own, left: left // own)
+
+    def __mod__(self, other: Any) -> Any:
+        return self._combined(other, operator.mod)
+
+    def __neg__(self) -> Any:
+        return self * -1
 
     __radd__, __rmul__ = __add__, __mul__
 

@@ -21,7 +21,7 @@ from oarlock.core.mode import ROOT, Mode, Plan, mode, using
 from oarlock.core.op import Op, View
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array, Tensor, detached, number, wrap
-from oarlock.core.tracing import UntraceableError, current_tracer, tracer
+from oarlock.core.tracing import UnknownValuesError, UntraceableError, current_tracer, tracer
 from oarlock.eager.plans import viewing
 from oarlock.ir.cells import Cell, ViewCell
 from oarlock.ir.contents import contents
@@ -273,7 +273,9 @@ class Trace:
         varies = any(e.has_effect or e.symbols or e.op.updates or e.regions for e in operations)
         if varies or not all(each in known and self._may_pin(known[each]) for each in inputs):
             problem = f"the values of a tensor, {value.spec}, are not known until the graph runs"
-            raise UntraceableError(blame(problem))
+            error = UnknownValuesError(blame(problem))
+            error.spec = value.spec
+            raise error
         with untraced(), using(mode().recording(False)):
             tensors = [ops.copy(detached(known[each])) for each in inputs]
             (result,) = interpret(Block(inputs, operations, [value]), tensors, {})

@@ -3,18 +3,18 @@
 import contextlib
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from oarlock import ops
 from oarlock.autograd.node import carries_grad
-from oarlock.core.dim import Symbolic, UndecidedError, shapes_may_equal
+from oarlock.core.dim import Symbolic, UndecidedError, symbol, symbols_of
 from oarlock.core.errors import blame
 from oarlock.core.mode import mode, using
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import UNSHARED, Tensor, set_needs_grad
-from oarlock.core.tracing import OpenSize, UntraceableError
+from oarlock.core.tracing import OpenSize, UnknownValuesError, UntraceableError
 from oarlock.ir.contents import may_hold_sizes
 from oarlock.ir.deferred import defer
 from oarlock.ir.nesting import leaves, mapped
@@ -23,6 +23,7 @@ from oarlock.paddle._probing import Operand, Prober
 from oarlock.paddle.tensor.dtypes import default_dtype, defaulting_to
 from oarlock.paddle.tensor.generators import drawing_from, next_seed, seeded
 
+_Error = TypeVar("_Error", bound=Exception)
 _VARYING: Any = Tensor | Symbolic | OpenSize
 
 
@@ -37,7 +38,6 @@ class _Traits(NamedTuple):
     """The positions of the arguments that it changes. Their new values are further results."""
     echoes: dict[int, int]
     """Results that are arguments themselves, as positions."""
-    draws: bool
 
 
 def attempt(function: Callable[..., Any], args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
@@ -48,12 +48,12 @@ def attempt(function: Callable[..., Any], args: tuple[Any, ...], keywords: dict[
         return function(*args, **keywords)
     except Exception as error:
         call = _Call(function, (args, keywords))
-        reads_values = _was_caused_by(error, UntraceableError)
+        reads_values = _cause(error, UntraceableError) is not None
         is_open = any(not isinstance(x, Tensor) or x.spec.is_symbolic for x in call.given)
         if not (reads_values or is_open) or not trace.rewind(mark):
             raise
-        found = call.probe(trace, reads_values)
-        if found is None and _was_caused_by(error, UndecidedError):
+        found = call.probe(trace, reads_values, _cause(error, UnknownValuesError))
+        if found is None and _cause(error, UndecidedError):
             shapes = [x.spec if isinstance(x, Tensor) else x for x in call.given]
             wanted = "sizes that are fixed while the graph is built"
             raise UndecidedError(blame(f"this call needs {wanted}, but got {shapes}")) from error
@@ -62,10 +62,9 @@ def attempt(function: Callable[..., Any], args: tuple[Any, ...], keywords: dict[
     return call.record(trace, *found)
 
 
-def _was_caused_by(error: BaseException | None, kind: type[Exception]) -> bool:
-    return error is not None and (
-        isinstance(error, kind) or _was_caused_by(error.__context__, kind)
-    )
+def _cause(error: BaseException | None, kind: type[_Error]) -> _Error | None:
+    """Checks of arguments often raise an error of their own in the place of the trace's."""
+    return error if error is None or isinstance(error, kind) else _cause(error.__context__, kind)
 
 
 def _outlined(value: Any, kind: Any) -> tuple[Any, list[Any]]:
@@ -84,22 +83,30 @@ class _Call:
         self._outline = mapped(np.copy, np.ndarray, outline)
         self.given = [each.dim if isinstance(each, OpenSize) else each for each in given]
         self._policy, self._default = mode().policy, default_dtype()
-        self._shares_memory = False
+        self._shares_memory = self._draws = False
+        self._resized: set[int] = set()
 
     def _make(self, given: Sequence[Any]) -> Any:
         args, keywords = mapped(given.__getitem__, _Slot, self._outline)
         with using(mode().casting(self._policy)), defaulting_to(self._default):
             return self._function(*args, **keywords)
 
-    def probe(self, trace: Trace, reads_values: bool) -> tuple[list[Spec], _Traits] | None:
+    def probe(
+        self, trace: Trace, reads_values: bool, unknown: UnknownValuesError | None
+    ) -> tuple[list[Spec], _Traits] | None:
         operands = [_operand(trace, x) if isinstance(x, Tensor) else x for x in self.given]
         integers = [each for each in leaves(int, self._outline) if type(each) is int]
         with untraced():
-            return Prober(self._trial, operands, integers).results(trace.hints(), reads_values)
+            found = Prober(self._trial, operands, integers).results(trace.hints(), reads_values)
+        is_data = unknown and unknown.spec.dtype.is_float and unknown.spec.size != 1
+        if found and is_data and not self._draws:  # it may select rows, as detection ops do
+            return [_with_open_rows(spec) for spec in found[0]], found[1]
+        return found
 
     def _trial(self, given: list[Any]) -> tuple[list[Spec], _Traits]:
         tensors = {at: x for at, x in enumerate(given) if isinstance(x, Tensor)}
         before = {at: _state_of(x) for at, x in tensors.items()}
+        shapes = {at: x.spec.shape for at, x in tensors.items()}
         with drawing_from(seeded(0)) as has_drawn:
             outline, results = _outlined(self._make(given), Tensor)
         written = tuple([at for at, x in tensors.items() if before[at] != _state_of(x)])
@@ -107,25 +114,36 @@ class _Call:
             raise TypeError("a graph cannot give Python values")
         echoes = {n: at for n, y in enumerate(results) for at, x in tensors.items() if x is y}
         fresh = [y for n, y in enumerate(results) if n not in echoes]
+        self._draws |= has_drawn()
         self._shares_memory |= any(_share(x, y) for x in tensors.values() for y in fresh)
         specs = [x.spec for x in (*results, *map(given.__getitem__, written))]
-        return specs, _Traits(outline, written, echoes, has_drawn())
+        self._resized |= {at for at in written if given[at].spec.shape != shapes[at]}
+        return specs, _Traits(outline, written, echoes)
 
     def record(self, trace: Trace, specs: list[Spec], traits: _Traits) -> Any:
         given, self.given = self.given, []  # the graph keeps this object
         needs_grad = any(isinstance(x, Tensor) and carries_grad(x.spec) for x in given)
         is_taped = needs_grad and mode().records and any(map(carries_grad, specs))
+        known = symbols_of(
+            n for x in given for n in (x.spec.shape if isinstance(x, Tensor) else [x])
+        )
+        # A run gives these sizes their values, and so can check them. The others it learns.
+        shapes = [[n if symbols_of([n]) <= known else None for n in spec.shape] for spec in specs]
+        arguments = [tuple(map(tuple, shapes)), *given]
         run = functools.partial(self._run, specs, traits.written)
-        if not traits.draws:
-            results = defer(trace, self._name, run, given, specs)
+        if not self._draws:
+            results = defer(trace, self._name, run, arguments, specs)
         elif is_taped:  # the gradient makes the call again, and must meet the same draws
             seeded_run = functools.partial(_from_seed, run)
-            results = defer(trace, self._name, seeded_run, [next_seed(), *given], specs)
+            results = defer(trace, self._name, seeded_run, [next_seed(), *arguments], specs)
         else:
-            results = trace.call(self._name, run, tuple(given), specs)
+            results = trace.call(self._name, run, tuple(arguments), specs)
         count = len(results) - len(traits.written)
         for at, value in zip(traits.written, results[count:], strict=True):
-            _overwrite(given[at], value, specs[count + traits.written.index(at)].needs_grad)
+            _overwrite(
+                given[at],
+                value if at in self._resized else ops.reshape(value, given[at].spec.shape),
+            )
         for at, (result, spec) in enumerate(zip(results[:count], specs, strict=False)):
             if at in traits.echoes:
                 results[at] = given[traits.echoes[at]]
@@ -136,11 +154,13 @@ class _Call:
             trace.seal(shared, f"{self._name} could only copy it here, where it would share it")
         return mapped(results.__getitem__, _Slot, traits.outline)
 
-    def _run(self, specs: list[Spec], written: tuple[int, ...], *given: Any) -> list[Tensor]:
+    def _run(
+        self, specs: list[Spec], written: tuple[int, ...], shapes: Any, *given: Any
+    ) -> list[Tensor]:
         own = [ops.copy(x) if at in written else x for at, x in enumerate(given)]
         results = [*_outlined(self._make(own), Tensor)[1], *map(own.__getitem__, written)]
         got = [x.spec for x in results]
-        if len(got) != len(specs) or not all(map(_fits, got, specs)):
+        if len(got) != len(specs) or not all(map(_fits, got, specs, shapes)):
             problem = f"the graph was built for results of {specs}, but this run gave {got}"
             raise ValueError(f"{self._name}: {problem}")
         # A graph may reuse the memory of a result, and so must have it to itself.
@@ -161,6 +181,11 @@ def _state_of(x: Tensor) -> tuple[int, bytes]:
     return x.aliases.version, x.buffer.tobytes()
 
 
+def _with_open_rows(spec: Spec) -> Spec:
+    shape = (symbol(), *spec.shape[1:]) if spec.rank else ()
+    return spec.dense(shape).with_grad(spec.needs_grad)
+
+
 def _operand(trace: Trace, x: Tensor) -> Operand:
     if may_hold_sizes(x.spec):
         with contextlib.suppress(UntraceableError):
@@ -172,8 +197,9 @@ def _share(x: Tensor, y: Tensor) -> bool:
     return x is y or x.aliases is y.aliases is not UNSHARED
 
 
-def _fits(got: Spec, wanted: Spec) -> bool:
-    return got.dtype is wanted.dtype and shapes_may_equal(got.shape, wanted.shape)
+def _fits(got: Spec, wanted: Spec, shape: Sequence[int | None]) -> bool:
+    fits = all(size in (None, own) for own, size in zip(got.shape, shape, strict=False))
+    return fits and (got.dtype, got.rank) == (wanted.dtype, wanted.rank)
 
 
 def _from_seed(run: Callable[..., list[Tensor]], seed: Tensor, *given: Any) -> list[Tensor]:
@@ -181,9 +207,9 @@ def _from_seed(run: Callable[..., list[Tensor]], seed: Tensor, *given: Any) -> l
         return run(*given)
 
 
-def _overwrite(x: Tensor, value: Tensor, is_taped: bool) -> None:
-    with using(mode().recording(mode().records and is_taped)):
-        if _fits(value.spec, x.spec):
-            ops.write(x, ops.reshape(value, x.spec.shape))
+def _overwrite(x: Tensor, value: Tensor) -> None:
+    with using(mode().recording(mode().records and value.spec.needs_grad)):
+        if (value.spec.shape, value.spec.dtype) == (x.spec.shape, x.spec.dtype):
+            ops.write(x, value)
         else:
             ops.rebind(x, value)

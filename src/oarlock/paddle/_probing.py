@@ -19,7 +19,7 @@ Sizes: TypeAlias = Mapping[Symbolic, int]
 _USUAL_SIZES = 4, 3, 2, 6, 8, 12, 5, 16, 32, 1
 _STRETCH = 37
 _MOST_ELEMENTS = 2**20  # in a stand-in, unless its constant sizes call for more
-_FEWEST_WITNESSES = 3  # that must agree on a size before a graph relies on it
+_FEWEST_WITNESSES = 3  # sets of values that must agree on a size before a graph relies on it
 
 # Each gets a generator and a shape. Counts, axes, bounds and boxes are each valid in some of them.
 _INTEGERS: list[Callable[[Any, Any], Any]] = [
@@ -78,7 +78,7 @@ class Prober:
 
     def results(self, hints: Sizes, reads_values: bool) -> tuple[list[Spec], Any] | None:
         """The results' types and the call's traits, or None if trials fail or disagree."""
-        trials = self._trials(hints, range(len(_INTEGERS) if reads_values else 4), reads_values)
+        trials = self._trials(hints, range(len(_INTEGERS) if reads_values else 4))
         forms = [(each.traits, [(s.rank, s.dtype) for s in each.specs]) for each in trials]
         if not trials or any(form != forms[0] for form in forms):
             return None
@@ -89,12 +89,12 @@ class Prober:
             specs.append(spec.dense(shape).with_grad(any(t.specs[at].needs_grad for t in trials)))
         return specs, trials[0].traits
 
-    def _trials(self, hints: Sizes, fills: range, reads_values: bool) -> list[Trial]:
+    def _trials(self, hints: Sizes, fills: range) -> list[Trial]:
         """The first call that works, and those near it."""
         for sizes, fill in itertools.product(self._starts(hints), fills):
             if (first := self._trial(sizes, fill)) is not None:
                 others = [self._trial(each, fill) for each in _variations(sizes)]
-                others += [self._trial(sizes, each) for each in fills[fill + 1 :] if reads_values]
+                others += [self._trial(sizes, each) for each in fills[fill + 1 :]]
                 return [first, *filter(None, others)]
         return []
 
@@ -102,9 +102,13 @@ class Prober:
         if not self._symbols:
             return [{}]
         named = sorted(number for number in self._numbers if number > 1)[-6:]
-        equal = [dict.fromkeys(self._symbols, size) for size in (*_USUAL_SIZES, *named)]
-        hinted = {size: hints.get(size) or 4 for size in self._symbols}
-        return [hinted, *equal] if hints else [*equal]
+        # A size that equals no other cannot be taken for one.
+        unusual = (size for size in itertools.count(3) if size not in self._numbers)
+        distinct = dict(zip(self._symbols, unusual, strict=False))
+        usual = sorted(_USUAL_SIZES, key=self._numbers.__contains__)
+        equal = [dict.fromkeys(self._symbols, size) for size in dict.fromkeys([*usual, *named])]
+        hinted = {each: hints.get(each) or size for each, size in distinct.items()}
+        return [distinct, *([hinted] if hints else []), *equal]
 
     def _trial(self, sizes: Sizes, fill: int) -> Trial | None:
         draws = np.random.default_rng(fill)
@@ -117,17 +121,21 @@ class Prober:
 
     def _size(self, trials: list[Trial], seen: Sequence[Dim], reads_values: bool) -> Dim:
         """A constant or an argument's size if every trial had it, and otherwise a new symbol."""
-        if len(trials) < _FEWEST_WITNESSES and (reads_values or self._symbols):
+        start = trials[0].sizes
+        moved = [[each for each in start if trial.sizes[each] != start[each]] for trial in trials]
+        if reads_values and moved.count([]) < _FEWEST_WITNESSES:
             return symbol()
+        is_explored = all([each] in moved for each in start)  # none is tied to another
         if len(set(seen)) == 1:
-            is_explained = seen[0] in self._numbers or seen[0] == 1
-            return seen[0] if is_explained or (seen[0] and not reads_values) else symbol()
+            is_named = seen[0] in self._numbers and seen[0] > 1
+            is_likely = is_explored and (seen[0] == 1 or (seen[0] > 1 and not reads_values))
+            return seen[0] if is_named or is_likely else symbol()
         same = [
             size
             for size in self._open
             if all(substitute(size, t.sizes) == n for t, n in zip(trials, seen, strict=True))
         ]
-        return same[0] if len(same) == 1 else symbol()
+        return same[0] if len(same) == 1 and is_explored else symbol()
 
 
 def _dims_of(operand: Operand | Symbolic) -> list[Dim]:
@@ -138,9 +146,11 @@ def _dims_of(operand: Operand | Symbolic) -> list[Dim]:
 
 def _variations(sizes: Sizes) -> Iterator[Sizes]:
     for each, size in sizes.items():
-        yield from ({**sizes, each: other} for other in (size * _STRETCH, 1) if other != size)
+        yield from (
+            {**sizes, each: other} for other in (size * _STRETCH, size * 2, 1) if other != size
+        )
     if sizes:
-        for scale, shift in (2, 0), (1, 1), (3, 0), (0, 1):
+        for scale, shift in (2, 0), (1, 1), (0, 1):
             yield {each: size * scale + shift for each, size in sizes.items()}
 
 

@@ -27,16 +27,19 @@ class CompiledAdapter(PaddleAdapter):
 
     def forward(self, call: Message, tensors: Sequence[Tensor]) -> list[Any]:
         to_static = self._find("paddle.jit.to_static")
+        marker = self.paddle.zeros([1])  # a trace is given a placeholder for it
 
         @self._find("paddle.jit.not_to_static")  # type: ignore[untyped-decorator]
         def untouched(values: list[Tensor]) -> Any:
-            return self.invoke(call, values)
+            if values[-1] is marker:
+                raise Unsupported("to_static ran the call eagerly")
+            return self.invoke(call, values[:-1])
 
         def traced(values: list[Tensor]) -> Any:
             return untouched(values)
 
         with self._autocast():
-            return self.flatten(to_static(traced, full_graph=True)(list(tensors)))
+            return self.flatten(to_static(traced, full_graph=True)([*tensors, marker]))
 
     def written(self, call: Message, tensors: Sequence[Tensor]) -> Tensor:
         """In a graph, a write gives a new value."""

@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 
 from oarlock import ops
 from oarlock.autograd import engine, leaves
+from oarlock.core.dim import shapes_may_equal
 from oarlock.core.errors import blame
 from oarlock.core.mode import mode, using
 from oarlock.core.tensor import Array, Tensor, detached, set_needs_grad
@@ -37,7 +38,7 @@ def _seeds(roots: list[Tensor], given: Seeds, name: str, records: bool = False) 
         if seed is None:
             seeds.append(ops.full(spec.shape, 1, spec.dtype, spec.device))
             continue
-        if args.tensor(seed, name, AssertionError).spec.shape != spec.shape:
+        if not shapes_may_equal(args.tensor(seed, name, AssertionError).spec.shape, spec.shape):
             wanted, got = list(spec.shape), list(seed.spec.shape)
             raise AssertionError(blame(f"`{name}` must have shape {wanted}, but got {got}"))
         seeds.append(ops.cast(seed if records else detached(seed), spec.dtype))

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from oarlock import ops
+from oarlock.core.dim import shapes_are_equal
 from oarlock.core.dtype import Kind, int64
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor
@@ -31,7 +32,8 @@ class SlogdetResult(NamedTuple):
 @public(_PACKAGE)
 def equal(input: Tensor, other: Tensor) -> bool:
     """Whether the shapes and all the values are the same, in whatever dtypes."""
-    if args.tensor(input, "input").spec.shape != args.tensor(other, "other").spec.shape:
+    shapes = args.tensor(input, "input").spec.shape, args.tensor(other, "other").spec.shape
+    if not shapes_are_equal(*shapes):
         return False
     higher = builtins.max(input.spec.dtype, other.spec.dtype, key=lambda dtype: dtype.kind)
     pair = [x if x.spec.dtype.kind == higher.kind else ops.cast(x, higher) for x in (input, other)]

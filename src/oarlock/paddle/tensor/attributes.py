@@ -9,7 +9,7 @@ from typing import Any, SupportsIndex, cast
 import numpy as np
 
 from oarlock import ops
-from oarlock.core.dim import Shape
+from oarlock.core.dim import Shape, shapes_are_equal
 from oarlock.core.dtype import INTEGERS, int64
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor, from_array, set_needs_grad
@@ -204,7 +204,7 @@ attach(ndimension=dim, _inplace_version=inplace_version)
 @member
 def is_same_shape(self: Tensor, y: Tensor) -> bool:
     """Whether `y` has this shape."""
-    return self.spec.shape == args.tensor(y, "y").spec.shape
+    return shapes_are_equal(self.spec.shape, args.tensor(y, "y").spec.shape)
 
 
 @public(method=True)

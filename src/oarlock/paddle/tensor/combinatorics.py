@@ -8,7 +8,7 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.core import dim
-from oarlock.core.dim import Dim, product
+from oarlock.core.dim import Dim, is_equal, product
 from oarlock.core.dtype import int32, int64
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor
@@ -36,7 +36,7 @@ def take(x: Tensor, index: Tensor, mode: str = "raise", name: str | None = None)
     if spec.dtype not in (int32, int64):
         raise TypeError(blame(f"`index` must be int32 or int64, but got {spec.dtype.label}"))
     places = ops.reshape(index, (spec.size, 1))
-    if mode == "wrap" and size != 0:
+    if mode == "wrap" and not is_equal(size, 0):
         places = ops.remainder(ops.cast(places, int64), ops.size_of(size))
     elif mode == "clip":
         places = ops.clip(ops.cast(places, int64), 0, ops.size_of(size - 1))

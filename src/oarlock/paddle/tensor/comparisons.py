@@ -4,6 +4,7 @@ import math
 
 from oarlock import ops
 from oarlock.core import dim
+from oarlock.core.dim import shapes_are_equal
 from oarlock.core.dtype import bool_, float64
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Number, Tensor, detached
@@ -165,6 +166,6 @@ def allclose(
 def equal_all(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
     """Whether the shapes and all the elements are equal, as a 0-D tensor."""
     x, y = of_one_dtype(x, y)
-    if x.spec.shape != y.spec.shape:
+    if not shapes_are_equal(x.spec.shape, y.spec.shape):
         return ops.full((), False, bool_, x.spec.device)
     return _everywhere(ops.equal(x, y))

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from oarlock import ops
+from oarlock.core.dim import shapes_are_equal
 from oarlock.core.dtype import BY_LABEL, DType
 from oarlock.core.errors import blame
 from oarlock.core.mode import mode, using
@@ -135,7 +136,7 @@ def set_value(self: Tensor, value: Tensor | Array) -> None:
     if isinstance(value, np.ndarray):
         value = to_tensor(value)
     got = args.tensor(value, "value", AssertionError).spec
-    if (got.shape, got.dtype) != (self.spec.shape, self.spec.dtype):
+    if got.dtype is not self.spec.dtype or not shapes_are_equal(got.shape, self.spec.shape):
         raise AssertionError(blame(f"`value` must be {self.spec}, but got {got}"))
     with using(mode().recording(False)):
         ops.write(self, value)
@@ -147,7 +148,7 @@ def copy_(self: Tensor, other: Tensor, blocking: bool = True, non_blocking: bool
     wanted, got = self.spec.dtype, args.tensor(other, "other").spec.dtype
     if got is not wanted:
         raise RuntimeError(blame(f"`other` must be {wanted.label}, but got {got.label}"))
-    if other.spec.shape == self.spec.shape:
+    if shapes_are_equal(other.spec.shape, self.spec.shape):
         set_value(self, other)
     else:
         set_data(self, ops.copy(detached(other)))

@@ -3,7 +3,7 @@
 from typing import Any
 
 from oarlock import ops
-from oarlock.core.dim import Dim, known_less, may_equal, minimum
+from oarlock.core.dim import Dim, known_less, may_equal, minimum, shapes_may_equal
 from oarlock.core.dtype import DType
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor
@@ -79,7 +79,12 @@ def _window(window: Tensor | None, length: int, n_fft: int, dtype: DType, device
     """The window in the middle of a frame, by default of ones."""
     _require(0 < length <= n_fft, "win_length", f"lie in [1, {n_fft}]", length)
     window = ops.full((length,), 1, dtype, device) if window is None else inexact(window, "window")
-    _require(window.spec.shape == (length,), "window", f"have shape [{length}]", window.spec)
+    _require(
+        shapes_may_equal(window.spec.shape, (length,)),
+        "window",
+        f"have shape [{length}]",
+        window.spec,
+    )
     return _padded(window, (n_fft - length) // 2, (n_fft - length + 1) // 2)
 
 

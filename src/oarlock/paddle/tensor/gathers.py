@@ -3,7 +3,7 @@
 from typing import Any
 
 from oarlock import ops
-from oarlock.core.dim import product
+from oarlock.core.dim import known_less, product
 from oarlock.core.dtype import bool_, int64
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor
@@ -101,13 +101,13 @@ def take_along_axis(arr: Tensor, indices: Tensor, axis: int, broadcast: bool = T
     if broadcast:
         others = broadcast_shapes(source.shape, others)
         arr = ops.broadcast_to(arr, others)
-    elif any(mine > limit for mine, limit in zip(others, source.shape, strict=True)):
+    elif any(known_less(limit, mine) for mine, limit in zip(others, source.shape, strict=True)):
         raise RuntimeError(blame(f"`indices` must fit inside {source}, but got {wanted}"))
     else:
         arr = ops.select(arr, tuple([(0, count, 1) for count in others]))
     indices = ops.cast(indices, int64)
-    from_the_end = ops.logical_and(indices < 0, indices >= -size)
-    indices = ops.where(from_the_end, indices + size, indices)
+    from_the_end = ops.logical_and(indices < 0, indices >= ops.size_of(-size))
+    indices = ops.where(from_the_end, indices + ops.size_of(size), indices)
     shape = replaced(others, along, wanted.shape[along])
     return ops.take_along(arr, ops.broadcast_to(indices, shape), along)
 

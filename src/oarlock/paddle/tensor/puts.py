@@ -3,7 +3,7 @@
 from typing import Any
 
 from oarlock import ops
-from oarlock.core.dim import Dim, Shape
+from oarlock.core.dim import Dim, Shape, is_equal
 from oarlock.core.dtype import int32, int64
 from oarlock.core.errors import blame
 from oarlock.core.spec import Spec
@@ -57,7 +57,7 @@ def put_along_axis(
     if args.tensor(indices, "indices").spec.dtype not in (int32, int64):
         raise TypeError(blame(f"`indices` must be int32 or int64, but got {indices.spec}"))
     numbers = ops.numbering(spec.shape, spec.device)
-    if indices.spec.size == 0 and indices.spec.rank == spec.rank:
+    if is_equal(indices.spec.size, 0) and indices.spec.rank == spec.rank:
         return ops.copy(arr)
     positions = take_along_axis(numbers, indices, axis, broadcast)
     updates = _updates(values, positions.spec.shape, spec, broadcast)

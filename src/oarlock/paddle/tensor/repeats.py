@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from oarlock import ops
+from oarlock.core.dim import Shape
 from oarlock.core.dtype import int64
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor
+from oarlock.core.tracing import UntraceableError
 from oarlock.ops.rules import (
     broadcast_shapes,
     replaced,
@@ -17,7 +19,7 @@ from oarlock.paddle import _args as args
 from oarlock.paddle._args import REQUIRED, IntsLike
 from oarlock.paddle._public import INPUT_DIM, public, respelled, spread_sizes
 from oarlock.paddle.tensor.indexing import gathered
-from oarlock.paddle.tensor.shapes import with_rank
+from oarlock.paddle.tensor.shapes import late_shape, with_rank
 
 __all__ = [
     "broadcast_tensors", "broadcast_to", "expand", "expand_as", "meshgrid", "repeat_interleave",
@@ -48,10 +50,18 @@ def repeat(input: Tensor, repeats: IntsLike) -> Tensor:
 @public(method=True, aliases=_INPUT_SIZE, respell=spread_sizes(1))
 def expand(x: Tensor, shape: IntsLike, name: str | None = None) -> Tensor:
     """A copy of `x` broadcast to `shape`, where -1 keeps a size."""
-    own, wanted = args.tensor(x, "x").spec.shape, args.integers(shape, "shape")
+    own = args.tensor(x, "x").spec.shape
+    try:
+        sizes = _expanded(own, shape)
+    except UntraceableError:
+        sizes = late_shape(_expanded, own, shape)
+    return ops.copy(ops.broadcast_to(x, sizes))
+
+
+def _expanded(own: Shape, shape: Any) -> Any:
+    wanted = args.integers(shape, "shape")
     added = len(wanted) - len(own)
-    sizes = [own[at - added] if n == -1 and at >= added else n for at, n in enumerate(wanted)]
-    return ops.copy(ops.broadcast_to(x, tuple(sizes)))
+    return tuple([own[at - added] if n == -1 and at >= added else n for at, n in enumerate(wanted)])
 
 
 @public(method=True, aliases=_INPUT_SIZE)

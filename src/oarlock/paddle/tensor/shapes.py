@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -48,13 +49,13 @@ def _resolved(old: tuple[int, ...], wanted: tuple[int, ...]) -> tuple[int, ...]:
     return tuple(sizes)
 
 
-def _resolved_late(old: Shape, shape: Any) -> Shape:
-    """`_resolved`, for a shape that a graph only knows when it runs."""
+def late_shape(rule: Callable[[Any, Any], Any], old: Shape, shape: Any) -> Shape:
+    """`rule(old, shape)`, for a `shape` that a graph only knows when it runs."""
     given = [shape] if not isinstance(shape, list | tuple) else list(shape)
     given = [each.dim if isinstance(each, OpenSize) else each for each in given]
     if isinstance(shape, Tensor):
-        return args.late_sizes(_resolved_at_run, (old, shape), len(flatten(shape)))
-    late = args.late_sizes(_resolved_at_run, (old, given), len(given))
+        return args.late_sizes(rule, (old, shape), len(flatten(shape)))
+    late = args.late_sizes(rule, (old, given), len(given))
     return tuple([n if type(n) is int and n > 0 else s for n, s in zip(given, late, strict=True)])
 
 
@@ -75,7 +76,7 @@ def reshape(
     try:
         return ops.reshape(x, _resolved(old, args.integers(shape, "shape")))
     except (UndecidedError, UntraceableError):
-        return ops.reshape(x, _resolved_late(old, shape))
+        return ops.reshape(x, late_shape(_resolved_at_run, old, shape))
 
 
 @public(

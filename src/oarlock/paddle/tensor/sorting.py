@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 from oarlock import ops
+from oarlock.core.dim import known_less, shapes_may_equal
 from oarlock.core.dtype import int32, int64
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor, detached
@@ -55,7 +56,7 @@ def _ranked(x: Tensor, k: Any, axis: Any, descending: bool) -> tuple[Tensor, int
     """The order of `x`, seen with at least one axis, that axis, and a `k` that is in range."""
     along = args.axis(-1 if axis is None else axis, args.tensor(x, "x").spec.rank)
     rows, count = with_rank(x, 1), args.integer(k, "k")
-    if not 1 <= count <= rows.spec.shape[along]:
+    if known_less(count, 1) or known_less(rows.spec.shape[along], count):
         raise ValueError(blame(f"`k` must lie in [1, {rows.spec.shape[along]}], but got {count}"))
     return ops.argsort(rows, along, descending), along, count
 
@@ -123,7 +124,7 @@ def searchsorted(
     rows, wanted = args.tensor(sorted_sequence, "sorted_sequence"), args.tensor(values, "values")
     if side not in (None, "left", "right"):
         raise ValueError(blame(f"`side` must be 'left' or 'right', but got {side!r}"))
-    if rows.spec.rank > 1 and rows.spec.shape[:-1] != wanted.spec.shape[:-1]:
+    if rows.spec.rank > 1 and not shapes_may_equal(rows.spec.shape[:-1], wanted.spec.shape[:-1]):
         got = f"{wanted.spec} for {rows.spec}"
         raise RuntimeError(blame(f"`values` must have a row for each sorted one, but got {got}"))
     if sorter is not None:

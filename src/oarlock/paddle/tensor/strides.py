@@ -9,6 +9,7 @@ from oarlock import ops
 from oarlock.core.errors import blame
 from oarlock.core.spec import dense_strides
 from oarlock.core.tensor import Tensor, from_array
+from oarlock.core.tracing import tracer
 from oarlock.ops.rules import require_dtype
 from oarlock.paddle import _args as args
 from oarlock.paddle._args import IntsLike
@@ -23,6 +24,8 @@ def _storage(x: Tensor) -> Tensor:
     base = x
     while base.origin is not None and base.origin[0].spec.dtype is x.spec.dtype:
         base = base.origin[0]
+    if tracer() is not None:
+        return _traced_storage(base)
     owner = base.buffer.base
     is_part = type(owner) is np.ndarray and owner.dtype == base.buffer.dtype
     if is_part and not base.spec.needs_grad and owner.size > base.spec.size:
@@ -34,6 +37,15 @@ def _storage(x: Tensor) -> Tensor:
         got = f"strides {list(strides)}; pass a contiguous copy"
         raise ValueError(blame(f"`x` must cover its memory without gaps, but has {got}"))
     return ops.reshape(ordered, (ordered.spec.size,))
+
+
+def _traced_storage(base: Tensor) -> Tensor:
+    """A graph chooses layouts, and cannot see around the memory that it is given."""
+    buffer: Any = base.buffer
+    is_whole = getattr(buffer, "root", buffer) is buffer
+    if not (is_whole and base.spec.is_dense):
+        raise NotImplementedError(blame("in a graph, `x` must be a view of a row-major tensor"))
+    return ops.reshape(base, (base.spec.size,))
 
 
 @public(method=True)

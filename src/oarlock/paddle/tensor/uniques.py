@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from oarlock import ops
+from oarlock.core.dim import is_equal
 from oarlock.core.dtype import bool_, int64
 from oarlock.core.tensor import Tensor, detached
 from oarlock.paddle import _args as args
@@ -40,7 +41,7 @@ def _deduplicated(x: Tensor, axis: Any, sorts: bool) -> list[Tensor]:
     source = detached(args.tensor(x, "x"))
     source = ops.reshape(source, (x.spec.size,)) if axis is None else with_rank(source, 1)
     along = args.axis(0 if axis is None else axis, source.spec.rank)
-    if x.spec.size == 0:
+    if is_equal(x.spec.size, 0):
         nothing = ops.full((0,), 0, int64, x.spec.device)
         return [ops.copy(detached(x) if sorts else source), nothing, nothing, nothing]
     count = source.spec.shape[along]

@@ -5,9 +5,10 @@ from typing import Any
 
 from oarlock import ops
 from oarlock.core.dim import may_equal, product, shapes_may_equal
+from oarlock.core.dtype import bool_
 from oarlock.core.errors import blame
-from oarlock.core.tensor import Tensor
-from oarlock.ops.rules import require_rank, require_shape
+from oarlock.core.tensor import Tensor, detached
+from oarlock.ops.rules import replaced, require_rank, require_shape
 from oarlock.ops.windows import Window
 from oarlock.paddle import _args as args
 from oarlock.paddle._floats import widened
@@ -55,6 +56,9 @@ def batch_norm(
             return ops.batch_norm_inference(
                 x, weight, bias, running_mean, running_var, axis, epsilon
             )
+        if spec.is_symbolic:
+            statistics = running_mean, running_var
+            return _open_batch_norm(x, weight, bias, statistics, axis, momentum, epsilon)
         if spec.size == spec.shape[axis] == running_mean.spec.size > 0:
             return ops.copy(x)  # one value has no spread, and Paddle passes it through
         return ops.batch_norm(x, weight, bias, running_mean, running_var, axis, momentum, epsilon)
@@ -62,6 +66,21 @@ def batch_norm(
         required = {"x": x, "running_mean": running_mean, "running_var": running_var}
         checks.require_tensors(required, optional={"weight": weight, "bias": bias})
         raise
+
+
+def _open_batch_norm(
+    x: Tensor, weight: Any, bias: Any, statistics: tuple[Tensor, Tensor], axis: int, *rates: float
+) -> Tensor:
+    """Training on symbolic sizes, where only a run can tell whether a channel has one value."""
+    count = product(replaced(x.spec.shape, axis, 1))
+    if not may_equal(count, 1):
+        return ops.batch_norm(x, weight, bias, *statistics, axis, *rates)
+    is_spread = ops.copy(ops.size_of(count - 1), bool_)
+    mean, variance = (ops.copy(detached(each)) for each in statistics)
+    result = ops.batch_norm(x, weight, bias, mean, variance, axis, *rates)
+    for running, moved in zip(map(detached, statistics), (mean, variance), strict=True):
+        ops.write(running, ops.where(is_spread, moved, running))
+    return ops.where(is_spread, result, ops.cast(x, result.spec.dtype))
 
 
 @public("paddle.nn.functional", aliases={"input": "x", "eps": "epsilon"})
@@ -110,7 +129,11 @@ def _last_axes(x: Tensor, normalized_shape: Any) -> tuple[tuple[int, ...], tuple
 def _unflattened(values: Tensor | None, sizes: tuple[int, ...], name: str) -> Tensor | None:
     if values is None or args.tensor(values, name).spec.shape == sizes:
         return values
-    return ops.reshape(values, sizes) if values.spec.shape == (product(sizes),) else values
+    return (
+        ops.reshape(values, sizes)
+        if shapes_may_equal(values.spec.shape, (product(sizes),))
+        else values
+    )
 
 
 def _grouped(

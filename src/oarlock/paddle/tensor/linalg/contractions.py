@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from oarlock import ops
-from oarlock.core.dim import Dim, broadcast, may_equal
+from oarlock.core.dim import Dim, broadcast, is_equal, may_equal
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor
 from oarlock.ops.rules import promote, require_axes
@@ -130,7 +130,7 @@ def _paired_axes(axes: Any, x_rank: int, y_rank: int) -> tuple[list[int], list[i
 def inner(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
     """Sum products over the last axes. As in Paddle, a single element just scales the other."""
     left, right = args.tensor(x, "x").spec, args.tensor(y, "y").spec
-    if left.size == 1 or right.size == 1:
+    if is_equal(left.size, 1) or is_equal(right.size, 1):
         return x * y
     if not may_equal(left.shape[-1], right.shape[-1]):
         raise ValueError(blame(f"the last axes must have one size, but got {left} and {right}"))

@@ -4,6 +4,7 @@ import math
 from typing import Any, TypeAlias
 
 from oarlock import ops
+from oarlock.core.dim import is_equal
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor
 from oarlock.ops.rules import require_axes, require_rank
@@ -123,6 +124,6 @@ def cond(x: Tensor, p: Order | None = None, name: str | None = None) -> Tensor:
     if isinstance(order, str) or abs(order) != 2:
         return matrix_norm(x, order) * matrix_norm(ops.inverse(x), order)
     values, last = ops.singular_values(x), (x.spec.rank - 2,)
-    if values.spec.shape[-1] == 0:
+    if is_equal(values.spec.shape[-1], 0):
         return ops.reduce_sum(values, last)
     return _extreme(values, order, last) / _extreme(values, -order, last)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from oarlock import ops
-from oarlock.core.dim import may_equal, shapes_may_equal
+from oarlock.core.dim import is_equal, may_equal, shapes_may_equal
 from oarlock.core.dtype import FLOAT8S, INTEGERS, bfloat16, bool_, float16, float32
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor
@@ -191,7 +191,8 @@ def cross(
     candidates = range(spec.rank)
     if axis is not None and args.integer(axis, "axis") != _FIRST_AXIS_OF_THREE:
         candidates = candidates[args.axis(axis, spec.rank, error=IndexError) :][:1]
-    along = next((each for each in candidates if may_equal(spec.shape[each], 3)), None)
+    fits = is_equal if len(candidates) > 1 else may_equal
+    along = next((each for each in candidates if fits(spec.shape[each], 3)), None)
     if along is None:
         got = f"axes {list(candidates)} of shape {list(spec.shape)}"
         raise ValueError(blame(f"`axis` must have size 3, but got {got}"))

@@ -1,7 +1,7 @@
 """Inverses and linear systems."""
 
 from oarlock import ops
-from oarlock.core.dim import known_less
+from oarlock.core.dim import known_less, shapes_are_equal
 from oarlock.core.dtype import float64, int64
 from oarlock.core.errors import blame
 from oarlock.core.mode import mode, using
@@ -51,7 +51,7 @@ def solve(x: Tensor, y: Tensor, left: bool = True, name: str | None = None) -> T
     """
     if not left:
         x, y = ops.swap_last(_matrices(x, "x")), ops.swap_last(_matrices(y, "y"))
-    if args.tensor(y, "y").spec.rank == 1 or y.spec.shape == x.spec.shape[:-1]:
+    if args.tensor(y, "y").spec.rank == 1 or shapes_are_equal(y.spec.shape, x.spec.shape[:-1]):
         columns = ops.solve(x, as_column(y))
         result = ops.reshape(columns, columns.spec.shape[:-1])
     else:

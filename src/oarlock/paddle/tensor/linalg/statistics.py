@@ -1,6 +1,7 @@
 """Covariance and correlation."""
 
 from oarlock import ops
+from oarlock.core.dim import is_equal
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor
 from oarlock.ops.linalg.matrices import adjoint, as_column, diagonal_of
@@ -18,7 +19,7 @@ def _variables(x: Tensor, rowvar: bool) -> Tensor:
         raise ValueError(blame(f"`x` must have one or two axes, but got {x.spec}"))
     if x.spec.rank == 1:
         return ops.reshape(x, (1, x.spec.size))
-    return x if rowvar or x.spec.shape[0] == 1 else ops.swap_last(x)
+    return x if rowvar or is_equal(x.spec.shape[0], 1) else ops.swap_last(x)
 
 
 def _weights(value: Tensor, name: str, rows: Tensor) -> Tensor:
@@ -57,7 +58,7 @@ def cov(
     centred = rows - ops.reduce_sum(rows * weights, (1,), True) / total
     freedom = ops.maximum(total - each_counts * lost, 0)
     result = ops.matmul(centred, adjoint(centred * weights)) / freedom
-    return ops.reshape(result, ()) if result.spec.size == 1 else result
+    return ops.reshape(result, ()) if is_equal(result.spec.size, 1) else result
 
 
 @public("paddle.linalg", method=True)

@@ -1,7 +1,7 @@
 """Losses on predicted probabilities, their logarithms, or the logits of yes-or-no answers."""
 
 from oarlock import ops
-from oarlock.core.dim import product
+from oarlock.core.dim import product, shapes_may_equal
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor, detached
 from oarlock.ops.rules import require_rank, require_shape
@@ -196,7 +196,11 @@ def dice_loss(
 ) -> Tensor:
     """One minus each sample's overlap with its labels, averaged. The last axis holds classes."""
     shape, given = input.spec.shape, args.tensor(label, "label").spec
-    if len(shape) < 2 or given.shape != (*shape[:-1], 1) or given.dtype.is_inexact:
+    if (
+        len(shape) < 2
+        or not shapes_may_equal(given.shape, (*shape[:-1], 1))
+        or given.dtype.is_inexact
+    ):
         wanted = (
             f"hold integers, shaped like {list(shape)} but with 1 as the last of 2 or more sizes"
         )

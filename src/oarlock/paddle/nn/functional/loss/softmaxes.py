@@ -1,9 +1,11 @@
 """The cross entropy of a softmax over classes."""
 
+import math
 from typing import Any
 
 from oarlock import ops
-from oarlock.core.dtype import int64
+from oarlock.core.dim import shapes_may_equal
+from oarlock.core.dtype import bool_, int64
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor, detached
 from oarlock.ops.rules import replaced, require_shape
@@ -50,7 +52,11 @@ def cross_entropy(
     given = args.tensor(label, "label").spec.shape
 
     counted = None  # which labels are not ignored, where that matters
-    if given == scores.shape if smoothing else soft_label:
+    is_soft = soft_label
+    if smoothing:  # then the shape decides, and a symbolic one goes by the dtype
+        is_float = label.spec.dtype.is_inexact
+        is_soft = given == scores.shape or (is_float and shapes_may_equal(given, scores.shape))
+    if is_soft:
         require_shape(label.spec, scores.shape, "label")
         target = ops.cast(detached(label), scores.dtype)
         losses, weights = _soft_losses(input, target, weight, axis, use_softmax, smoothing)
@@ -71,7 +77,10 @@ def cross_entropy(
     elif ignore_index >= 0:
         weights = counted
     if reduction == "mean" and weights is not None and scores.size != 0:
-        return weighted_mean(losses, weights)
+        mean = weighted_mean(losses, weights)
+        if scores.is_symbolic:  # the mean of an empty batch is NaN
+            return ops.where(ops.copy(ops.size_of(scores.size), bool_), mean, math.nan)
+        return mean
     if reduction == "none" and len(given) < scores.rank and not smoothing:
         return ops.reshape(losses, given)
     return reduced(losses, reduction)
@@ -81,7 +90,7 @@ def class_numbers(label: Tensor, scores: Tensor, axis: int) -> Tensor:
     """`label` as indices, of the shape of `scores` with size 1 on the axis of classes."""
     given, shape = label.spec.shape, scores.spec.shape
     label = ops.cast(label, int64)
-    if given == shape[:axis] + shape[axis + 1 :]:
+    if shapes_may_equal(given, shape[:axis] + shape[axis + 1 :]):
         return ops.reshape(label, replaced(shape, axis, 1))
     require_shape(label.spec, replaced(shape, axis, 1), "label")
     return label
