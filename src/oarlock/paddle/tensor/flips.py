@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from oarlock import ops
+from oarlock.core.dim import maximum
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor
 from oarlock.ops.rules import require_axes, require_rank
@@ -21,7 +22,7 @@ def flip(x: Tensor, axis: IntsLike, name: str | None = None) -> Tensor:
     axes = [args.axis(each, rank) for each in args.integers(axis, "axis")]
     if rank:
         require_axes(axes, x.spec)
-    cuts = [(n - 1, n, -1) if at in axes and n else None for at, n in enumerate(args.sizes_of(x))]
+    cuts = [(n - 1, n, -1) if at in axes and n != 0 else None for at, n in enumerate(x.spec.shape)]
     return ops.copy(ops.select(x, tuple(cuts)))
 
 
@@ -53,6 +54,6 @@ def roll(
     for step, each in zip(steps, axes or (0,), strict=True):
         along = args.axis(each, x.spec.rank)
         size = args.sizes_of(x)[along]
-        cut = -step % (size or 1)
+        cut = -step % maximum(size, 1)
         x = ops.concat([ops.narrow(x, along, cut, size - cut), ops.narrow(x, along, 0, cut)], along)
     return x if x.spec.shape == shape else ops.reshape(x, shape)

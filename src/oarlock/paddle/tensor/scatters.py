@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from oarlock import ops
-from oarlock.core.dim import is_equal, product
+from oarlock.core.dim import is_equal, known_less, product
 from oarlock.core.dtype import bool_
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Number, Tensor
@@ -167,7 +167,7 @@ def masked_scatter(x: Tensor, mask: Tensor, value: Tensor, name: str | None = No
     shape = broadcast_shapes(own.shape, mask.spec.shape)
     rows = ops.nonzero(ops.reshape(ops.broadcast_to(mask, shape), (product(shape),)))
     count = rows.spec.shape[0]
-    if count > given.size:
+    if known_less(given.size, count):
         raise AssertionError(blame(f"`value` must have {count} elements or more, but got {given}"))
     used = ops.narrow(ops.reshape(value, (given.size,)), 0, 0, count)
     return ops.scatter_flat(ops.broadcast_to(x, shape), ops.reshape(rows, (count,)), used, False)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from oarlock import ops
+from oarlock.core.dim import known_less
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor
 from oarlock.core.tracing import UntraceableError
@@ -75,7 +76,7 @@ def narrow(input: Tensor, dim: int, start: int | Tensor, length: int) -> Tensor:
     size, count = args.sizes_of(input)[along], args.integer(length, "length")
     first = args.integer(start, "start")
     first += size * (first < 0)
-    if not 0 <= first <= first + count <= size:
+    if known_less(first, 0) or known_less(count, 0) or known_less(size, first + count):
         got = f"{length} slices from {start}"
         raise AssertionError(blame(f"the part must lie inside a size of {size}, but got {got}"))
     return ops.narrow(input, along, first, count)
