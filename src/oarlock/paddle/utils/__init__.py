@@ -2,4 +2,4 @@
 
 from oarlock.paddle._missing import module_getattr
 
-__getattr__ = module_getattr(__name__, lazy=("dlpack", "unique_name"))
+__getattr__ = module_getattr(__name__, lazy=("dlpack", "download", "unique_name"))
