@@ -93,6 +93,21 @@ def test_narrow_floats_follow_float32(name, dtype):
     np.testing.assert_allclose(*found, atol=0.03, rtol=0.02)
 
 
+def test_a_cell_of_ones_own_may_nest_its_inputs_and_states():
+    class Summing(nn.RNNCellBase):
+        state_shape = property(lambda _: {"total": [1]})
+
+        def forward(self, inputs, states):
+            total = states["total"] + inputs["left"] * inputs["right"]
+            return total, {"total": total}
+
+    x, layer = T([[[1.0], [2.0], [3.0]]]), nn.RNN(Summing())
+    outputs, states = layer({"left": x, "right": x}, sequence_length=T([2]))
+    assert (outputs[0, :2].tolist(), states["total"].item()) == ([[1], [5]], 5)
+    with pytest.raises(ValueError, match="nested alike"):
+        layer({"left": x, "right": x}, {"total": x[:, 0], "spare": x[:, 0]}, T([2]))
+
+
 def test_a_network_over_no_steps_keeps_its_states():
     start = paddle.ones([1, 2, 3])
     outputs, end = nn.GRU(4, 3)(paddle.ones([2, 0, 4]), start)

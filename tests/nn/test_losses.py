@@ -90,6 +90,7 @@ test_refusals = refuses("""
     F.log_loss(floats(2, 3), floats(2, 3))
     F.nll_loss(floats(2, 3), T([1, 3]))
     F.nll_loss(floats(2, 3), T([1, -1]))
+    F.nll_loss(floats(2, 3), T([0.5, 1]))
     F.nll_loss(floats(2, 0), T([0, 0]))
     F.dice_loss(floats(2, 3), T([1, 2]))
     F.label_smooth(floats(2), epsilon=2.0)

@@ -8,7 +8,7 @@ from oarlock.core.dim import shapes_may_equal
 from oarlock.core.dtype import bool_, int64
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor, detached
-from oarlock.ops.rules import replaced, require_shape
+from oarlock.ops.rules import replaced, require_indices, require_shape
 from oarlock.paddle import _args as args
 from oarlock.paddle._floats import through_float32
 from oarlock.paddle._public import public
@@ -61,7 +61,7 @@ def cross_entropy(
         target = ops.cast(detached(label), scores.dtype)
         losses, weights = _soft_losses(input, target, weight, axis, use_softmax, smoothing)
     else:
-        label = class_numbers(label, input, axis)
+        label = class_numbers(ops.cast(label, int64), input, axis)
         if weight is None and use_softmax and not smoothing:
             losses, weights = ops.cross_entropy(input, label, axis, ignore_index), None
             counted = ops.not_equal(label, ignore_index) if ignore_index >= 0 else None
@@ -89,6 +89,7 @@ def cross_entropy(
 def class_numbers(label: Tensor, scores: Tensor, axis: int) -> Tensor:
     """`label` as indices, of the shape of `scores` with size 1 on the axis of classes."""
     given, shape = label.spec.shape, scores.spec.shape
+    require_indices(label.spec, "label")
     label = ops.cast(label, int64)
     if shapes_may_equal(given, shape[:axis] + shape[axis + 1 :]):
         return ops.reshape(label, replaced(shape, axis, 1))
