@@ -1,5 +1,6 @@
 """Finds the types of a call's results by making it eagerly, with stand-in sizes and values."""
 
+import functools
 import itertools
 import math
 import warnings
@@ -10,7 +11,7 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.core.dim import Dim, Symbolic, substitute, symbol, symbols_of
-from oarlock.core.dtype import bool_, convert
+from oarlock.core.dtype import DType, bool_, convert
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array, Tensor, from_array, set_needs_grad
 
@@ -19,6 +20,7 @@ Sizes: TypeAlias = Mapping[Symbolic, int]
 _USUAL_SIZES = 4, 3, 2, 6, 8, 12, 5, 16, 32, 1
 _STRETCH = 37
 _MOST_ELEMENTS = 2**20  # in a stand-in, unless its constant sizes call for more
+_PARTITIONS = 24  # trials in which a vector of counts adds up to one of the sizes
 _FEWEST_WITNESSES = 3  # sets of values that must agree on a size before a graph relies on it
 
 # Each gets a generator and a shape. Counts, axes, bounds and boxes are each valid in some of them.
@@ -73,12 +75,13 @@ class Prober:
         self._run, self._operands = run, operands
         dims = [size for each in operands for size in _dims_of(each)]
         self._open = [*dict.fromkeys(size for size in dims if isinstance(size, Symbolic))]
+        self._totals = [*dict.fromkeys(dims)]
         self._symbols = sorted(symbols_of(dims), key=repr)
         self._numbers = {*integers, *[size for size in dims if isinstance(size, int)]}
 
     def results(self, hints: Sizes, reads_values: bool) -> tuple[list[Spec], Any] | None:
         """The results' types and the call's traits, or None if trials fail or disagree."""
-        trials = self._trials(hints, range(len(_INTEGERS) if reads_values else 4))
+        trials = self._trials(hints, reads_values)
         forms = [(each.traits, [(s.rank, s.dtype) for s in each.specs]) for each in trials]
         if not trials or any(form != forms[0] for form in forms):
             return None
@@ -89,12 +92,17 @@ class Prober:
             specs.append(spec.dense(shape).with_grad(any(t.specs[at].needs_grad for t in trials)))
         return specs, trials[0].traits
 
-    def _trials(self, hints: Sizes, fills: range) -> list[Trial]:
+    def _trials(self, hints: Sizes, reads_values: bool) -> list[Trial]:
         """The first call that works, and those near it."""
+        fills = range(len(_INTEGERS) if reads_values else len(_FLOATS))
+        unknown = [x.spec for x in self._operands if isinstance(x, Operand) and x.contents is None]
+        if any(spec.rank == 1 and not spec.dtype.is_inexact for spec in unknown):
+            fills = range(len(_INTEGERS) + _PARTITIONS)
         for sizes, fill in itertools.product(self._starts(hints), fills):
             if (first := self._trial(sizes, fill)) is not None:
                 others = [self._trial(each, fill) for each in _variations(sizes)]
-                others += [self._trial(sizes, each) for each in fills[fill + 1 :]]
+                later = fills[fill + 1 :][: len(_INTEGERS) if reads_values else 3]
+                others += [self._trial(sizes, each) for each in later]
                 return [first, *filter(None, others)]
         return []
 
@@ -114,10 +122,21 @@ class Prober:
         draws = np.random.default_rng(fill)
         try:
             with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
-                given = [_stand_in(each, sizes, fill, draws) for each in self._operands]
+                values = functools.partial(self._values, sizes, fill, draws)
+                given = [_stand_in(each, sizes, values) for each in self._operands]
                 return Trial(sizes, *self._run(given))
         except Exception:  # these stand-ins do not suit the call
             return None
+
+    def _values(self, sizes: Sizes, fill: int, draws: Any, dtype: DType, shape: Any) -> Any:
+        if dtype is bool_:
+            return draws.random(shape) < (0.5, 1, 0)[fill % 3]
+        if dtype.is_inexact:
+            return _FLOATS[fill % len(_FLOATS)](draws, shape)
+        if fill < len(_INTEGERS) or len(shape) != 1:
+            return _INTEGERS[fill % len(_INTEGERS)](draws, shape)
+        total = substitute(self._totals[fill // 3 % len(self._totals)], sizes)
+        return draws.multinomial(total, np.full(shape, 1 / shape[0]))
 
     def _size(self, trials: list[Trial], seen: Sequence[Dim], reads_values: bool) -> Dim:
         """A constant or an argument's size if every trial had it, and otherwise a new symbol."""
@@ -154,7 +173,7 @@ def _variations(sizes: Sizes) -> Iterator[Sizes]:
             yield {each: size * scale + shift for each, size in sizes.items()}
 
 
-def _stand_in(operand: Operand | Symbolic, sizes: Sizes, fill: int, draws: Any) -> Tensor | Dim:
+def _stand_in(operand: Operand | Symbolic, sizes: Sizes, fill: Callable[..., Any]) -> Tensor | Dim:
     if isinstance(operand, Symbolic):
         return substitute(operand, sizes)
     spec = operand.spec
@@ -164,11 +183,8 @@ def _stand_in(operand: Operand | Symbolic, sizes: Sizes, fill: int, draws: Any) 
         raise MemoryError
     if operand.contents is not None:
         values = np.reshape([substitute(size, sizes) for size in operand.contents.flat], shape)
-    elif spec.dtype is bool_:
-        values = draws.random(shape) < (0.5, 1, 0)[fill % 3]
     else:
-        fills = _FLOATS if spec.dtype.is_inexact else _INTEGERS
-        values = fills[fill % len(fills)](draws, shape)
+        values = fill(spec.dtype, shape)
     made = from_array(convert(np.array(values, order="C"), spec.dtype))
     set_needs_grad(made, spec.needs_grad)
     return ops.copy(made) if spec.needs_grad else made  # a leaf could not be written to
