@@ -110,7 +110,7 @@ def test_common_calls_stay_in_the_graph(source):
     table("""
         x.sum(n), paddle.cumsum(x, n)
         paddle.zeros([n, 3]), paddle.full([2], n), paddle.arange(n * 1.5)
-        paddle.to_tensor([x.shape[0], n])
+        paddle.to_tensor([x.shape[0], n]), paddle.full(x.shape, n)
         paddle.equal_all(x, x.transpose([1, 0, 2]))
         y = x * 2; y.fill_(n); y + x
         paddle.poisson(x.detach().abs() * 9), paddle.randperm(x.shape[1])

@@ -14,7 +14,7 @@ def mapped(change: Callable[[_Leaf], Any], kind: type[_Leaf], value: Any) -> Any
     def visit(part: Any) -> Any:
         if isinstance(part, kind):
             return change(part)
-        if type(part) in (tuple, list):
+        if type(part) is tuple or isinstance(part, list):
             return type(part)(map(visit, part))
         if isinstance(part, tuple) and hasattr(part, "_make"):
             return part._make(map(visit, part))

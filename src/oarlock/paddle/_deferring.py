@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import inspect
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
@@ -50,7 +51,9 @@ def attempt(function: Callable[..., Any], args: tuple[Any, ...], keywords: dict[
         call = _Call(function, (args, keywords))
         reads_values = _cause(error, UntraceableError) is not None
         is_open = any(not isinstance(x, Tensor) or x.spec.is_symbolic for x in call.given)
-        if not (reads_values or is_open) or not trace.rewind(mark):
+        # A function that it is given could reach tensors that are not among its arguments.
+        calls_back = any(map(inspect.isroutine, (*args, *keywords.values())))
+        if not (reads_values or is_open) or calls_back or not trace.rewind(mark):
             raise
         found = call.probe(trace, reads_values, _cause(error, UnknownValuesError))
         if found is None and _cause(error, UndecidedError):

@@ -14,6 +14,8 @@ _LONGEST_STEP = 2**31  # a step that is never taken could be large enough to ove
 
 def position_of(index: Any, size: Dim, axis: int) -> Dim:
     """An index counted from the front. A graph checks it against a symbolic size when it runs."""
+    if type(index) is int and type(size) is int and -size <= index < size:
+        return index % size
     with contextlib.suppress(UntraceableError):
         at = args.integer(index, "index")
         if known_less(at, -size) or known_less(size - 1, at):
