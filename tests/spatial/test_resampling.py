@@ -75,6 +75,7 @@ test_rearrangements = agrees("""
     F.temporal_shift(leaf(6, 10, 2, 1), 3, 0.35)
     F.temporal_shift(leaf(4, 2, 1, 5), 2, data_format="NHWC")
     tried(nn.Unfold([2, 3], [2, 1], [1, 0, 2, 1], [1, 2]), leaf(2, 2, 5, 6))
+    F.unfold(leaf(1, 2, 5, 2), [2, 3], 2), F.unfold(floats(1, 2, 5, 0), [2, 3], 2, 1)
     tried(paddle.compat.nn.Unfold(2, stride=2), leaf(1, 2, 4, 4))
     paddle.compat.nn.functional.unfold(leaf(1, 1, 4, 5), 2, 2, 1)
     tried(nn.Fold([4, 5], 2, padding=1, stride=[2, 1]), leaf(2, 8, 18))

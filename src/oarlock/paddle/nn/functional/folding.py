@@ -13,6 +13,7 @@ from oarlock.paddle import _args as args
 from oarlock.paddle._public import public
 from oarlock.paddle.nn.functional.geometry import (
     along_axis,
+    at_least_one_step,
     counting,
     per_axis,
     positive_per_axis,
@@ -73,7 +74,8 @@ def unfold(
     Four `paddings` are top, left, bottom and right.
     """
     batch, channels, height, width = image = with_rank(x, 4, error=AssertionError).spec.shape
-    places = _block_places(x, image, _windows(kernel_sizes, strides, paddings, dilations))
+    windows = _windows(kernel_sizes, strides, paddings, dilations)
+    places = _block_places(x, image, tuple(map(at_least_one_step, windows, image[2:])))
     planes = ops.reshape(x, (batch, channels, height * width))
     columns = ops.take_along(planes, _for_every_plane(places, image), 2, lenient=True)
     taps, blocks = places.spec.shape

@@ -180,7 +180,7 @@ def _windows_over(
         Window(sizes[at], strides[at], before, after, dilations[at], ceil_mode)
         for at, (before, after) in enumerate(pairs)
     ]
-    return tuple(windows if transposed else map(_at_least_one_step, windows, extents))
+    return tuple(windows if transposed else map(at_least_one_step, windows, extents))
 
 
 def _same_margins(extent: Dim, size: int, stride: int) -> tuple[Any, ...]:
@@ -190,7 +190,7 @@ def _same_margins(extent: Dim, size: int, stride: int) -> tuple[Any, ...]:
     return total // 2, total - total // 2
 
 
-def _at_least_one_step(window: Window, extent: Dim) -> Window:
+def at_least_one_step(window: Window, extent: Dim) -> Window:
     """Paddle rounds its count of steps towards 0, so a window may overhang by under a stride."""
     slack = (window.stride - 1) * window.ceil_mode
     overhang: Any = window.span - (extent + window.before + window.after + slack)
