@@ -19,7 +19,7 @@ Sizes: TypeAlias = Mapping[Symbolic, int]
 
 _USUAL_SIZES = 4, 3, 2, 6, 8, 12, 5, 16, 32, 1
 _STRETCH = 37
-_MOST_ELEMENTS = 2**20  # in a stand-in, unless its constant sizes call for more
+_MOST_ELEMENTS = 2**14  # in a stand-in, unless its constant sizes call for more
 _PARTITIONS = 24  # trials in which a vector of counts adds up to one of the sizes
 _FEWEST_WITNESSES = 3  # sets of values that must agree on a size before a graph relies on it
 
