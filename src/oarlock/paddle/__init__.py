@@ -24,6 +24,7 @@ __getattr__ = module_getattr(
         "base",
         "callbacks",
         "compat",
+        "distribution",
         "fft",
         "framework",
         "functional",
