@@ -166,3 +166,51 @@ def test_functions_get_their_own_code_back():
     traced(lambda x, n: during.append(paddle.reshape.__code__) or [])
     assert during != [own]
     assert paddle.reshape.__code__ is own
+
+
+def test_a_deferred_gradient_meets_the_draws_of_its_call():
+    graph = traced(function_of("F.dropout(x * x + 1, n / 4)"))
+    x, n = inputs(4, 5, 2)
+
+    (result,) = graph(x, n)
+    result.sum().backward()
+
+    kept = result.numpy() != 0
+    assert deferred_calls(graph)
+    assert 0 < kept.mean() < 1
+    np.testing.assert_allclose(x.grad.numpy(), kept * 4 * x.numpy(), atol=1e-6)
+
+
+def test_a_deferred_call_keeps_the_default_dtype_that_it_was_traced_under():
+    paddle.set_default_dtype("float64")
+    try:
+        graph = traced(function_of("paddle.ones([n])"))
+    finally:
+        paddle.set_default_dtype("float32")
+
+    assert graph(*inputs(1, 1, 2))[0].dtype == paddle.float64
+    assert paddle.get_default_dtype() == "float32"
+
+
+def test_a_run_that_contradicts_the_trials_raises():
+    graph = traced(function_of("paddle.ones([1] * 20 + [2] + [1] * 2).squeeze(n)"))
+    with pytest.raises(ValueError, match="the graph was built for results of"):
+        graph(*inputs(1, 1, 20))
+
+
+def test_to_static_fills_and_seeds_on_every_call():
+    def step(weight):
+        paddle.nn.init.normal_(weight)
+        first = weight * 1
+        paddle.seed(5)
+        return first, weight.uniform_() * 1
+
+    static, results = paddle.jit.to_static(step, full_graph=True), []
+    for function in step, static:
+        paddle.seed(1)
+        weight = paddle.zeros([3])
+        results.append([[x.tolist() for x in (*function(weight), weight)] for _ in range(2)])
+
+    assert static.graphs.latest is not None
+    assert results[0] == results[1]
+    assert results[0][0][0] != results[0][1][0]

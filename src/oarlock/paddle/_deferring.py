@@ -37,8 +37,6 @@ class _Traits(NamedTuple):
     """What the call returns, with slots for its tensors."""
     written: tuple[int, ...]
     """The positions of the arguments that it changes. Their new values are further results."""
-    echoes: dict[int, int]
-    """Results that are arguments themselves, as positions."""
 
 
 def attempt(function: Callable[..., Any], args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
@@ -84,10 +82,12 @@ class _Call:
         self._function, self._name = function, blame("").removesuffix(": ")
         outline, given = _outlined(arguments, _VARYING)
         self._outline = mapped(np.copy, np.ndarray, outline)
-        self.given = [each.dim if isinstance(each, OpenSize) else each for each in given]
+        self.given: list[Any] = [x.dim if isinstance(x, OpenSize) else x for x in given]
         self._policy, self._default = mode().policy, default_dtype()
         self._shares_memory = self._draws = False
         self._resized: set[int] = set()
+        self._echoes: dict[int, int] | None = None
+        """Results that were arguments themselves in every trial, as positions."""
 
     def _make(self, given: Sequence[Any]) -> Any:
         args, keywords = mapped(given.__getitem__, _Slot, self._outline)
@@ -117,11 +117,13 @@ class _Call:
             raise TypeError("a graph cannot give Python values")
         echoes = {n: at for n, y in enumerate(results) for at, x in tensors.items() if x is y}
         fresh = [y for n, y in enumerate(results) if n not in echoes]
+        earlier = echoes if self._echoes is None else self._echoes
+        self._echoes = dict(echoes.items() & earlier.items())
         self._draws |= has_drawn()
         self._shares_memory |= any(_share(x, y) for x in tensors.values() for y in fresh)
         specs = [x.spec for x in (*results, *map(given.__getitem__, written))]
         self._resized |= {at for at in written if given[at].spec.shape != shapes[at]}
-        return specs, _Traits(outline, written, echoes)
+        return specs, _Traits(outline, written)
 
     def record(self, trace: Trace, specs: list[Spec], traits: _Traits) -> Any:
         given, self.given = self.given, []  # the graph keeps this object
@@ -148,8 +150,8 @@ class _Call:
                 value if at in self._resized else ops.reshape(value, given[at].spec.shape),
             )
         for at, (result, spec) in enumerate(zip(results[:count], specs, strict=False)):
-            if at in traits.echoes:
-                results[at] = given[traits.echoes[at]]
+            if self._echoes and at in self._echoes:
+                results[at] = given[self._echoes[at]]
             elif spec.needs_grad and result.node is None:
                 set_needs_grad(result, True)
         if self._shares_memory:
