@@ -1,7 +1,8 @@
 """Run the docstring examples of the installed Paddle on it and on Oarlock, and compare.
 
 An example agrees if the tensors that it leaves or prints have the same shapes and dtypes, and the
-same values where no random draw decides them. Examples that Paddle cannot run here do not count.
+same values where no random draw decides them. A program's values count by their shapes and
+dtypes, and the arrays fetched from it in full. Examples that Paddle cannot run here do not count.
 """
 
 import argparse
@@ -25,8 +26,9 @@ MODULES = ("", ".linalg", ".fft", ".signal", ".autograd", ".compat", ".Tensor")
 _TOLERANCE = 1e-4
 _SEEDS = range(1, 7)
 _LATER = re.compile(
-    r"has `(paddle\.(?:enable_static|static|jit|pir|amp|autocast|distributed|"
-    r"sparse|incubate|vision|Model|DataParallel|summary|flops|Tensor\.to_sparse_c..))\b"
+    r"has `(paddle\.(?:distributed|sparse|incubate|DataParallel|Tensor\.to_sparse_c..|"
+    r"jit\.(?:save|load|TranslatedLayer)|"
+    r"static\.(?:\w+_inference_model|(?:de)?serialize_\w+|normalize_program)))\b"
 )
 
 
@@ -75,6 +77,7 @@ class Reference:
 
     def result(self, source: str) -> Any:
         digest = hashlib.sha256(source.encode()).hexdigest()
+        digest += "-static" * docstring_examples.builds_programs(source)
         return self._kept(digest, lambda: expectation(self.real, source))
 
     def _kept(self, key: str, compute: Callable[[], Any]) -> Any:

@@ -89,23 +89,33 @@ def _tensors_left(paddle: Any, source: str, seed: int) -> dict[str, Any] | Raise
     paddle.empty, paddle.empty_like = paddle.zeros, paddle.zeros_like
     paddle.Tensor.new_empty = lambda x, *sizes, **options: x.new_zeros(*sizes, **options)
     printed: list[Any] = []
+    kinds = (paddle.Tensor, np.ndarray) if builds_programs(source) else (paddle.Tensor,)
 
     def record(*values: Any, **options: Any) -> None:
-        printed.extend(_tensors(value, paddle) for value in values)
+        printed.extend(_tensors(value, paddle, kinds) for value in values)
 
     names = {"__name__": "__main__", "print": record}
     try:
         exec(compile(source, "<example>", "exec"), names)
-        left = {name: _tensors(value, paddle) for name, value in names.items()}
+        left = {name: _tensors(value, paddle, kinds) for name, value in names.items()}
     except BaseException as error:
         return Raised.of(error)
     left |= {f"print {at}": each for at, each in enumerate(filter(None, printed), 1)}
     return {name: each for name, each in left.items() if each}
 
 
-def _tensors(value: Any, paddle: Any) -> Seen | list[Any] | None:
-    if isinstance(value, paddle.Tensor):
+def builds_programs(source: str) -> bool:
+    """Such an example's results are the arrays that it fetches."""
+    return "enable_static" in source
+
+
+def _tensors(value: Any, paddle: Any, kinds: tuple[type, ...]) -> Seen | list[Any] | None:
+    if np.ndarray in kinds and isinstance(value, paddle.pir.Value):
+        with contextlib.suppress(Exception):  # some of Paddle's values are no tensors
+            return Seen(str(value.dtype).removeprefix("paddle."), (*value.shape,), None)
+        return None
+    if isinstance(value, kinds):
         return observe(value, paddle)._replace(stop_gradient=None)
     if isinstance(value, list | tuple):
-        return list(filter(None, [_tensors(each, paddle) for each in value]))
+        return list(filter(None, [_tensors(each, paddle, kinds) for each in value]))
     return None

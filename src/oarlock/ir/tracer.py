@@ -4,6 +4,7 @@ import contextlib
 import functools
 import itertools
 import sys
+import threading
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from types import FrameType
@@ -17,7 +18,7 @@ from oarlock.core.dim import Shape, Symbolic, UndecidedError, symbol
 from oarlock.core.dtype import bool_
 from oarlock.core.errors import blame
 from oarlock.core.interception import intercepting
-from oarlock.core.mode import ROOT, Mode, Plan, mode, using
+from oarlock.core.mode import ROOT, Mode, Plan, current_mode, mode, using
 from oarlock.core.op import Op, View
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array, Tensor, detached, number, wrap
@@ -71,7 +72,7 @@ class Trace:
 
     @contextlib.contextmanager
     def active(self) -> Iterator[None]:
-        with intercepting(), _switched(self, TRACING):
+        with intercepting(), _switched(self):
             yield
 
     @contextlib.contextmanager
@@ -292,14 +293,31 @@ def current_trace() -> Trace:
 
 def untraced() -> contextlib.AbstractContextManager[None]:
     """Run calls at once, even while a graph is being built."""
-    return _switched(None, ROOT)
+    return _switched(None)
+
+
+_this_thread = threading.local()
+
+
+def switch_to(trace: Trace | None) -> None:
+    """From now on, calls in this thread go to `trace`, or run at once if it is None."""
+    held = vars(_this_thread).setdefault("held", contextlib.ExitStack())
+    held.close()
+    if trace is not None:
+        held.enter_context(intercepting())
+    current_tracer.set(trace)
+    current_mode.set(_mode_for(trace))
+
+
+def _mode_for(trace: Trace | None) -> Mode:
+    return (ROOT if trace is None else TRACING).recording(mode().records).casting(mode().policy)
 
 
 @contextlib.contextmanager
-def _switched(trace: Trace | None, family: Mode) -> Iterator[None]:
+def _switched(trace: Trace | None) -> Iterator[None]:
     token = current_tracer.set(trace)
     try:
-        with using(family.recording(mode().records).casting(mode().policy)):
+        with using(_mode_for(trace)):
             yield
     finally:
         current_tracer.reset(token)

@@ -36,6 +36,7 @@ __getattr__ = module_getattr(
         "metric",
         "nn",
         "optimizer",
+        "pir",
         "random",
         "regularizer",
         "signal",

@@ -1,25 +1,73 @@
-"""How a program is run. Every call executes at once, which Paddle calls dynamic mode."""
+"""Whether calls execute at once, in dynamic mode, or build a program, in static mode."""
 
-from typing import Any
+import contextlib
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor
+from oarlock.core.tracing import tracer
 from oarlock.paddle._public import public
 from oarlock.paddle.device.places import require_available
 
-__all__ = ["check_shape", "disable_signal_handler", "disable_static", "in_dynamic_mode"]
+if TYPE_CHECKING:
+    from oarlock.paddle.static.program import Program
+
+__all__ = [
+    "check_shape", "disable_signal_handler", "disable_static", "enable_static", "in_dynamic_mode",
+]  # fmt: skip
+
+
+def building() -> "Program | None":
+    """In static mode, the program that calls are added to."""
+    return getattr(tracer(), "program", None)
+
+
+def lasting(name: str, first: Callable[[], Tensor]) -> Tensor:
+    """State that starts as `first()`. In static mode, the startup program computes that."""
+    program = building()
+    return first() if program is None else program.declare(name, first)
+
+
+def in_training(result: Tensor, x: Tensor, otherwise: Callable[[Tensor], Tensor]) -> Tensor:
+    """`result`, in whose place a program that is cloned for testing has `otherwise(x)`."""
+    if (program := building()) is not None:
+        program.trace.note_inference(result, x, otherwise)
+    return result
+
+
+def dynamically() -> contextlib.AbstractContextManager[None]:
+    """Let calls execute at once, even in static mode."""
+    if building() is None:
+        return contextlib.nullcontext()
+    from oarlock.ir.tracer import untraced
+
+    return untraced()
 
 
 @public()
 def in_dynamic_mode() -> bool:
     """Whether calls execute at once, rather than build a static program."""
-    return True
+    return building() is None
+
+
+@public()
+def enable_static() -> None:
+    """Make this thread's calls add operations to the default main program."""
+    from oarlock.ir.tracer import switch_to
+    from oarlock.paddle.static.defaults import default_main_program
+
+    switch_to(default_main_program().trace)
 
 
 @public()
 def disable_static(place: Any = None) -> None:
-    """Make calls execute at once, on `place`. They already do."""
+    """Make calls execute at once, on `place`."""
     require_available(place, "place")
+    if building() is not None:
+        from oarlock.ir.tracer import switch_to
+
+        switch_to(None)
 
 
 @public()

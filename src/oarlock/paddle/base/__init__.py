@@ -1,8 +1,10 @@
 """The older spellings of a few of Paddle's names."""
 
 from oarlock.paddle._missing import module_getattr
+from oarlock.paddle.base.modes import *
 from oarlock.paddle.device.places import CPUPlace, CUDAPinnedPlace, CUDAPlace
 from oarlock.paddle.framework.flags import get_flags, set_flags
 from oarlock.paddle.framework.parameter import ParamAttr
+from oarlock.paddle.static.scopes import DenseTensor, Scope
 
 __getattr__ = module_getattr(__name__, lazy=("dygraph",))

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from oarlock.paddle._execution import disable_static
+from oarlock.paddle._execution import dynamically
 from oarlock.paddle._missing import module_getattr
 from oarlock.paddle.autograd.gradients import grad
 from oarlock.paddle.autograd.modes import no_grad
+from oarlock.paddle.device.places import require_available
 
 __all__ = ["grad", "guard", "no_grad"]
 
@@ -15,8 +16,9 @@ __all__ = ["grad", "guard", "no_grad"]
 @contextmanager
 def guard(place: Any = None) -> Iterator[None]:
     """Run a `with` block in dynamic mode, on `place`."""
-    disable_static(place)
-    yield
+    require_available(place, "place")
+    with dynamically():
+        yield
 
 
 __getattr__ = module_getattr(__name__)

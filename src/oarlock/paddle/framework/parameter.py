@@ -13,6 +13,7 @@ from oarlock.core.errors import blame
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array, Tensor, detached, from_array, set_needs_grad
 from oarlock.paddle import _args as args
+from oarlock.paddle._execution import building
 from oarlock.paddle._public import public
 from oarlock.paddle.framework import checks, names
 from oarlock.paddle.framework.initializers import Constant, Initializer, XavierUniform
@@ -176,6 +177,8 @@ def new_parameter(
     if attr is False:
         return None
     attr = _as_attr(attr)
+    if hasattr(attr, "dim"):
+        raise checks.unsupported("a WeightNormParamAttr outside `paddle.static.nn`")
     sizes = args.integers(shape, "shape")
     if min(sizes, default=0) < 0:
         raise AssertionError(blame(f"`shape` cannot hold negative sizes, but got {list(sizes)}"))
@@ -188,16 +191,18 @@ def new_parameter(
     if not callable(initializer):
         raise TypeError(blame(f"an initializer must be an Initializer, but got {initializer!r}"))
     Spec(sizes, dtype)  # refuses an impossible shape in its own words, before NumPy does
-    name = names.claim(attr.name or names.generate(f"{owner}.{'b' if is_bias else 'w'}"))
+    name, program = attr.name or names.generate(f"{owner}.{'b' if is_bias else 'w'}"), building()
     parameter = Parameter(
         from_array(np.zeros(sizes, dtype.numpy)),
         attr.trainable,
-        name=name,
+        name=names.claim(name) if program is None else name,  # programs share values by name
         optimize_attr={"learning_rate": checks.real(attr.learning_rate, "learning_rate")},
         regularizer=attr.regularizer,
         do_model_average=attr.do_model_average,
         need_clip=attr.need_clip,
     )
+    if program is not None:
+        return program.declare_parameter(parameter, initializer)
     if _is_lazy.get():
         parameter._init_func = initializer
     else:

@@ -17,6 +17,7 @@ from oarlock.formats import checkpoints, records, safetensors_files
 from oarlock.formats.pickles import FormatError
 from oarlock.formats.recognition import Kind, kind_of
 from oarlock.paddle._args import tensor, values_of
+from oarlock.paddle._execution import dynamically
 from oarlock.paddle._public import public
 from oarlock.paddle.framework import checks
 
@@ -46,13 +47,19 @@ def _file_name(path: Any, error: type[Exception]) -> str:
     return name
 
 
+def _values(x: Tensor) -> Array:
+    """A program's variable keeps its values in the scope."""
+    with dynamically():
+        return values_of(x.get_value() if hasattr(x, "get_value") else x)
+
+
 def _named_arrays(obj: Any) -> dict[str, Array]:
     if not isinstance(obj, Mapping) or not all(
         isinstance(key, str) and isinstance(value, Tensor | np.ndarray)
         for key, value in obj.items()
     ):
         raise FormatError("safetensors holds only a flat dict of tensors by name")
-    return {key: values_of(x) if isinstance(x, Tensor) else x for key, x in obj.items()}
+    return {key: _values(x) if isinstance(x, Tensor) else x for key, x in obj.items()}
 
 
 def _writer(obj: Any, protocol: int, configs: dict[str, Any]) -> _Write:
@@ -61,12 +68,12 @@ def _writer(obj: Any, protocol: int, configs: dict[str, Any]) -> _Write:
     if type(protocol) is not int or not 2 <= protocol <= 4:
         raise ValueError(blame(f"`protocol` must be 2, 3 or 4, but got {protocol!r}"))
     if configs.get("use_binary_format"):
-        values = values_of(tensor(obj, "obj", NotImplementedError))
+        values = _values(tensor(obj, "obj", NotImplementedError))
         return functools.partial(records.write_record, values)
     if configs.get("safetensors"):
         return lambda file: file.write(safetensors_files.encode(_named_arrays(obj)))
     return lambda file: checkpoints.write(
-        checkpoints.to_stored(obj, lambda x: (x.name, values_of(x)), protocol), file, protocol
+        checkpoints.to_stored(obj, lambda x: (x.name, _values(x)), protocol), file, protocol
     )
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from oarlock.core.errors import blame
+from oarlock.paddle._execution import building, dynamically
 from oarlock.paddle._public import public
 from oarlock.paddle.framework import checks
 from oarlock.paddle.io.batches import Fetcher, with_tensors
@@ -19,7 +20,8 @@ class DataLoader:
     """Batches of a dataset, with arrays turned into tensors and tuples into lists.
 
     With `num_workers`, that many processes each make up to `prefetch_factor` batches ahead.
-    `return_list`, `use_buffer_reader`, `reader_buffer_size` and `use_shared_memory` change nothing.
+    In static mode and without `return_list`, a batch is a feed: a list of one dict, by the names
+    in `feed_list`. `use_buffer_reader`, `reader_buffer_size` and `use_shared_memory` change nothing.
     """
 
     def __init__(
@@ -42,8 +44,9 @@ class DataLoader:
         worker_init_fn: Callable[[int], object] | None = None,
         persistent_workers: bool = False,
     ) -> None:
-        if feed_list:
-            raise checks.unsupported("`feed_list`, which belongs to static graphs,")
+        self.feed_list, self._feeds = feed_list, not return_list and building() is not None
+        if self._feeds and not feed_list:
+            raise AssertionError(blame("without `return_list`, `feed_list` must name the inputs"))
         for place in places if isinstance(places, list | tuple) else [places]:
             checks.require_cpu(place, "places")
         self.dataset, self.collate_fn, self.worker_init_fn = dataset, collate_fn, worker_init_fn
@@ -77,7 +80,11 @@ class DataLoader:
         return len(self.dataset if self.batch_sampler is None else self.batch_sampler)
 
     def __iter__(self) -> Iterator[Any]:
-        return _Epoch(self, self._batches())
+        return _Epoch(self, map(self._as_feed, self._batches()) if self._feeds else self._batches())
+
+    def _as_feed(self, batch: Any) -> list[dict[str, Any]]:
+        parts = batch if isinstance(batch, list) else [batch]
+        return [{each.name: part for each, part in zip(self.feed_list, parts, strict=True)}]
 
     def __call__(self) -> Iterator[Any]:
         """The same as `iter(loader)`."""
@@ -127,7 +134,8 @@ class _Epoch(Iterator[Any]):
         if self._has_failed:  # a plain end would hide that the other batches are lost
             raise RuntimeError("paddle.io.DataLoader: this pass ended in an error; start a new one")
         try:
-            return next(self._batches)
+            with dynamically():
+                return next(self._batches)
         except BaseException as error:
             self._has_failed = not isinstance(error, StopIteration)
             raise

@@ -2,7 +2,7 @@
 
 import numbers
 from collections.abc import Callable, Collection, Iterable, Mapping
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from oarlock import ops
@@ -11,6 +11,7 @@ from oarlock.core.errors import blame
 from oarlock.core.mode import mode, using
 from oarlock.core.tensor import Tensor
 from oarlock.paddle import _args as args
+from oarlock.paddle._execution import building
 from oarlock.paddle._missing import missing_attribute
 from oarlock.paddle._public import public
 from oarlock.paddle.framework import checks
@@ -57,6 +58,8 @@ class Optimizer(Grouped):
             error = ValueError if learning_rate is None else TypeError
             wanted = "a float or an LRScheduler"
             raise error(blame(f"`learning_rate` must be {wanted}, but got {learning_rate!r}"))
+        if parameters is None and building() is not None:
+            parameters = []  # the program knows them
         super().__init__(parameters, weight_decay, grad_clip)
         self._learning_rate = learning_rate
         self._name = name
@@ -64,6 +67,8 @@ class Optimizer(Grouped):
 
     def _rate_operand(self) -> Tensor:
         """This step's learning rate. Updates get it from here and nowhere else."""
+        if (program := building()) is not None:
+            return program.rate_of(self)
         return operand(self.get_lr(), "learning_rate")
 
     def get_lr(self) -> float:
@@ -114,16 +119,32 @@ class Optimizer(Grouped):
         no_grad_set: Collection[Tensor | str] | None = None,
         callbacks: Any = None,
     ) -> Pairs:
-        """The parameters with the gradients that `loss.backward()` has left, as in `minimize`."""
+        """The parameters with the gradients that `loss.backward()` has left, as in `minimize`.
+
+        In static mode, it adds the operations that compute them.
+        """
         args.tensor(loss, "loss", AssertionError)
-        if startup_program is not None or callbacks is not None:
-            raise checks.unsupported("`startup_program` or `callbacks`, as in static graphs,")
-        left_out = {each if isinstance(each, str) else id(each) for each in no_grad_set or ()}
         chosen = parameters or [each for group in self._groups() for each in group["params"]]
+        if building() is not None:
+            from oarlock.paddle.static.backward import append_backward
+
+            return append_backward(loss, chosen or None, no_grad_set, callbacks)
+        if startup_program is not None or callbacks is not None:
+            raise checks.unsupported("`startup_program` or `callbacks` in dynamic mode")
+        left_out = {each if isinstance(each, str) else id(each) for each in no_grad_set or ()}
         return with_gradients(p for p in chosen if left_out.isdisjoint([id(p), p.name]))
 
     def apply_gradients(self, params_grads: Pairs) -> list[Any]:
-        """Update the parameters of these (parameter, gradient) pairs."""
+        """Update the parameters of these (parameter, gradient) pairs.
+
+        In static mode, it adds the operations that do so, and returns them.
+        """
+        if (program := building()) is not None:
+            return program.append_updates(self._apply, params_grads)
+        self._apply(params_grads)
+        return []
+
+    def _apply(self, params_grads: Pairs) -> None:
         groups = self._groups()
         places = {id(each): at for at, group in enumerate(groups) for each in group["params"]}
         with updating():
@@ -132,7 +153,6 @@ class Optimizer(Grouped):
                 self._step_group(
                     group, [pair for pair in given if places.get(id(pair[0]), 0) == at]
                 )
-        return []
 
     def minimize(
         self,
@@ -143,10 +163,17 @@ class Optimizer(Grouped):
     ) -> tuple[list[Any], Pairs]:
         """`step`, for `parameters` if given and not for `no_grad_set`. Call `backward` first.
 
-        It returns an empty list, and the parameters with their gradients.
+        It returns an empty list, and the parameters with their gradients. In static mode, it adds
+        both the backward pass and the updates to the loss's program, and lists the updates.
         """
-        pairs = self.backward(loss, startup_program, parameters, no_grad_set)
-        return self.apply_gradients(pairs), pairs
+        guard: AbstractContextManager[None] = nullcontext()
+        if building() is not None:
+            from oarlock.paddle.static.defaults import guard_of
+
+            guard = guard_of(args.tensor(loss, "loss", AssertionError), "loss", startup_program)
+        with guard:
+            pairs = self.backward(loss, startup_program, parameters, no_grad_set)
+            return self.apply_gradients(pairs), pairs
 
     def append_regularization_ops(
         self, parameters_and_grads: Pairs, regularization: WeightDecayRegularizer | None = None

@@ -1,5 +1,6 @@
 """What an optimizer remembers about its parameters, under the keys of Paddle's checkpoints."""
 
+import functools
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ from oarlock.core.dim import Shape
 from oarlock.core.dtype import DType
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor, detached
+from oarlock.paddle._execution import lasting
 from oarlock.paddle.framework import names
 from oarlock.paddle.tensor.conversion import to_tensor
 
@@ -48,12 +50,17 @@ class States(dict[int, State]):
     ) -> State:
         spec, owner = parameter.spec, parameter.name
         wide = spec.dtype.widened
-        state = State(parameter, ops.copy(parameter, wide) if has_master else None)
-        if state.master is not None:
-            owner = state.master.name = f"{owner}_fp32_master_0"
+        state = State(parameter, None)
+        if has_master:
+            owner = f"{owner}_fp32_master_0"
+            state.master = lasting(owner, lambda: ops.copy(parameter, wide))
+            state.master.name = owner
         for name, (start, shape, dtype) in slots.items():
-            state.slots[name] = ops.full(shape or spec.shape, start, dtype or wide, spec.device)
+            first = functools.partial(
+                ops.full, shape or spec.shape, start, dtype or wide, spec.device
+            )
             state.keys[name] = names.generate(f"{owner}_{prefix}{name}")
+            state.slots[name] = lasting(state.keys[name], first)
         if self._resumed is not None:
             self._resumed.restore(state)
         self[id(parameter)] = state

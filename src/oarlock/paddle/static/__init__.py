@@ -1,6 +1,24 @@
 """Programs that are built first and run later."""
 
 from oarlock.paddle._missing import module_getattr
+from oarlock.paddle.framework.parameter import Parameter, create_parameter
+from oarlock.paddle.static.backward import *
+from oarlock.paddle.static.calls import *
+from oarlock.paddle.static.defaults import *
+from oarlock.paddle.static.executor import *
 from oarlock.paddle.static.input_spec import *
+from oarlock.paddle.static.program import *
+from oarlock.paddle.static.saving import *
+from oarlock.paddle.static.scopes import *
+from oarlock.paddle.static.values import *
+from oarlock.paddle.static.variables import *
 
-__getattr__ = module_getattr(__name__)
+__getattr__ = module_getattr(
+    __name__,
+    lazy=("nn",),
+    borrowed={
+        **dict.fromkeys(("accuracy", "auc", "ctr_metric_bundle"), "metrics"),
+        "ExponentialMovingAverage": "averages",
+        "WeightNormParamAttr": "nn.parameters",
+    },
+)

@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
+from oarlock.core.dim import symbol
 from oarlock.core.errors import blame
+from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array, Tensor
 from oarlock.paddle import _args as args
 from oarlock.paddle._public import public
@@ -66,3 +68,11 @@ class InputSpec:
 
     def __hash__(self) -> int:
         return hash((self.shape, self.dtype, self.stop_gradient))
+
+
+def open_spec(shape: Any, dtype: args.DTypeLike) -> Spec:
+    """A type with a new symbol for each size that is None or -1."""
+    if not isinstance(shape, list | tuple):
+        raise TypeError(blame(f"`shape` must be a list or a tuple, but got {shape!r}"))
+    sizes = [-1 if size is None else args.integer(size, "shape") for size in shape]
+    return Spec(tuple([symbol() if size == -1 else size for size in sizes]), args.dtype(dtype))

@@ -7,7 +7,9 @@ from typing import Any
 
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Array, Tensor
+from oarlock.core.tracing import Placeholder
 from oarlock.paddle._args import values_of
+from oarlock.paddle._execution import building
 from oarlock.paddle._public import member, public
 
 __all__ = ["set_printoptions"]
@@ -102,6 +104,8 @@ def _is_negative(value: Any) -> bool:
 
 @member
 def __repr__(self: Tensor) -> str:
+    if (program := building()) is not None and isinstance(self.buffer, Placeholder):
+        return repr(program.trace.shown_as(program.trace.value_of(self)))
     values = values_of(self)
     shown = _shown(values, values.size > _Options.threshold)
     numbers = list(_numbers(shown))

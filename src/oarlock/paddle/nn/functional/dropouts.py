@@ -6,6 +6,7 @@ from oarlock import ops
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor
 from oarlock.paddle import _args as args
+from oarlock.paddle._execution import in_training
 from oarlock.paddle._public import INPUT, public
 from oarlock.paddle.framework import checks
 from oarlock.paddle.nn.functional.activation.elementwise import SELU_ALPHA, SELU_SCALE
@@ -54,6 +55,8 @@ def dropout(
     else:
         varying = [args.axis(each, spec.rank) for each in args.integers(axis, "axis")]
         result = x * _mask(x, varying, p, scale)
+    if training and not upscales:
+        in_training(result, x, lambda x: x * (1 - p))
     return ops.write(x, result) if inplace else result
 
 
@@ -100,11 +103,11 @@ def _saturate(x: Tensor, p: float, training: bool, varying: Collection[int]) -> 
     if not training:
         return x
     if p == 1:
-        return x * 0
+        return in_training(x * 0, x, ops.copy)
     floor, wide = -SELU_ALPHA * SELU_SCALE, ops.widened(checks.floats(x))
     gain = ((1 - p) * (1 + p * floor**2)) ** -0.5
     kept = ops.where(_mask(wide, varying, p, 1.0) > 0, wide, floor)
-    return ops.cast((kept - floor * p) * gain, x.spec.dtype)
+    return in_training(ops.cast((kept - floor * p) * gain, x.spec.dtype), x, ops.copy)
 
 
 @public(_PACKAGE)

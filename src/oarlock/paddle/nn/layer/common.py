@@ -7,6 +7,7 @@ from oarlock.core.dim import product
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor, detached, number, set_needs_grad
 from oarlock.paddle import _args as args
+from oarlock.paddle._execution import building
 from oarlock.paddle._public import public
 from oarlock.paddle.framework import checks
 from oarlock.paddle.framework.parameter import AttrLike
@@ -120,6 +121,7 @@ class Embedding(Layer):
             set_needs_grad(self.weight, not _freeze)
         if padding_idx is not None:
             row = padding_row(padding_idx, self._num_embeddings)
+        if padding_idx is not None and building() is None:  # a program would do it on every run
             ops.write(ops.select(detached(self.weight), (row, None)), number(0))
 
     @property

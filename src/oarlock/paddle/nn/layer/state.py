@@ -122,9 +122,8 @@ class Stateful(Tree):
             got = "no entry" if value is None else f"shape {list(value.spec.shape)}"
             wanted = f"`{key}` needs shape {list(tensor.spec.shape)}"
             warnings.warn(blame(f"{wanted}, but got {got}, so it is skipped"), stacklevel=2)
-        with using(mode().recording(False)):
-            for _, tensor, value in matches:
-                ops.write(tensor, value)
+        for _, tensor, value in matches:
+            tensor.set_value(value)
         used = {key for key, _, _ in matches}
         return missing, [key for key in state_dict if key not in used]
 

@@ -8,6 +8,7 @@ from oarlock.core.tensor import Tensor
 from oarlock.ops.rules import replaced
 from oarlock.paddle import _args as args
 from oarlock.paddle._floats import through_float32
+from oarlock.paddle._execution import in_training
 from oarlock.paddle._public import INPUT, public
 from oarlock.paddle.framework import checks
 from oarlock.paddle.framework.checks import floats
@@ -174,7 +175,8 @@ def rrelu(
         raise ValueError(blame(f"0 <= `lower` <= `upper` <= 1 must hold, but got {lower}, {upper}"))
     if not training:
         return ops.leaky_relu(floats(x), (lower + upper) / 2)
-    return ops.where(x < 0, x * uniform(floats(x).spec.shape, x.spec.dtype, lower, upper), x)
+    result = ops.where(x < 0, x * uniform(floats(x).spec.shape, x.spec.dtype, lower, upper), x)
+    return in_training(result, x, lambda x: rrelu(x, lower, upper, False))
 
 
 @public(_PACKAGE, twin=True)

@@ -1,0 +1,261 @@
+"""The table between Oarlock's ops and those of Paddle's PIR, which is read in both directions."""
+
+import functools
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from oarlock.core.dtype import float32, float64, int32
+from oarlock.core.op import Op
+from oarlock.formats import pir_layers
+from oarlock.formats.pir_calls import (
+    Call, Field, Given, Parts, Row, Word, full, integers, plain, sizes, value_of,
+)  # fmt: skip
+from oarlock.ops import (
+    activations, arithmetic, bounds, comparisons, complexes, copies, floats, fourier, gathers,
+    integers as bits, joins, maths, optimizers, p_norms, reductions, scans, searches, softmaxes,
+    special, statistics, trigonometry, views,
+)  # fmt: skip
+from oarlock.ops.linalg import determinants, eigen, factorizations, singular, solvers
+from oarlock.ops.pointwise import Pointwise
+from oarlock.ops.rules import promote
+
+_END = 2**31 - 1
+
+_BY_OWN_NAME = {
+    maths: "Exp Expm1 Log Log1p Log2 Log10 Sqrt Rsqrt Erf Floor Ceil Trunc Sign Reciprocal Square Conj",
+    trigonometry: "Sin Cos Tan Asin Acos Atan Atan2 Sinh Cosh Tanh Asinh Acosh Atanh Angle",
+    arithmetic: "Add Subtract Multiply Divide FloorDivide Remainder Lerp",
+    bounds: "Maximum Minimum Fmax Fmin Clip",
+    comparisons: "Equal NotEqual LessThan LessEqual Where",
+    activations: "Relu Sigmoid Silu Hardswish Gelu Mish Softplus",
+    softmaxes: "Softmax LogSoftmax",
+    special: "Erfinv Lgamma Logit",
+    floats: "Copysign Nextafter",
+    bits: "BitwiseAnd BitwiseOr BitwiseXor",
+    complexes: "AsReal AsComplex",
+    gathers: "GatherNd",
+    searches: "Nonzero Argsort Searchsorted",
+    scans: "Cumprod",
+    views: "Transpose",
+    fourier: "FftC2c FftR2c FftC2r",
+    determinants: "Det Slogdet",
+    eigen: "Eig Eigvals Eigh Eigvalsh",
+    factorizations: "Cholesky Lu Qr",
+    solvers: "Inverse Solve TriangularSolve",
+}
+_STEPS = "Sgd Momentum Adagrad Adadelta Rmsprop Rprop Adam Adamax Nadam Radam"
+
+
+def snake_name(op: type[Op]) -> str:
+    return re.sub("(?<=.)(?=[A-Z])", "_", op.__name__.lstrip("_")).lower()
+
+
+def _scale(kind: type[Op], position: int, terms: Any) -> Row:
+    """Arithmetic with a number, at `position`, whose `terms` are a factor and a bias."""
+
+    def write(op: Op, *operands: Given) -> Parts | None:
+        x, number = operands[1 - position], operands[position].number
+        is_promoted = promote([each.spec for each in operands]) is not x.spec.dtype
+        if number is None or x.spec.is_number or isinstance(number, complex) or is_promoted:
+            return None
+        if issubclass(kind, arithmetic.Divide) and not (number and x.spec.dtype.is_inexact):
+            return None
+        factor, bias = terms(number)
+        dtype = float64 if x.spec.dtype is float64 else float32
+        return (x, full(factor, dtype)), {"bias": bias, "bias_after_scale": True}
+
+    return Row("pd_op.scale", kind, write, _read_scale)
+
+
+def _read_scale(attributes: Mapping[str, Any], x: Any, factor: Call) -> tuple[Any, ...]:
+    bias, times = attributes["bias"], value_of(factor)
+    if not bias:
+        return arithmetic.MultiplyByNumber(), x, times
+    scaled = Call("pd_op.scale", (x, factor), {"bias": 0})
+    return arithmetic.Add(), x if times == 1 else scaled, bias
+
+
+def _reduction(name: str, kind: type[Op], **attributes: Any) -> Row:
+    def write(op: Any, x: Given) -> Parts:
+        axes = () if len(op.axes) == x.spec.rank else op.axes
+        return (x, integers(axes)), attributes | {"keepdim": op.keepdim}
+
+    def read(given: Mapping[str, Any], x: Given, axes: Call) -> tuple[Any, ...]:
+        return kind(value_of(axes) or tuple(range(x.spec.rank)), given["keepdim"]), x
+
+    return Row(name, kind, write, read)
+
+
+def _with_array(name: str, kind: type[Op]) -> Row:
+    """An op whose one field Paddle takes as a second operand."""
+    return Row(
+        name,
+        kind,
+        lambda op, x: ((x, integers(getattr(op, kind.fields[0]))), {}),
+        lambda _, x, array: (kind(value_of(array)), x),
+    )
+
+
+def _write_full(op: copies.Full, value: Given) -> Parts | None:
+    if value.number is None or -1 in sizes(op.shape):
+        return None
+    return (), full(value.number, op.dtype, tuple(sizes(op.shape))).attributes
+
+
+def _write_slice(op: views.Slice, x: Given) -> Parts | None:
+    starts, ends, axes = [], [], []
+    for axis, (cut, size) in enumerate(zip(op.cuts, x.spec.shape, strict=True)):
+        if cut is not None:
+            start, count, step = (cut, 1, 1) if not isinstance(cut, tuple) else cut
+            end = start + count if isinstance(start + count, int) or start + count != size else _END
+            if step != 1 or -1 in sizes([start, end]):
+                return None
+            starts, ends, axes = [*starts, start], [*ends, end], [*axes, axis]
+    removed = [axis for axis in axes if not isinstance(op.cuts[axis], tuple)]
+    attributes = {"axes": axes, "decrease_axis": removed, "infer_flags": [1] * len(axes)}
+    return (x, integers(starts), integers(ends)), attributes
+
+
+def _read_slice(given: Mapping[str, Any], x: Given, starts: Call, ends: Call) -> tuple[Any, ...]:
+    cuts: list[views.Cut] = [None] * x.spec.rank
+    for axis, start, end in zip(given["axes"], value_of(starts), value_of(ends), strict=True):
+        count = (x.spec.shape[axis] if end == _END else end) - start
+        cuts[axis] = start if axis in given["decrease_axis"] else (start, count, 1)
+    return views.Slice(tuple(cuts)), x
+
+
+@functools.cache
+def rows() -> list[Row]:
+    """An op is spelled by the first row that fits it, and a name is read by its first row."""
+    own = [
+        getattr(module, name) for module, names in _BY_OWN_NAME.items() for name in names.split()
+    ]
+    return [
+        *[_scale(arithmetic.Add, at, lambda n: (1, n)) for at in (0, 1)],
+        *[_scale(arithmetic.MultiplyByNumber, at, lambda n: (n, 0)) for at in (0, 1)],
+        *[_scale(arithmetic.Multiply, at, lambda n: (n, 0)) for at in (0, 1)],
+        _scale(arithmetic.Subtract, 0, lambda n: (-1, n)),
+        _scale(arithmetic.Subtract, 1, lambda n: (1, -n)),
+        _scale(arithmetic.DivideByNumber, 1, lambda n: (1 / n, 0)),
+        Row(
+            "pd_op.scale",
+            maths.Negative,
+            lambda _, x: ((x, full(-1)), {"bias": 0, "bias_after_scale": True}),
+            None,
+        ),
+        *[plain(f"pd_op.{snake_name(kind)}", kind) for kind in own],
+        plain("pd_op.multiply", arithmetic.MultiplyByNumber),
+        plain("pd_op.divide", arithmetic.DivideByNumber),
+        Row(
+            "pd_op.pow",
+            arithmetic.Power,
+            lambda _, x, y: None if y.number is None else ((x,), {"y": y.number}),
+            lambda given, x: (arithmetic.Power(), x, given["y"]),
+        ),
+        plain("pd_op.elementwise_pow", arithmetic.Power),
+        plain("pd_op.abs", maths.Absolute),
+        plain("pd_op.rint", maths.Rint),
+        plain("pd_op.isnan", floats.IsNan),
+        plain("pd_op.isinf", floats.IsInf),
+        plain("pd_op.isfinite", floats.IsFinite),
+        plain("pd_op.leaky_relu", activations.LeakyRelu, negative_slope=Field("slope")),
+        plain("pd_op.hardtanh", activations.Hardtanh, t_min=Field("low"), t_max=Field("high")),
+        plain("pd_op.elu", activations.Elu, {"slope": 1, "rate": 1}),
+        plain("pd_op.polygamma", special.Polygamma, n=Field("order")),
+        plain("pd_op.svd", singular.Svd, full_matrices=Field("full")),
+        plain("pd_op.svdvals", singular.SingularValues),
+        plain("pd_op.take_along_axis", gathers.TakeAlong),
+        plain("pd_op.put_along_axis", gathers.PutAlong),
+        plain("pd_op.scatter_nd_add", gathers.ScatterNd, {"adds": True}),
+        plain("pd_op.cross_entropy_with_softmax", softmaxes.CrossEntropy),
+        plain("pd_op.cross_entropy_with_softmax_grad", softmaxes.CrossEntropyGrad),
+        plain("pd_op.softmax_grad", softmaxes.SoftmaxGrad),
+        plain("pd_op.logsumexp", statistics.LogSumExp, axis=Field("axes")),
+        plain("pd_op.p_norm", p_norms.PNorm, axis=Field("axes"), porder=Field("p")),
+        plain("pd_op.p_norm", reductions.EuclideanNorm, axis=Field("axes"), porder=2)._replace(
+            read=None
+        ),
+        plain("pd_op.all", reductions.AllTrue, axis=Field("axes")),
+        plain("pd_op.any", reductions.AnyTrue, axis=Field("axes")),
+        plain("pd_op.argmax", reductions.ArgMax, axis=Field("axes"), keepdims=Field("keepdim")),
+        plain("pd_op.argmin", reductions.ArgMin, axis=Field("axes"), keepdims=Field("keepdim")),
+        plain("pd_op.cumsum", scans.Cumsum),
+        _reduction("pd_op.sum", reductions.Sum, dtype=Word("Undefined")),
+        _reduction("pd_op.mean", reductions.Mean),
+        _reduction("pd_op.prod", reductions.Prod),
+        _reduction("pd_op.max", reductions.Max),
+        _reduction("pd_op.min", reductions.Min),
+        _with_array("pd_op.reshape", views.Reshape),
+        _with_array("pd_op.expand", views.BroadcastTo),
+        _with_array("pd_op.tile", joins.Tile),
+        Row("pd_op.slice", views.Slice, _write_slice, _read_slice),
+        plain("pd_op.strided_slice", views.Slice),
+        plain("pd_op.set_value_with_tensor", joins.SetSlice),
+        Row(
+            "pd_op.concat",
+            joins.Concat,
+            lambda op, *parts: (([*parts], full(op.axis, int32)), {}),
+            lambda _, parts, axis: (joins.Concat(value_of(axis)), *parts),
+        ),
+        Row(
+            "pd_op.assign",
+            copies.Cast,
+            lambda op, x: ((x,), {}) if op.dtype is x.spec.dtype or x.spec.is_number else None,
+            lambda _, x: (copies.Cast(x.spec.dtype), x),
+        ),
+        plain("pd_op.cast", copies.Cast),
+        Row(
+            "pd_op.full",
+            copies.Full,
+            _write_full,
+            lambda given: (
+                copies.Full(tuple(given["shape"]), given["dtype"], "cpu"),
+                given["value"],
+            ),
+        ),
+        plain("pd_op.full_with_tensor", copies.Full, {"device": "cpu"}),
+        *[
+            plain(f"pd_op.{name.lower()}_", getattr(optimizers, f"{name}Step"))
+            for name in _STEPS.split()
+        ],
+        *pir_layers.ROWS,
+    ]
+
+
+@functools.cache
+def _rows_of(kind: type[Op]) -> list[Row]:
+    return [row for row in rows() if row.kind is kind]
+
+
+def call_for(op: Op, operands: Sequence[Given]) -> Call:
+    """Paddle's spelling of a call. An op that Paddle lacks is in the dialect `oarlock`."""
+    if factors := pir_layers.without_bias(op, operands):
+        return pir_layers.biased(call_for(op, factors), op, operands[-1])
+    for row in _rows_of(type(op)):
+        if (parts := row.write(op, *operands)) is not None:
+            return Call(row.name, _filled(op, parts[0], operands), parts[1])
+    attributes = {field: getattr(op, field) for field in op.fields}
+    return Call(f"oarlock.{snake_name(type(op))}", _filled(op, operands, operands), attributes)
+
+
+def _filled(op: Op, spelled: Sequence[Any], operands: Sequence[Given]) -> list[Any]:
+    """Paddle has no numbers, only tensors of the dtype that the op works in."""
+
+    def filled(x: Any) -> Any:
+        if not isinstance(x, Given) or x.number is None:
+            return x
+        if isinstance(op, copies.Cast):
+            return full(x.number, op.dtype, ())
+        specs = [each.spec for each in operands] if isinstance(op, Pointwise) else []
+        return full(x.number, promote(specs) if specs else x.spec.dtype, ())
+
+    return [*map(filled, spelled)]
+
+
+def op_for(call: Call) -> tuple[Any, ...]:
+    """The op for a call that `call_for` gave, and then its operands, which may be numbers."""
+    for row in rows():
+        if row.name == call.name and row.read is not None:
+            return row.read(call.attributes, *call.operands)
+    raise NotImplementedError(f"Paddle's op {call.name} is not implemented")
