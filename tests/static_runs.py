@@ -42,7 +42,9 @@ def batch(size, seed):
 def classifier(paddle):
     """Its loss. It has a batch norm, whose statistics are variables too."""
     x, label = paddle.static.data("x", [None, 4]), paddle.static.data("label", [None, 1], "int64")
-    hidden = paddle.static.nn.fc(x, 6, weight_attr=fixed(paddle, 4, 6), activation="tanh")
+    hidden = paddle.static.nn.fc(
+        x, 6, weight_attr=fixed(paddle, 4, 6), activation="tanh", name="hidden"
+    )
     layer = paddle.nn.Linear(6, 3, fixed(paddle, 6, 3, seed=1))
     return paddle.nn.functional.cross_entropy(layer(paddle.nn.BatchNorm1D(6)(hidden)), label)
 
@@ -74,3 +76,7 @@ def printed(paddle, source):
             names["image"] = live(paddle, "image", [2, 3, 4, 4])
         eval(source, names)
         return str(main), [op.name() for op in main.global_block().ops]
+
+
+def op_names(paddle):
+    return {f"pd_op.{name}" for name in dir(paddle.base.libpaddle.pir.ops)}

@@ -84,6 +84,15 @@ def test_each_run_of_the_startup_program_draws_again_in_its_scope(run):
         weight.set_value(first, other)
 
 
+def test_an_initializer_that_is_called_later_runs_at_startup(run):
+    layer = paddle.nn.Linear(1, 2)
+    paddle.nn.initializer.Assign([[1.0, 2.0]])(layer.weight)
+    paddle.optimizer.SGD(1.0).minimize(layer.weight.sum())
+    run.start()
+
+    assert [run(layer.weight)[0].tolist() for _ in range(2)] == [[[0, 1]], [[-1, 0]]]
+
+
 def test_a_programs_seed_decides_its_first_run(run):
     weight, drawn = static.create_parameter([3], "float32"), []
     for _ in range(2):

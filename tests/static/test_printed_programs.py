@@ -2,7 +2,6 @@
 
 import re
 
-import numpy as np
 import pytest
 from against_paddle import real_paddle
 from static_runs import live, printed

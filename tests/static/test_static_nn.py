@@ -109,16 +109,26 @@ LAYERS = {
     "nn.conv2d_transpose(x, 2, [7, 8], None, 1, 2)": "F.conv2d_transpose(x, *p, 2, 1)",
     "nn.conv3d_transpose(x[:, None], 2, None, 2)": "F.conv3d_transpose(x[:, None], *p)",
     "nn.deform_conv2d(x, x * 0, None, 3, 1)": "F.conv2d(x, *p)",
-    "nn.batch_norm(x, data_layout='NHWC')": "F.batch_norm(x, *p[2:], *p[:2], True, data_format='NHWC')",
+    "nn.batch_norm(x, data_layout='NHWC')": (
+        "F.batch_norm(x, *p[2:], *p[:2], True, data_format='NHWC')"
+    ),
     "nn.batch_norm(x, is_test=True)": "x / (1 + 1e-5) ** 0.5",
     "nn.layer_norm(x, shift=False, begin_norm_axis=2)": "F.layer_norm(x, [3, 4], *p)",
     "nn.group_norm(x, 1)": "F.group_norm(x, 1, 1e-5, *p)",
     "nn.instance_norm(x)": "F.group_norm(x, 2, 1e-5, *p)",
-    "nn.prelu(x, 'all') + nn.prelu(x, 'channel') + nn.prelu(x, 'element')": "F.leaky_relu(x, 0.25) * 3",
+    "nn.prelu(x, 'all') + nn.prelu(x, 'channel') + nn.prelu(x, 'element')": (
+        "F.leaky_relu(x, 0.25) * 3"
+    ),
     "nn.row_conv(x[:, 0], 1)": "ahead(x, *p)",
-    "nn.embedding((x > 0).cast('int64'), [2, 3], padding_idx=0)": "(x > 0).cast('float32')[..., None] * p[0][1]",
-    "nn.bilinear_tensor_product(x[:, 0, 0], x[:, 1, :, 0], 2)": "paddle.einsum('bi,kij,bj->bk', x[:, 0, 0], p[0], x[:, 1, :, 0])",
-    "nn.spectral_norm(x.sum((0, 1)), 1, 40)": "x.sum((0, 1)) / paddle.linalg.norm(x.sum((0, 1)), 2, [0, 1])",
+    "nn.embedding((x > 0).cast('int64'), [2, 3], padding_idx=0)": (
+        "(x > 0).cast('float32')[..., None] * p[0][1]"
+    ),
+    "nn.bilinear_tensor_product(x[:, 0, 0], x[:, 1, :, 0], 2)": (
+        "paddle.einsum('bi,kij,bj->bk', x[:, 0, 0], p[0], x[:, 1, :, 0])"
+    ),
+    "nn.spectral_norm(x.sum((0, 1)), 1, 40)": (
+        "x.sum((0, 1)) / paddle.linalg.norm(x.sum((0, 1)), 2, [0, 1])"
+    ),
 }
 
 

@@ -15,7 +15,7 @@ ON_PADDLE = [
     "SGD(schedule, weight_decay=0.1)",
     "Momentum(0.1, use_nesterov=True, grad_clip=paddle.nn.ClipGradByGlobalNorm(0.3))",
     "Adam(schedule, epsilon=1e-3, weight_decay=paddle.regularizer.L1Decay(0.01))",
-    "AdamW(0.05, epsilon=1e-3, grad_clip=paddle.nn.ClipGradByValue(0.05))",
+    "AdamW(0.05, epsilon=1e-3)",
     "RMSProp(0.01, epsilon=1e-3, grad_clip=paddle.nn.ClipGradByNorm(0.1))",
 ]
 OTHERS = "Adadelta Adagrad Adamax ASGD Lamb NAdam RAdam Rprop"
@@ -36,13 +36,14 @@ def test_every_other_optimizer_follows_its_eager_steps(name, run):
 
     x, kind = batch(5, 0)["x"], getattr(paddle.optimizer, name)
     loss = loss_of(paddle.nn.Linear(4, 2, fixed(paddle, 4, 2), False), static.data("x", [5, 4]))
-    kind(0.05).minimize(loss)
+    clip = paddle.nn.ClipGradByValue(1.0)
+    kind(0.05, grad_clip=clip).minimize(loss)
     run.start()
     got = [run(loss, x=x)[0] for _ in range(4)]
 
     paddle.disable_static()
     layer, wanted = paddle.nn.Linear(4, 2, fixed(paddle, 4, 2), False), []
-    optimizer = kind(0.05, parameters=layer.parameters())
+    optimizer = kind(0.05, parameters=layer.parameters(), grad_clip=clip)
     for _ in range(4):
         wanted.append(loss_of(layer, paddle.to_tensor(x)))
         wanted[-1].backward()

@@ -11,7 +11,7 @@ from oarlock.core.tensor import Number
 
 
 class Given(NamedTuple):
-    """An operand of the op that is being spelled. `number` is its value, if it is a constant one."""
+    """An operand of the op that is being spelled. `number` is its value, if it is a constant."""
 
     position: int
     spec: Spec
@@ -39,7 +39,7 @@ class Row(NamedTuple):
     name: str
     kind: type[Op]
     write: Callable[..., Parts | None]
-    """From an op and its operands to Paddle's operands and attributes, or None if it does not fit."""
+    """From an op and its operands to Paddle's operands and attributes, or None if they differ."""
     read: Callable[..., tuple[Any, ...]] | None
     """From Paddle's attributes and operands to an op and its operands. Another row may serve."""
 

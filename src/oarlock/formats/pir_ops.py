@@ -9,13 +9,42 @@ from oarlock.core.dtype import float32, float64, int32
 from oarlock.core.op import Op
 from oarlock.formats import pir_layers
 from oarlock.formats.pir_calls import (
-    Call, Field, Given, Parts, Row, Word, full, integers, plain, sizes, value_of,
+    Call,
+    Field,
+    Given,
+    Parts,
+    Row,
+    Word,
+    full,
+    integers,
+    plain,
+    sizes,
+    value_of,
 )  # fmt: skip
 from oarlock.ops import (
-    activations, arithmetic, bounds, comparisons, complexes, copies, floats, fourier, gathers,
-    integers as bits, joins, maths, optimizers, p_norms, reductions, scans, searches, softmaxes,
-    special, statistics, trigonometry, views,
+    activations,
+    arithmetic,
+    bounds,
+    comparisons,
+    complexes,
+    copies,
+    floats,
+    fourier,
+    gathers,
+    joins,
+    maths,
+    optimizers,
+    p_norms,
+    reductions,
+    scans,
+    searches,
+    softmaxes,
+    special,
+    statistics,
+    trigonometry,
+    views,
 )  # fmt: skip
+from oarlock.ops import integers as bits
 from oarlock.ops.linalg import determinants, eigen, factorizations, singular, solvers
 from oarlock.ops.pointwise import Pointwise
 from oarlock.ops.rules import promote
@@ -23,7 +52,8 @@ from oarlock.ops.rules import promote
 _END = 2**31 - 1
 
 _BY_OWN_NAME = {
-    maths: "Exp Expm1 Log Log1p Log2 Log10 Sqrt Rsqrt Erf Floor Ceil Trunc Sign Reciprocal Square Conj",
+    maths: "Exp Expm1 Log Log1p Log2 Log10 Sqrt Rsqrt Erf Floor Ceil Trunc Sign Reciprocal "
+    "Square Conj",
     trigonometry: "Sin Cos Tan Asin Acos Atan Atan2 Sinh Cosh Tanh Asinh Acosh Atanh Angle",
     arithmetic: "Add Subtract Multiply Divide FloorDivide Remainder Lerp",
     bounds: "Maximum Minimum Fmax Fmin Clip",
@@ -247,8 +277,9 @@ def _filled(op: Op, spelled: Sequence[Any], operands: Sequence[Given]) -> list[A
             return x
         if isinstance(op, copies.Cast):
             return full(x.number, op.dtype, ())
-        specs = [each.spec for each in operands] if isinstance(op, Pointwise) else []
-        return full(x.number, promote(specs) if specs else x.spec.dtype, ())
+        peers = [each.spec for each in operands[isinstance(op, comparisons.Where) :]]
+        tensors = [spec for spec in peers if isinstance(op, Pointwise) and not spec.is_number]
+        return full(x.number, promote([*tensors[:1], x.spec]), ())
 
     return [*map(filled, spelled)]
 

@@ -6,9 +6,9 @@ from typing import TypeAlias
 from oarlock.ir.nesting import mapped
 from oarlock.ir.program import Block, Operation, Value
 from oarlock.ir.structural import HostCall
+from oarlock.ops.batch_norms import BatchNorm, BatchNormInference
 from oarlock.ops.copies import Cast
 from oarlock.ops.masking import Dropout
-from oarlock.ops.batch_norms import BatchNorm, BatchNormInference
 
 Substitutes: TypeAlias = dict[Value, list[Operation]]
 """Operations that give a value in the place of the one that gives it in training."""

@@ -73,8 +73,9 @@ class _Lister:
         return self.listed[-1]
 
     def add_operations(self) -> None:
-        for self._source in self._block.operations:
-            self._add_operation(self._source)
+        for operation in self._block.operations:
+            self._source = operation
+            self._add_operation(operation)
         self._source = None
 
     def operands(self, values: Sequence[Value]) -> list[Value | None]:

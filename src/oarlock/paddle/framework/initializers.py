@@ -13,6 +13,7 @@ from oarlock.core.mode import mode, using
 from oarlock.core.tensor import Array, Tensor, from_array
 from oarlock.core.tracing import UntraceableError
 from oarlock.paddle import _args as args
+from oarlock.paddle._execution import building
 from oarlock.paddle._public import public
 from oarlock.paddle.framework import checks
 from oarlock.paddle.tensor.generators import generator, on_each_run
@@ -51,8 +52,11 @@ class Initializer:
     """The base of initializers. Calling one on a tensor replaces the tensor's values."""
 
     def __call__(self, param: Tensor, block: Any = None) -> None:
+        if args.tensor(param, "param").persistable and (program := building()) is not None:
+            program.initialise(param, self)
+            return
         with using(mode().recording(False)):
-            self.forward(args.tensor(param, "param"), block)
+            self.forward(param, block)
 
     def forward(self, var: Tensor, block: Any = None) -> None:
         if block is not None:

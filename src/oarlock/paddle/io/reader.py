@@ -21,7 +21,7 @@ class DataLoader:
 
     With `num_workers`, that many processes each make up to `prefetch_factor` batches ahead.
     In static mode and without `return_list`, a batch is a feed: a list of one dict, by the names
-    in `feed_list`. `use_buffer_reader`, `reader_buffer_size` and `use_shared_memory` change nothing.
+    in `feed_list`. `use_buffer_reader`, `reader_buffer_size` and `use_shared_memory` do nothing.
     """
 
     def __init__(

@@ -9,18 +9,24 @@ from typing import Any
 
 import numpy as np
 
+from oarlock import ops
 from oarlock.capture.cache import Graphs
 from oarlock.capture.conversion import converted_source
 from oarlock.capture.reach import Reach
 from oarlock.capture.statements import convert
-from oarlock.capture.tracing import converting_layers, is_tensor
+from oarlock.capture.tracing import Graph, converting_layers, is_tensor
 from oarlock.capture.trees import flatten
 from oarlock.core.dim import symbol
 from oarlock.core.errors import blame
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Tensor
 from oarlock.core.tracing import tracer
+from oarlock.ir.nesting import leaves as leaves_of
+from oarlock.ir.nesting import mapped
+from oarlock.paddle._execution import dynamically
+from oarlock.paddle.jit.concrete_program import ConcreteProgram, concrete_program
 from oarlock.paddle.static.input_spec import InputSpec
+from oarlock.paddle.static.program import Program
 from oarlock.paddle.tensor.conversion import to_tensor
 from oarlock.paddle.tensor.dtypes import default_dtype
 
@@ -78,8 +84,13 @@ class StaticFunction:
         if tracer() is not None:  # it becomes part of the graph that is being built
             with converting_layers(Reach([function, arguments, keywords])):
                 return convert(function)(*arguments, **keywords)
+        graph, tensors = self.graph_for(arguments, keywords)
+        return function(*arguments, **keywords) if graph is None else graph(tensors)
+
+    def graph_for(self, arguments: Any, keywords: Any) -> tuple[Graph | None, list[Tensor]]:
+        """The graph for a call, unless it must run eagerly, and the tensors that it takes."""
         if self._input_spec and keywords:
-            bound = inspect.signature(function).bind(*arguments, **keywords)
+            bound = inspect.signature(self.dygraph_function).bind(*arguments, **keywords)
             arguments, keywords = bound.args, bound.kwargs
         if keywords or not _ONLY_TENSOR.issuperset(map(type, arguments)):
             leaves: list[Any] = []
@@ -92,7 +103,45 @@ class StaticFunction:
         graph = self.graphs.find(outline, tensors, open_specs, default_dtype())
         if self.graphs.traces != traces:
             self._report(tensors)
-        return function(*arguments, **keywords) if graph is None else graph(tensors)
+        return graph, tensors
+
+    def require_graph(self, arguments: Any = (), keywords: Any = None) -> tuple[Graph, Any]:
+        """`graph_for`, where an `InputSpec` stands for a tensor of ones.
+
+        Without arguments it is the latest graph, with no tensors, or else that of `input_spec`.
+        """
+        if not arguments and not keywords and self.graphs.latest is not None:
+            return self.graphs.latest, None
+        given = list(arguments or (() if keywords else self._input_spec or ()))
+        is_declared = arguments and leaves_of(InputSpec, given)
+        function = StaticFunction(self, given, self._full_graph) if is_declared else self
+        with dynamically():
+            graph, tensors = function.graph_for(
+                *mapped(_example, InputSpec, (tuple(given), keywords or {}))
+            )
+        if graph is None:
+            raise RuntimeError(
+                blame(f"{self.dygraph_function} has no graph, since it runs eagerly")
+            )
+        return graph, tensors
+
+    def get_concrete_program(self, *arguments: Any, **keywords: Any) -> tuple[ConcreteProgram, Any]:
+        """The program for these arguments, which may be `InputSpec`s, and this function."""
+        compiled = self.require_graph(arguments, keywords)[0].compiled
+        names = [
+            each.name for each in leaves_of(InputSpec, [*(arguments or self._input_spec or ())])
+        ]
+        return concrete_program(compiled, names), self
+
+    @property
+    def concrete_program(self) -> ConcreteProgram:
+        """The program of the latest call, or before any, the one for `input_spec`."""
+        return self.get_concrete_program()[0]
+
+    @property
+    def main_program(self) -> Program:
+        """That of `concrete_program`."""
+        return self.concrete_program.main_program
 
     def _report(self, tensors: Sequence[Tensor]) -> None:
         if settings.trace_log:
@@ -138,6 +187,11 @@ class StaticFunction:
 @functools.cache
 def _outline_of_tensors(count: int) -> Any:
     return flatten(((None,) * count, {}), lambda value: value is None, [])
+
+
+def _example(declared: InputSpec) -> Tensor:
+    shape = tuple([2 if size == -1 else size for size in declared.shape])
+    return ops.full(shape, 1, declared.dtype or default_dtype())
 
 
 def _is_array(value: object) -> bool:

@@ -52,7 +52,9 @@ class Run:
             block.operations = [
                 each.reading(map(trace.before_updates, each.operands)) for each in block.operations
             ]
-        changing = [e for e in block.operations if not isinstance(e.op, Store) or len({*e.operands}) > 1]
+        changing = [
+            e for e in block.operations if not isinstance(e.op, Store) or len({*e.operands}) > 1
+        ]
         operations = ir.needed(changing, results)
         stores = [each for each in operations if isinstance(each.op, Store)]
         others = [each for each in operations if not isinstance(each.op, Store)]
@@ -74,10 +76,12 @@ class Run:
         for name, spec in self.inputs:
             if name not in feed:
                 raise _Unfed(blame(f"`feed` must hold {name!r}, a {spec}, but got {list(feed)}"))
-            given.append(_fed(feed[name], name, spec.dtype))
+            given.append(fed(feed[name], name, spec.dtype))
         for variable, is_read in self.variables:
             if not is_read and is_declared(variable):
-                scope.var(variable.name).tensor = ops.full(variable.spec.shape, 0, variable.spec.dtype)
+                scope.var(variable.name).tensor = ops.full(
+                    variable.spec.shape, 0, variable.spec.dtype
+                )
             given.append(memory_of(variable, scope, RuntimeError))
         return given
 
@@ -88,7 +92,7 @@ class _Unfed(KeyError, ValueError):
     __str__ = ValueError.__str__
 
 
-def _fed(value: Any, name: str, dtype: Any) -> Tensor:
+def fed(value: Any, name: str, dtype: Any) -> Tensor:
     if type(value) is np.ndarray and BY_NUMPY.get(value.dtype) is dtype:
         return from_array(value)
     given = detached(as_tensor(value, f"the input `{name}`"))

@@ -139,10 +139,7 @@ class Program:
 
     def declare(self, name: str, first: Callable[[], Tensor], like: Any = None) -> Tensor:
         """A variable that the startup program sets to `first()`. A name is one variable."""
-        from oarlock.paddle.static.defaults import default_startup_program
-
-        startup = default_startup_program().trace
-        with startup.active(), using(mode().recording(False).casting(None)):
+        with _starting() as startup:
             value = first()
             variable: Any = wrap(Placeholder(), value.spec.dense())
             variable.__class__ = Value if like is None else DeclaredParameter
@@ -162,17 +159,18 @@ class Program:
 
     def declare_parameter(self, parameter: Parameter, initializer: Initializer) -> Parameter:
         """The parameter of this program that `parameter` describes."""
-
-        def first() -> Tensor:
-            draw = functools.partial(_initialised, parameter.spec, parameter.name, initializer)
-            return current_trace().call("initialize", draw, (), [parameter.spec.dense()])[0]
-
+        first = functools.partial(_drawn, parameter, initializer)
         declared = self.declare(parameter.name, first, parameter)
         if not isinstance(declared, Parameter):
             raise ValueError(
                 blame(f"a parameter's `name` must be new, but {declared.name} is taken")
             )
         return declared
+
+    def initialise(self, variable: Tensor, initializer: Initializer) -> None:
+        """Let the startup program end by giving a variable these values."""
+        with _starting():
+            ops.write(variable, _drawn(variable, initializer))
 
     @contextlib.contextmanager
     def in_role(self, role: str) -> Iterator[None]:
@@ -227,6 +225,21 @@ def description(x: Tensor) -> dict[str, Any]:
     flags = {"is_distributed": x.is_distributed, "is_parameter": True, "need_clip": x.need_clip}
     flags["trainable"] = x.trainable
     return shared | {"parameter_name": x.name} | {name: [flag] for name, flag in flags.items()}
+
+
+@contextlib.contextmanager
+def _starting() -> Iterator[ProgramTrace]:
+    """Let calls go to the default startup program."""
+    from oarlock.paddle.static.defaults import default_startup_program
+
+    startup = default_startup_program().trace
+    with startup.active(), using(mode().recording(False).casting(None)):
+        yield startup
+
+
+def _drawn(variable: Tensor, initializer: Initializer) -> Tensor:
+    draw = functools.partial(_initialised, variable.spec, variable.name, initializer)
+    return current_trace().call("initialize", draw, (), [variable.spec.dense()])[0]
 
 
 def _initialised(spec: Spec, name: str, initializer: Initializer) -> Tensor:

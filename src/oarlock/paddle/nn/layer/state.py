@@ -7,9 +7,7 @@ from typing import Any, NamedTuple, NoReturn, TypeAlias
 
 import numpy as np
 
-from oarlock import ops
 from oarlock.core.errors import blame
-from oarlock.core.mode import mode, using
 from oarlock.core.tensor import Tensor, detached
 from oarlock.paddle import _args as args
 from oarlock.paddle.framework import checks

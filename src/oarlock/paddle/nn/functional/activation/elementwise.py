@@ -7,8 +7,8 @@ from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor
 from oarlock.ops.rules import replaced
 from oarlock.paddle import _args as args
-from oarlock.paddle._floats import through_float32
 from oarlock.paddle._execution import in_training
+from oarlock.paddle._floats import through_float32
 from oarlock.paddle._public import INPUT, public
 from oarlock.paddle.framework import checks
 from oarlock.paddle.framework.checks import floats
