@@ -39,6 +39,10 @@ def test_one_compilation_serves_every_size_and_leaves_the_feed_alone(run):
     assert len(run.main.runs) == 1
 
 
+def test_a_values_size_is_a_value(run):
+    assert run(static.data("x", [None, 3]).size, x=np.ones((2, 3), "float32")) == [6]
+
+
 def test_a_program_that_has_grown_is_compiled_again(run):
     total = static.create_global_var([1], 5, "int64", persistable=True)
     run.start()

@@ -16,7 +16,7 @@ SAME_TEXT = """
     x.cast("float64").reshape([-1]), x.T, x.clone()
     paddle.concat([x, x], 1), paddle.tile(x, [1, 2])
     paddle.full([2, 2], 1, "int64"), F.softmax(x, 1), F.relu(x).exp(), F.gelu(x)
-    paddle.matmul(x, x, transpose_y=True), paddle.pow(x, 3), x * x, image[0, 1:3]
+    paddle.matmul(x, x, transpose_y=True), paddle.pow(x, 1.5), x * x, image[0, 1:3]
     F.conv2d(image, image, stride=2, padding=1)
     nn.cond(x.sum() < x.mean(), lambda: x + x, lambda: x * x)
     nn.while_loop(lambda n: n < 3, lambda n: [n + 1], [paddle.full([1], 0, "int64")])

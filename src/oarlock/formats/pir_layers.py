@@ -1,5 +1,6 @@
 """The rows of `pir_ops` for products, convolutions, pooling and normalisation."""
 
+import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -13,8 +14,10 @@ _FORMATS = {2: "NCHW", 3: "NCDHW"}
 
 def without_bias(op: Op, operands: Sequence[Given]) -> Sequence[Given] | None:
     """Paddle adds the bias of a product in an op of its own."""
-    is_biased = type(op) in (products.Matmul, convolution.Conv) and len(operands) == 3
-    return operands[:2] if is_biased else None
+    is_known = isinstance(op, convolution.Conv) and len(op.windows) in _FORMATS
+    return (
+        operands[:2] if len(operands) == 3 and (is_known or type(op) is products.Matmul) else None
+    )
 
 
 def biased(product: Call, op: Op, bias: Given) -> Call:
@@ -44,9 +47,9 @@ def _windows(given: Mapping[str, Any], extents: Sequence[Any]) -> tuple[Window, 
 
 
 def _convolution(count: int) -> Row:
-    def write(op: convolution.Conv, x: Given, weight: Given) -> Parts | None:
+    def write(op: convolution.Conv, *operands: Given) -> Parts | None:
         fits = len(op.windows) == count
-        return ((x, weight), _movement(op.windows) | {"groups": op.groups}) if fits else None
+        return (operands, _movement(op.windows) | {"groups": op.groups}) if fits else None
 
     def read(given: Mapping[str, Any], x: Any, weight: Given) -> tuple[Any, ...]:
         return convolution.Conv(_windows(given, weight.spec.shape[2:]), given["groups"]), x, weight
@@ -104,9 +107,11 @@ def _write_layer_norm(op: norms.Normalize, x: Given, weight: Given, bias: Given)
     return (x, *_optional(weight, bias)), {"begin_norm_axis": first, "epsilon": op.epsilon}
 
 
-def _read_layer_norm(given: Mapping[str, Any], x: Given, *others: Any) -> tuple[Any, ...]:
+def _read_layer_norm(
+    kind: type[Op], given: Mapping[str, Any], x: Given, *others: Any
+) -> tuple[Any, ...]:
     axes = tuple(range(given["begin_norm_axis"], x.spec.rank))
-    return norms.Normalize(axes, given["epsilon"], axes), x, *_affine(*others)
+    return kind(axes, given["epsilon"], axes), x, *_affine(*others)
 
 
 ROWS = [
@@ -115,7 +120,17 @@ ROWS = [
     *map(_max_pool, _FORMATS),
     Row("pd_op.batch_norm_", batch_norms.BatchNorm, _write_batch_norm, _read_batch_norm),
     Row("pd_op.batch_norm_", batch_norms.BatchNormInference, _write_batch_norm, None),
-    Row("pd_op.layer_norm", norms.Normalize, _write_layer_norm, _read_layer_norm),
-    plain("pd_op.rms_norm", norms.RmsNormalize),
+    Row(
+        "pd_op.layer_norm",
+        norms.Normalize,
+        _write_layer_norm,
+        functools.partial(_read_layer_norm, norms.Normalize),
+    ),
+    Row(
+        "pd_op.rms_norm",
+        norms.RmsNormalize,
+        _write_layer_norm,
+        functools.partial(_read_layer_norm, norms.RmsNormalize),
+    ),
     plain("pd_op.dropout", masking.Dropout),
 ]

@@ -134,7 +134,9 @@ def _write_full(op: copies.Full, value: Given) -> Parts | None:
 
 
 def _write_slice(op: views.Slice, x: Given) -> Parts | None:
-    starts, ends, axes = [], [], []
+    starts: list[Any] = []
+    ends: list[Any] = []
+    axes: list[int] = []
     for axis, (cut, size) in enumerate(zip(op.cuts, x.spec.shape, strict=True)):
         if cut is not None:
             start, count, step = (cut, 1, 1) if not isinstance(cut, tuple) else cut
@@ -254,15 +256,15 @@ def rows() -> list[Row]:
 
 
 @functools.cache
-def _rows_of(kind: type[Op]) -> list[Row]:
-    return [row for row in rows() if row.kind is kind]
+def _rows_by_kind() -> dict[type[Op], list[Row]]:
+    return {each.kind: [row for row in rows() if row.kind is each.kind] for each in rows()}
 
 
 def call_for(op: Op, operands: Sequence[Given]) -> Call:
     """Paddle's spelling of a call. An op that Paddle lacks is in the dialect `oarlock`."""
     if factors := pir_layers.without_bias(op, operands):
         return pir_layers.biased(call_for(op, factors), op, operands[-1])
-    for row in _rows_of(type(op)):
+    for row in _rows_by_kind().get(type(op), ()):
         if (parts := row.write(op, *operands)) is not None:
             return Call(row.name, _filled(op, parts[0], operands), parts[1])
     attributes = {field: getattr(op, field) for field in op.fields}

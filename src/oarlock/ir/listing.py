@@ -18,8 +18,8 @@ _HOST_OPS = {"print", "py_func", "seed"}
 class Vector(Value):
     """Several values as one operand."""
 
-    def __init__(self, parts: Sequence[Value]) -> None:
-        super().__init__(max([each.spec for each in parts], key=lambda spec: spec.needs_grad))
+    def __init__(self, parts: Sequence[Value], like: Value) -> None:
+        super().__init__(like.spec)
         self.parts = parts
 
 
@@ -49,8 +49,8 @@ def list_block(block: Block, inputs: Mapping[Value, Mapping[str, Any]] = {}) -> 
             given["place"] = Word("Place(undefined:0)")
         lister.add("builtin.parameter" if is_parameter else "pd_op.data", [], [value], given)
     lister.add_operations()
-    for position, value in enumerate(lister.operands(block.outputs)):
-        lister.add("builtin.shadow_output", [value], [], {"output_name": f"output_{position}"})
+    for position, output in enumerate(lister.operands(block.outputs)):
+        lister.add("builtin.shadow_output", [output], [], {"output_name": f"output_{position}"})
     return ListedBlock([], lister.listed)
 
 
@@ -96,8 +96,8 @@ class _Lister:
         elif isinstance(op, Store):
             producer = self._producers.get(operation.operands[1])
             if producer is None or not producer.op.updates:  # Paddle's op for that works in place
-                name = {"parameter_name": operands[0].name or ""}
-                self.add("builtin.set_parameter", self.operands(operands[1:]), [], name)
+                named = {"parameter_name": operands[0].name or ""}
+                self.add("builtin.set_parameter", self.operands(operands[1:]), [], named)
         elif isinstance(op, HostCall):
             name = f"{'pd_op' if op.name in _HOST_OPS else 'oarlock'}.{op.name}"
             self.add(name, self.operands(operands), results, {})
@@ -134,7 +134,7 @@ class _Lister:
             for each in (spelled.operands if is_call else spelled)
         ]
         if not is_call:
-            return self.add("builtin.combine", parts, [Vector(parts)], {}).results[0]
+            return self.add("builtin.combine", parts, [Vector(parts, like)], {}).results[0]
         made = Value(spelled.spec or like.spec)
         return self.add(spelled.name, parts, [made], spelled.attributes).results[0]
 

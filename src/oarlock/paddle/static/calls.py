@@ -87,7 +87,7 @@ def _call(function: Callable[..., Any], operands: Sequence[Tensor], specs: list[
         return [*map(_fitted, given, specs)]
 
     def _fitted(value: Any, spec: Spec) -> Tensor:
-        x = as_tensor(np.zeros(spec.shape) if value is None else value, name)  # type: ignore[arg-type]
+        x = as_tensor(np.zeros(spec.shape) if value is None else value, name)
         if not shapes_may_equal(x.spec.shape, spec.shape):
             raise ValueError(blame(f"{name} must give a {spec}, but gave a {x.spec}"))
         return ops.copy(x, spec.dtype)

@@ -31,7 +31,8 @@ def _counts(ins_tag_weight: Tensor | None) -> Tensor:
     """A batch whose first weight is 0 is padding."""
     if ins_tag_weight is None:
         return ops.full((), 1, int64)
-    return ops.cast(tensor.flatten(args.tensor(ins_tag_weight, "ins_tag_weight"))[0] != 0, int64)
+    first = tensor.flatten(args.tensor(ins_tag_weight, "ins_tag_weight"))[0]
+    return ops.cast(ops.not_equal(first, 0), int64)
 
 
 @public(_PACKAGE)
@@ -57,7 +58,7 @@ def auc(
     positive, negative = (
         ops.scatter_nd(ops.full((count + 1,), 0, int64), bins, ops.cast(chosen, int64), adds=True)
         * _counts(ins_tag_weight)
-        for chosen in (truths > 0, truths == 0)
+        for chosen in (truths > 0, ops.equal(truths, 0))
     )
     true, false = ops.cast(positive, float64), ops.cast(negative, float64)
     outranked = tensor.cumsum(false) - false / 2  # a tie counts half

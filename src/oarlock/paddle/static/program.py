@@ -243,7 +243,7 @@ def _drawn(variable: Tensor, initializer: Initializer) -> Tensor:
 
 
 def _initialised(spec: Spec, name: str, initializer: Initializer) -> Tensor:
-    parameter = Parameter(from_array(np.zeros(spec.shape, spec.dtype.numpy)), False, name=name)  # type: ignore[arg-type]
+    parameter = Parameter(from_array(np.zeros(spec.shape, spec.dtype.numpy)), False, name=name)
     initializer(parameter, None)
     if parameter.spec.dense() is not spec.dense():
         raise ValueError(blame(f"`{name}` must start as {spec}, but got {parameter.spec}"))

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from oarlock import ops
+from oarlock.core.dtype import int64
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor, detached
 from oarlock.core.tracing import Placeholder
@@ -59,6 +60,11 @@ class Value(Tensor, metaclass=_InAnyGraph):
         return value
 
     @property
+    def size(self) -> Tensor:  # type: ignore[override]
+        """The number of elements, as a 0-D value."""
+        return ops.copy(ops.size_of(self.spec.size), int64)
+
+    @property
     def is_parameter(self) -> bool:
         """Whether it is a parameter."""
         return isinstance(self, Parameter)
@@ -72,7 +78,7 @@ class Value(Tensor, metaclass=_InAnyGraph):
         """Whether both stand for one value."""
         return self.id == other.id
 
-    def type(self, *dtype: Any, **options: Any) -> Any:  # type: ignore[override]
+    def type(self, *dtype: Any, **options: Any) -> Any:
         """Its type as programs print it."""
         return type_of(self._cell_value())
 

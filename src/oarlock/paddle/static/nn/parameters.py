@@ -58,8 +58,9 @@ class Maker:
     def _normalised(self, shape: Sequence[Dim], attr: WeightNormParamAttr, first: Any) -> Tensor:
         name = attr.name or names.generate(f"{self._owner}.w")
         settings = {key: value for key, value in vars(attr).items() if key != "dim"}
-        plain = ParamAttr(**settings | {"name": f"{name}_v"})
-        direction: Any = new_parameter(self._owner, _known(shape), self._dtype, plain, False, first)
+        settings["name"] = f"{name}_v"
+        plain = ParamAttr(**settings)
+        direction: Tensor = self.weight(shape, plain, first)
         kept = None if attr.dim is None else args.axis(attr.dim, len(shape), "dim")
         axes = tuple([axis for axis in range(len(shape)) if axis != kept])
 
