@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, BinaryIO, NoReturn
 
 if TYPE_CHECKING:
+    from mmap import mmap
     from threading import RLock
 
 _CGROUP_CPU_LIMIT = "/sys/fs/cgroup/cpu.max"
@@ -65,6 +66,18 @@ def usable_cores() -> int:
         quota, period = limit.read().split()  # "max" means no quota, and fails int()
         cores = min(cores, math.ceil(int(quota) / int(period)))
     return max(cores, 1)
+
+
+def mapped_memory(size: int) -> "mmap":
+    """Zeroed pages, which a forked child copies, and which go back to the system when dropped."""
+    import mmap
+
+    memory = mmap.mmap(
+        -1, size, access=mmap.ACCESS_COPY if os.name == "posix" else mmap.ACCESS_WRITE
+    )
+    with contextlib.suppress(AttributeError, OSError):  # fewer page faults, where Linux offers it
+        memory.madvise(mmap.MADV_HUGEPAGE)
+    return memory
 
 
 def cache_folder() -> str:

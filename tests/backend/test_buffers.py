@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import pytest
 
@@ -7,8 +9,9 @@ from oarlock.core.spec import Spec
 
 
 @pytest.mark.parametrize("keep", [lambda x: x[3:].T[::2], memoryview, np.from_dlpack])
-def test_a_block_is_reused_only_after_its_last_view_has_gone(keep):
-    allocate = BufferCache().allocator_for(Spec((100, 100), float32))
+@pytest.mark.parametrize("rows", [100, 10_000])
+def test_a_block_is_reused_only_after_its_last_view_has_gone(keep, rows):
+    allocate = BufferCache().allocator_for(Spec((rows, 100), float32))
     array = allocate()
     address, view = array.ctypes.data, keep(array)
     assert address % ALIGNMENT == 0
@@ -33,3 +36,23 @@ def test_idle_memory_stays_bounded_when_sizes_keep_changing():
 def test_an_impossible_allocation_raises():
     with pytest.raises(MemoryError, match=r"cannot allocate \d+ bytes for shape"):
         BufferCache().allocator_for(Spec((2**50,), float32))()
+
+
+def test_a_large_program_holds_little_more_than_it_ever_used():
+    cache = BufferCache()
+    for megabytes, count in ((100, 4), (25, 16), (50, 8)):
+        allocate = cache.allocator_for(Spec((megabytes << 20,), uint8))
+        arrays = [allocate() for _ in range(count)]
+        del arrays
+        assert cache.idle_bytes() <= 440 << 20
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="there is no fork")
+def test_a_forked_child_writes_to_its_own_copy_of_a_large_block():
+    array = BufferCache().allocator_for(Spec((2 << 20,), uint8))()
+    array[0] = 1
+    if (child := os.fork()) == 0:
+        array[0] = 2
+        os._exit(0)
+    os.waitpid(child, 0)
+    assert array[0] == 1

@@ -10,11 +10,15 @@ import numpy as np
 from oarlock.core.errors import blame
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array
+from oarlock.system import mapped_memory
 
 ALIGNMENT = 64
 SMALLEST_CACHED = 4096
 _CLASSES_PER_DOUBLING = 8
-_SPARE_BYTES = 64 << 20
+_SPARE_BYTES = 32 << 20
+_AMPLE_BYTES = 256 << 20
+# Larger blocks bypass malloc, whose heap would keep them resident after their release.
+_MAPPED_BYTES = 1 << 20
 
 
 def is_cached(spec: Spec) -> bool:
@@ -24,7 +28,7 @@ def is_cached(spec: Spec) -> bool:
 class _Block(np.ndarray[Any, Any]):
     """Raw memory. NumPy points a view at the owner of its memory, but stops at a change of
     type: so views of a lent array keep that array alive, and it dies only with the last one.
-    That holds only while the block itself is the owner.
+    That holds only while no plain array lies behind the block.
     """
 
     start: int
@@ -46,6 +50,8 @@ class BufferCache:
     def __init__(self) -> None:
         self._idle: dict[int, list[_Loan]] = {}
         self._loans: dict[int, _Loan] = {}  # keeps the weak references alive
+        # The classes, from the one that grew longest ago, which is the likeliest to be out of use.
+        self._grown: dict[int, None] = {}
         self._held_bytes = 0
         self._peak_bytes = 0
 
@@ -75,10 +81,11 @@ class BufferCache:
     def idle_bytes(self) -> int:
         return sum(capacity * len(idle) for capacity, idle in list(self._idle.items()))
 
-    def release(self) -> None:
-        """Return every idle block to the system."""
-        for capacity, idle in list(self._idle.items()):
-            while True:
+    def release(self, keep_bytes: int = 0) -> None:
+        """Return idle blocks to the system, until no more than `keep_bytes` are held."""
+        for capacity in list(self._grown):
+            idle = self._idle[capacity]
+            while self._held_bytes > keep_bytes:
                 try:
                     block = idle.pop().block
                 except IndexError:
@@ -88,15 +95,19 @@ class BufferCache:
 
     def _new_block(self, capacity: int, shape: tuple[int, ...]) -> _Block:
         peak = max(self._peak_bytes, self._held_bytes - self.idle_bytes() + capacity)
-        # Changing shapes strand idle blocks in other classes; this bounds what they can hold.
-        if self._held_bytes + capacity > peak + peak // 2 + _SPARE_BYTES:
-            self.release()
+        # Idle blocks of other classes add to the most that was ever in use. A small program can
+        # afford that, and a large one pays in page faults to stay near what it needs.
+        budget = max(min(peak + peak // 2 + _SPARE_BYTES, _AMPLE_BYTES), peak + peak // 32)
+        if self._held_bytes + capacity > budget:
+            self.release(budget - capacity)
         try:
-            block = _Block(capacity + ALIGNMENT, np.uint8)
-        except MemoryError:
+            size = capacity + ALIGNMENT
+            block = _Block(size, np.uint8, mapped_memory(size) if size > _MAPPED_BYTES else None)
+        except (MemoryError, OSError):
             self.release()
             problem = f"cannot allocate {capacity} bytes for shape {list(shape)}"
             raise MemoryError(blame(problem)) from None
+        self._grown[capacity] = self._grown.pop(capacity, None)
         self._peak_bytes = peak
         self._held_bytes += capacity
         block.start = -block.__array_interface__["data"][0] % ALIGNMENT
