@@ -63,6 +63,9 @@ def _results(paddle: Any, model: Any, file: str, dtype: str) -> Results:
     """Norms use their running statistics, and nothing drops out."""
     model.eval()
     model.to(dtype=dtype)
+    for layer in model.sublayers():
+        if dtype == "float64" and isinstance(layer, paddle.nn.Dropout):
+            layer.p = round(layer.p * 8) / 8  # Paddle scales by 1 - p in float32
     images = _images(paddle, file, 0).astype(dtype)
     images.stop_gradient = False
     outputs = model(images)
