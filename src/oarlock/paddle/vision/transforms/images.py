@@ -36,13 +36,25 @@ def require(
         raise error(blame(f"`{name}` must {wanted}, but got {got!r}"))
 
 
+def is_pillow(img: object) -> bool:
+    return isinstance(img, Image.Image)
+
+
+def is_array(img: object) -> bool:
+    return isinstance(img, np.ndarray) and img.ndim in (2, 3)
+
+
+def is_tensor(img: object) -> bool:
+    return isinstance(img, Tensor)
+
+
 def kind_of(img: object, name: str = "img") -> Literal["pillow", "array", "tensor"]:
-    if isinstance(img, Image.Image):
+    if is_pillow(img):
         return "pillow"
-    if isinstance(img, Tensor):
+    if is_tensor(img):
         checks.ranked(img, name, 3, 4, error=RuntimeError)
         return "tensor"
-    if isinstance(img, np.ndarray) and img.ndim in (2, 3):
+    if is_array(img):
         return "array"
     got = f"shape {list(img.shape)}" if isinstance(img, np.ndarray) else type(img).__name__
     wanted = "be a Pillow image, a Tensor or an array of 2 or 3 axes"
