@@ -84,7 +84,9 @@ def exporters() -> dict[tuple[str, int], str]:
 def home_of(name: str, value: object) -> str | None:
     """Where Oarlock should look for an object that some module holds under `name`."""
     if isinstance(value, ModuleType):
-        parent, _, last = value.__name__.rpartition(".")
+        # `core` takes on the name of the C++ module.
+        path = "paddle.base.core" if value is paddle.base.core else value.__name__
+        parent, _, last = path.rpartition(".")
         return parent if last == name and parent.startswith("paddle") else None
     if (name, id(value)) in exporters():
         return exporters()[name, id(value)]

@@ -92,6 +92,27 @@ def test_discrete_family_is_scipys(name):
     assert_close(paddle.stack([made.mean, made.variance]), wanted.stats())
 
 
+@pytest.mark.parametrize(
+    "measure",
+    [
+        lambda x: D.Binomial(5, x).log_prob(t(2.0)) + D.Binomial(5, x).entropy(),
+        lambda x: D.kl_divergence(D.Binomial(5, x), D.Binomial(6, x / 2)),
+        lambda x: D.Multinomial(4, x).log_prob(t([1.0, 3])) + D.Multinomial(4, x).entropy(),
+        lambda x: (p := D.StudentT(9 * x, x, x)).log_prob(t(2.0)) + p.entropy() + p.variance,
+        lambda x: D.MultivariateNormal(x, precision_matrix=x.diag() + 0.1).log_prob(t([1.0, 3])),
+        lambda x: D.Geometric(x).variance + D.Bernoulli(x).cdf(t(0.5)),
+        lambda x: D.Laplace(x, t(1.0)).cdf(t([0.3, 0.6])),
+    ],
+)
+def test_gradients_that_paddle_cannot_give_are_the_slopes(measure):
+    x = paddle.to_tensor([0.3, 0.6], "float64", stop_gradient=False)
+
+    measure(x).sum().backward()
+
+    rises = [(measure(x + step) - measure(x - step)).sum().item() for step in t(1e-6 * np.eye(2))]
+    assert_close(x.grad, np.array(rises) / 2e-6, 1e-6)
+
+
 def test_relaxed_bernoulli_draws_are_logistic():
     draws = D.Bernoulli(t(0.3)).rsample([COUNT], temperature=0.5)
 

@@ -19,13 +19,17 @@ from oarlock.paddle._inner_paths import (
 
 
 def module_getattr(
-    module: str, lazy: Collection[str] = (), borrowed: Mapping[str, str] | None = None
+    module: str,
+    lazy: Collection[str] = (),
+    borrowed: Mapping[str, str] | None = None,
+    rest_from: str | None = None,
 ) -> Callable[[str], Any]:
     """Make the `__getattr__` of a facade module, which imports `lazy` submodules on first use.
 
     `borrowed` maps names to the submodules that define them, which are also imported late. A module
     without an `__all__` gets Paddle's, less the names that it lacks. Names that Paddle has here
     and Oarlock elsewhere are fetched, and so they are for the files that a package has loaded.
+    `rest_from` is the public path of a module to look in for any other name that Paddle has here.
     """
     for name in list(vars(sys.modules[module])):
         file = sys.modules.get(f"{module}.{name}")
@@ -45,6 +49,10 @@ def module_getattr(
         if caller and caller.f_code.co_name == "_handle_fromlist":
             # The import system asks before it loads a submodule, which is no miss yet.
             raise AttributeError(name)
+        if rest_from and _paddle_has(owner, name):
+            others = importlib.import_module(f"oarlock.{rest_from}")
+            if name in vars(others):
+                return vars(others)[name]
         if not name.startswith("_") and (value := found_elsewhere(owner, name)) is not None:
             return value
         is_own = caller and caller.f_globals.get("__name__", "").startswith("oarlock.")

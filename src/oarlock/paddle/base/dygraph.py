@@ -9,8 +9,9 @@ from oarlock.paddle._missing import module_getattr
 from oarlock.paddle.autograd.gradients import grad
 from oarlock.paddle.autograd.modes import no_grad
 from oarlock.paddle.device.places import require_available
+from oarlock.paddle.framework.modes import in_dygraph_mode as enabled
 
-__all__ = ["grad", "guard", "no_grad"]
+__all__ = ["enabled", "grad", "guard", "no_grad"]
 
 
 @contextmanager

@@ -7,5 +7,5 @@ from oarlock.paddle.device.names import Device
 from oarlock.paddle.device.selection import *
 from oarlock.paddle.device.selection import device_count, get_available_device, synchronize
 
-__getattr__ = module_getattr(__name__, lazy=("cuda",))
+__getattr__ = module_getattr(__name__, lazy=("cuda",), rest_from="paddle.device.accelerators")
 make_callable(__name__, Device)

@@ -1,9 +1,8 @@
 """What scripts ask about NVIDIA GPUs before they choose a device."""
 
+from oarlock.core.errors import blame
 from oarlock.paddle._missing import module_getattr
 from oarlock.paddle._public import public
-
-__all__ = ["device_count"]
 
 
 @public("paddle.device.cuda")
@@ -12,4 +11,12 @@ def device_count() -> int:
     return 0
 
 
-__getattr__ = module_getattr(__name__)
+@public("paddle.device.cuda")
+def synchronize(device: object = None) -> None:
+    """Raises RuntimeError, since there is no GPU to wait for."""
+    raise RuntimeError(
+        blame("there is no GPU to wait for; paddle.device.synchronize suits the CPU")
+    )
+
+
+__getattr__ = module_getattr(__name__, rest_from="paddle.device.accelerators")

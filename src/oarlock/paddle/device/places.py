@@ -6,7 +6,7 @@ from oarlock.core.errors import blame
 from oarlock.core.spec import CPU
 from oarlock.paddle._public import public
 
-__all__ = ["CPUPlace", "CUDAPinnedPlace", "CUDAPlace", "XPUPinnedPlace"]
+__all__ = ["CPUPlace", "CUDAPinnedPlace", "CUDAPlace", "CustomPlace", "XPUPinnedPlace", "XPUPlace"]
 
 
 @public()
@@ -37,6 +37,22 @@ class CUDAPlace:
 
     def __init__(self, device_id: int) -> None:
         refuse_device(f"gpu:{device_id}", "device_id")
+
+
+@public()
+class XPUPlace:
+    """A Kunlun XPU. Without one, making this is an error."""
+
+    def __init__(self, device_id: int) -> None:
+        refuse_device(f"xpu:{device_id}", "device_id")
+
+
+@public()
+class CustomPlace:
+    """A device that a plug-in provides. Without one, making this is an error."""
+
+    def __init__(self, device_type: str, device_id: int = 0) -> None:
+        refuse_device(f"{device_type}:{device_id}", "device_type")
 
 
 @public()

@@ -46,7 +46,8 @@ class Normal(Distribution):
             self.loc = as_parameter(loc, "loc", dtype)
             self.scale = as_parameter(scale, "scale", array_dtype(scale))
         else:
-            self.loc, self.scale = from_data(array_dtype(loc, scale), loc=loc, scale=scale)
+            dtype = "float32" if isinstance(loc, list | tuple) else array_dtype(loc, scale)
+            self.loc, self.scale = from_data(dtype, loc=loc, scale=scale)
         self.dtype = self.loc.spec.dtype.label
         super().__init__(common_shape(self.loc, self.scale))
 

@@ -42,6 +42,21 @@ def guard(new_generator: str | bytes | None = None) -> Iterator[None]:
         _current = outer
 
 
+@public("paddle.utils.unique_name")
+def switch(
+    new_generator: Names | None = None, new_para_name_checker: set[str] | None = None
+) -> tuple[Names, set[str]]:
+    """Count names from 0 again, or go on from what an earlier call gave. Gives the old state."""
+    global _current
+    if not isinstance(new_generator, Names | None):
+        wanted = "be None, or what `switch` gave"
+        raise TypeError(blame(f"`new_generator` must {wanted}, but got {new_generator!r}"))
+    old = _current, _current.taken
+    _current = new_generator or Names()
+    _current.taken = set() if new_para_name_checker is None else new_para_name_checker
+    return old
+
+
 def claim(name: str) -> str:
     """Reserve a name that the user chose for a parameter."""
     if name in _current.taken:

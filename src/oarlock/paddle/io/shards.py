@@ -1,6 +1,5 @@
 """Dividing a dataset among the processes of a job."""
 
-import os
 from collections.abc import Iterator
 from typing import Any
 
@@ -8,6 +7,7 @@ import numpy as np
 
 from oarlock.core.errors import blame
 from oarlock.paddle._public import public
+from oarlock.paddle.distributed.environment import get_rank, get_world_size
 from oarlock.paddle.framework import checks
 from oarlock.paddle.io.samplers import BatchSampler, in_batches
 
@@ -32,9 +32,9 @@ class DistributedBatchSampler(BatchSampler):
         drop_last: bool = False,
     ) -> None:
         if num_replicas is None:
-            num_replicas = int(os.environ.get("PADDLE_TRAINERS_NUM", 1))
+            num_replicas = get_world_size()
         if rank is None:
-            rank = int(os.environ.get("PADDLE_TRAINER_ID", 0))
+            rank = get_rank()
         self.batch_size = checks.at_least(batch_size, "batch_size", 1, AssertionError)
         self.nranks = checks.at_least(num_replicas, "num_replicas", 1, AssertionError)
         self.local_rank = checks.at_least(rank, "rank", 0, AssertionError)
