@@ -44,6 +44,7 @@ def test_programs_import_from_inner_paths_in_every_spelling():
         from paddle.base.param_attr import ParamAttr
         from paddle.io.dataloader.collate import default_collate_fn
         from paddle.nn.layer.common import Dropout
+        from paddle.framework import core, in_pir_mode
         from paddle.optimizer import adamw
         from paddle.tensor.math import *
         import paddle.framework.io as io

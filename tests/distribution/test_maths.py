@@ -256,6 +256,16 @@ def test_continuous_bernoulli_is_smooth_around_a_half(p):
     assert_close(made.icdf(t(below)), 0.3)
 
 
+def test_a_compiled_function_gives_the_eager_measures():
+    def measure(x):
+        families = D.Normal(x, x), D.StudentT(x, x, x), D.Beta(x, x), D.Poisson(x), D.Chi2(x)
+        return sum(each.log_prob(x) + each.entropy() for each in families)
+
+    x = t([0.3, 0.6])
+
+    assert_close(paddle.jit.to_static(measure, full_graph=True)(x), measure(x).numpy())
+
+
 class Waits(D.ExponentialFamily):
     """Exponential distributions, known only by their natural form."""
 

@@ -46,7 +46,8 @@ def held(path: str, name: str) -> Any:
     # No public module offers it, so Oarlock keeps it, if at all, in the package around.
     while (home := home.rpartition(".")[0]).count(".") and name not in _exported_by(path):
         if _has_file(home):
-            value = vars(_module(home)).get(name)
+            is_another = name in paddle_names()["module"].get(home, ())
+            value = None if is_another else vars(_module(home)).get(name)
             return None if isinstance(value, ModuleType) else value
     return None
 

@@ -3,12 +3,12 @@
 from types import SimpleNamespace
 
 from oarlock.core import dtype as _dtypes
-from oarlock.core.tensor import Tensor
+from oarlock.core import tensor as _tensor
 from oarlock.paddle._missing import module_getattr
 from oarlock.paddle.device.places import CPUPlace
 
 DataType, Place = _dtypes.DType, CPUPlace
-eager = SimpleNamespace(Tensor=Tensor)
+eager = SimpleNamespace(Tensor=_tensor.Tensor)
 
 
 class VarDesc:

@@ -101,6 +101,4 @@ def run_check() -> None:
     if got != (wanted := (54, [[7, 11], [9, 13]])):
         raise RuntimeError(blame(f"a trial should give {wanted}, but it gave {got}"))
     # Installers look for these last words.
-    print(
-        f"Oarlock works, as Paddle {full_version}: PaddlePaddle is installed successfully!"
-    )
+    print(f"Oarlock works, as Paddle {full_version}: PaddlePaddle is installed successfully!")
