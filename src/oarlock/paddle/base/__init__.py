@@ -1,7 +1,6 @@
 """The older spellings of a few of Paddle's names."""
 
 from oarlock.paddle._missing import module_getattr
-from oarlock.paddle.base.modes import *
 from oarlock.paddle.device.places import CPUPlace, CUDAPinnedPlace, CUDAPlace
 from oarlock.paddle.device.selection import is_compiled_with_xpu
 from oarlock.paddle.framework.flags import get_flags, set_flags
