@@ -101,3 +101,17 @@ def test_verbose_prints_each_rate_and_spare_state_warns(capsys):
     assert capsys.readouterr().out == "Epoch 0: StepDecay set learning rate to 0.5.\n"
     with pytest.warns(UserWarning, match="no use for .'best'."):
         scheduler.set_state_dict({"last_epoch": 1, "last_lr": 0.1, "best": 3})
+
+
+@pytest.mark.parametrize("last_epoch", [0, 2, 3, 8])
+@pytest.mark.parametrize("scheduler", [s for s in SCHEDULERS if "last_epoch" not in s])
+def test_last_epoch_continues_the_same_curve(scheduler, last_epoch):
+    whole = eval(f"lr.{scheduler}", {"lr": lr})
+    rates = [whole.step() or whole() for _ in range(last_epoch + 3)]
+    resumed = eval(f"lr.{scheduler[:-1]}, last_epoch={last_epoch})", {"lr": lr})
+    got = [resumed(), *[resumed.step() or resumed() for _ in range(2)]]
+    assert got == pytest.approx(rates[last_epoch:])
+
+
+def test_a_resumed_cosine_is_halfway_down():
+    assert lr.CosineAnnealingDecay(0.8, T_max=12, last_epoch=5)() == pytest.approx(0.4)

@@ -48,6 +48,9 @@ class CosineAnnealingDecay(LRScheduler):
     def _get_closed_form_lr(self) -> float:
         return _cosine(self.base_lr, self.eta_min, self.last_epoch / self.T_max)
 
+    def _resumed_rate(self) -> float:
+        return self._get_closed_form_lr()
+
 
 @public(PACKAGE)
 class CosineAnnealingWarmRestarts(LRScheduler):

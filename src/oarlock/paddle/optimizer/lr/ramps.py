@@ -112,3 +112,7 @@ class LinearLR(LRScheduler):
         change = self.end_factor - self.start_factor
         before = self.total_steps * self.start_factor + (self.last_epoch - 1) * change
         return self.last_lr * (1 + change / before)
+
+    def _resumed_rate(self) -> float:
+        done = min(self.last_epoch / self.total_steps, 1)
+        return self.base_lr * (self.start_factor + (self.end_factor - self.start_factor) * done)

@@ -47,7 +47,13 @@ class LRScheduler:
     ) -> None:
         self.base_lr = self.last_lr = amount(learning_rate, "learning_rate")
         self.last_epoch, self.verbose = last_epoch, verbose
+        if last_epoch != -1:
+            self.last_lr = self._resumed_rate()
         self.step()
+
+    def _resumed_rate(self) -> float:
+        """The rate at `last_epoch`, for a subclass whose `get_lr` builds on the last rate."""
+        return self.base_lr
 
     def __call__(self) -> float:
         """The current learning rate."""
