@@ -212,3 +212,26 @@ def test_places_that_are_not_finite_lie_outside(mode):
     grid = T([[[[math.nan, 0], [math.inf, 0], [0, -1e30], [0, 0]]]])
 
     assert F.grid_sample(paddle.ones([1, 1, 3, 3]), grid, mode).tolist() == [[[[0, 0, 0, 1]]]]
+
+
+@pytest.mark.parametrize("groups", [1, 2])
+@pytest.mark.parametrize(("stride", "padding", "extra"), [(2, 0, 0), (1, 1, 2), (1, 5, 2)])
+def test_a_nan_tap_of_a_transposed_convolution_spoils_only_where_it_lands(
+    groups, stride, padding, extra
+):
+    weight = np.ones((2, 1, 3), "float32")
+    weight[:, :, 0] = np.nan
+    dilation, whole = extra + 1, np.zeros(20)
+    for step, tap in np.ndindex(3, 3):
+        whole[step * stride + tap * dilation] += weight[0, 0, tap] * 2 / groups
+    x = paddle.ones([1, 2, 3])
+    got = F.conv1d_transpose(x, T(weight), None, stride, padding, extra, groups, dilation)
+    size = 2 * stride + 2 * dilation + 1 - 2 * padding + extra
+    np.testing.assert_array_equal(got.numpy()[0, 0], whole[padding : padding + size])
+
+
+def test_the_gradient_of_a_norm_over_two_values_keeps_its_digits():
+    x = T([[-1.0, 2.0]], stop_gradient=False)
+    F.layer_norm(x, 2)[0, 1].backward()
+    slope = 1e-5 / 2 / (1.5**2 + 1e-5) ** 1.5
+    np.testing.assert_allclose(x.grad.numpy(), [[-slope, slope]], 1e-6)

@@ -158,8 +158,11 @@ class ConvInputGrad(_Convolution):
             guards.append(loops.within(steps[-1], count))
         if not all(phase.taps for phase in phases):
             return Put((batch, channel, *places), loops.constant(0, upstream.dtype.widened))
-        value = upstream.guarded((batch, output, *steps), loops.all_of(guards)).widened()
+        inside = loops.all_of(guards)
+        value = upstream.guarded((batch, output, *steps), inside).widened()
         term = value * weight[output, source, *taps].widened()
+        if inside is not None:  # a tap that lands from no step adds nothing, even if it is NaN
+            term = loops.where(inside, term, 0)
         return Put((batch, channel, *places), loops.reduce_sum(term, within_group, *turns))
 
     def vjp(self, grad: Tensor, call: Call, upstream: Tensor, weight: Tensor) -> Grads:

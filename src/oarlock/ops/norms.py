@@ -11,7 +11,7 @@ import numpy as np
 
 from oarlock import loops, ops
 from oarlock.core.dim import Dim, Shape, product
-from oarlock.core.dtype import FLOATS, DType, float64
+from oarlock.core.dtype import FLOATS, DType, float32, float64
 from oarlock.core.errors import blame
 from oarlock.core.mode import mode
 from oarlock.core.op import Call, Grads, Op
@@ -238,6 +238,10 @@ def normalize(
     parameter_axes: tuple[int, ...],
     epsilon: float,
 ) -> Tensor:
+    if x.spec.dtype is float32 and product(_picked(x.spec.shape, axes)) == 2:
+        # Two values become -1 and 1 but for `epsilon`, so their gradient cancels almost entirely.
+        wide = normalize(ops.cast(x, float64), weight, bias, axes, parameter_axes, epsilon)
+        return ops.cast(wide, float32)
     weight, bias = _affine(weight, bias)
     plan: Any = mode()[Normalize, x.spec, weight.spec, bias.spec, parameter_axes, epsilon, axes]
     out: Tensor = plan(x, weight, bias)[0]

@@ -11,6 +11,8 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
 from oarlock import loops
 from oarlock.backends.api import Launch, Stages
 from oarlock.backends.cpu.kernels import compile_kernel
@@ -117,7 +119,20 @@ def _input_grad(op: ConvInputGrad, specs: Sequence[Any], result: Any) -> Launch:
         taps, multiply = _phase_product(stages, op, phases, padded, margins, weight, rows)
         stages.add(multiply, source, taps, product)
     stages.add(copier(rows, result), product, 2)
+    if source != 0:
+        stages.add(functools.partial(_redo_if_spoilt, op), 0, 1, 2)
     return stages
+
+
+def _redo_if_spoilt(op: ConvInputGrad, upstream: Array, weight: Array, result: Array) -> None:
+    """The zeros in the margins stand for no term, but make NaN of a weight that is not finite.
+
+    Such a weight spoils every place of its phase, so the first place of each tells.
+    """
+    firsts = result[0, :, *[slice(window.stride) for window in op.windows]]
+    if not np.isfinite(firsts).all() and not np.isfinite(weight).all():
+        with np.errstate(all="ignore"):
+            result[...] = op.reference(upstream, weight)
 
 
 def _phase_product(

@@ -82,17 +82,33 @@ def transposed(
     groups = checks.at_least(args.integer(groups, "groups"), "groups", 1)
     windows = windows_over(steps, filters[2:], stride, padding, dilation, False, data_format, True)
     extents = _transposed_extents(windows, steps, output_padding, output_size)
-    if 0 in steps or 0 in extents:  # no window lands, but both operands still get a gradient
+    windows, beyond = _without_spare_room(windows, output_padding)
+    reached = tuple([extent - rest for extent, rest in zip(extents, beyond, strict=True)])
+    if 0 in steps or any(known_less(extent, 1) for extent in reached):
+        # No window lands, but both operands still get a gradient.
         nothing = ops.reduce_sum(ops.narrow(x, 0, 0, 0), tuple(range(count + 2)))
         nothing += ops.reduce_sum(ops.narrow(weight, 0, 0, 0), tuple(range(count + 2)))
         shape = x.spec.shape[0], filters[1] * groups, *extents
         return _biased(ops.copy(ops.broadcast_to(nothing, shape)), bias, data_format)
-    # An `output_padding` of a stride or more would make room for a window that `x` does not have.
-    extras = zip(windows, per_axis(output_padding, "output_padding", count), strict=True)
-    gained = [(0, extra // window.stride) for window, extra in extras]
-    if any(after for _, after in gained):
-        x = ops.pad(x, ((0, 0), (0, 0), *gained), number(0))
-    return _biased(ops.conv_transposed(x, weight, windows, groups, extents), bias, data_format)
+    result = ops.conv_transposed(x, weight, windows, groups, reached)
+    if any(beyond):
+        result = ops.pad(result, ((0, 0), (0, 0), *[(0, rest) for rest in beyond]), number(0))
+    return _biased(result, bias, data_format)
+
+
+def _without_spare_room(windows: Windows, output_padding: Any) -> tuple[Windows, list[int]]:
+    """An `output_padding` of a stride or more makes room for a window that `x` does not have.
+
+    Gives windows whose padding is less by that room, and how much of it the padding lacked.
+    """
+    tight, beyond = [], []
+    extras = per_axis(output_padding, "output_padding", len(windows))
+    for window, extra in zip(windows, extras, strict=True):
+        spare = max(extra - window.stride + 1, 0)
+        taken = min(spare, window.after) if spare else 0
+        tight.append(window._replace(after=window.after - taken))
+        beyond.append(spare - taken)
+    return tuple(tight), beyond
 
 
 def _transposed_extents(
