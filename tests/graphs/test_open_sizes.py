@@ -83,6 +83,7 @@ def assert_follows_eager(source, compiled=False):
         x[x[:, :, 0] > 0]
         x.reshape([-1, 2]), x.flatten(1)
         x[:1].reshape([n, -1])
+        x[None, :, None].squeeze(n * 0 + 2), x[:1, :1].expand([n + 2, -1, 4])
         x.reshape(paddle.concat([paddle.shape(x)[:2], paddle.to_tensor([2, 2])]))
         x[:, None].expand([-1, x.shape[0], -1, -1]), x.tile([1, paddle.shape(x)[0], 1])
         *paddle.split(paddle.concat([x, x * 2], 1), 2, 1), paddle.stack([x, x], 1)
@@ -193,9 +194,9 @@ def test_a_deferred_call_keeps_the_default_dtype_that_it_was_traced_under():
 
 
 def test_a_run_that_contradicts_the_trials_raises():
-    graph = traced(function_of("paddle.ones([1] * 20 + [2] + [1] * 2).squeeze(n)"))
+    graph = traced(function_of("paddle.ones([1] * 12 + [3] + [1] * 4).sum(n, keepdim=True)"))
     with pytest.raises(ValueError, match="the graph was built for results of"):
-        graph(*inputs(1, 1, 20))
+        graph(*inputs(1, 1, 12))
 
 
 def test_to_static_fills_and_seeds_on_every_call():

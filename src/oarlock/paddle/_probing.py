@@ -37,6 +37,7 @@ _INTEGERS: list[Callable[[Any, Any], Any]] = [
     lambda draws, shape: np.arange(1, math.prod(shape) + 1).reshape(shape),
     lambda draws, shape: draws.integers(5, 12, shape),
     lambda draws, shape: -np.arange(1, math.prod(shape) + 1).reshape(shape),
+    *[lambda draws, shape: draws.integers(-2, 4, shape)] * 6,  # unlike in each tensor
 ]
 _FLOATS: list[Callable[[Any, Any], Any]] = [
     lambda draws, shape: draws.uniform(0.1, 0.9, shape),

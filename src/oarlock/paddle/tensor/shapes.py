@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -190,10 +190,24 @@ def rank(input: Tensor) -> Tensor:
 def squeeze(x: Tensor, axis: IntsLike | None = None, name: str | None = None) -> Tensor:
     """`x` without the axes of size 1: all of them, or those among `axis`."""
     shape = args.tensor(x, "x").spec.shape
-    axes = args.axes(axis, len(shape))
+    try:
+        axes = args.axes(axis, len(shape))
+    except UntraceableError:  # as in Paddle, a graph takes each of these axes to go
+        rank = len(shape) - (
+            len(flatten(axis)) if isinstance(axis, Tensor) else len(cast(Any, axis))
+        )
+        return ops.reshape(x, args.late_sizes(_squeezed_at_run, (shape, axis), rank))
     if x.spec.is_symbolic:
         shape = _as_squeezed(shape, axes, axis is not None)
     return ops.reshape(x, tuple([n for at, n in enumerate(shape) if n != 1 or at not in axes]))
+
+
+def _squeezed_at_run(shape: tuple[int, ...], axis: Any) -> list[int]:
+    axes = args.axes(axis, len(shape))
+    if [shape[at] for at in set(axes)] != [1] * len(axes):
+        wanted = f"name distinct axes of size 1 in shape {list(shape)}"
+        raise ValueError(blame(f"in a graph, a tensor `axis` must {wanted}, but got {list(axes)}"))
+    return [size for at, size in enumerate(shape) if at not in axes]
 
 
 def _as_squeezed(shape: Shape, axes: tuple[int, ...], are_named: bool) -> Shape:

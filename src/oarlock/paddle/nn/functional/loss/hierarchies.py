@@ -101,7 +101,7 @@ def adaptive_log_softmax_with_loss(
     for cluster, (low, high) in enumerate(pairwise(bounds)):
         is_inside = ops.logical_and(label >= low, label < high)
         in_head, rows = ops.where(is_inside, bounds[0] + cluster, in_head), ops.nonzero(is_inside)
-        if rows.spec.size:
+        if rows.spec.size != 0:
             narrowing, scoring = tail_weights[cluster]
             scores = linear(linear(ops.gather_nd(input, rows), narrowing), scoring)
             inside = cross_entropy(scores, ops.gather_nd(label, rows) - low, reduction="none")
