@@ -8,7 +8,7 @@ from oarlock.check.cases import read_cases
 
 
 def test_benchmark_compares_the_three_frameworks():
-    options = ["--processes", "1", "--no-tune", "--only", "tiny|mlp|import"]
+    options = ["--processes", "1", "--no-tune", "--only", "tiny|training mlp|import"]
 
     output = output_of(*PYTHON, "-m", "benchmarks", *options, cwd=ROOT)
 
