@@ -108,7 +108,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("prompt", nargs="?", default="The boat left the harbour at dawn, and")
     parser.add_argument("--tokens", type=int, default=30, help="the most to add")
-    parser.add_argument("--temperature", type=float, default=0.7, help="0 takes the likeliest")
+    parser.add_argument("--temperature", type=float, default=1.0, help="0 takes the likeliest")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     if not (options.tokens >= 0 and options.temperature >= 0 and options.seed >= 0):

@@ -9,7 +9,7 @@ import tarfile
 import numpy as np
 import pytest
 import scipy.io
-from against_paddle import assert_agrees, table
+from against_paddle import agrees, assert_agrees, table
 from PIL import Image
 from vision_runs import md5
 
@@ -102,12 +102,20 @@ def test_samples_agree_with_paddle(folder, source):
     )
 
 
+test_addresses_and_checksums_are_paddles = agrees(
+    """
+    {k: v for k, v in vars(paddle.vision.$kind).items() if "URL" in k or "MD5" in k}
+    """,
+    kind="MNIST FashionMNIST datasets.voc2012",
+)
+
+
 def test_mnist_downloads_into_paddles_cache_and_then_works_offline(server, monkeypatch, tmp_path):
     files = {"train-images-idx3-ubyte.gz": IMAGES, "train-labels-idx1-ubyte.gz": LABELS}
     server.files.update(files)
-    monkeypatch.setattr(datasets.MNIST, "URL_PREFIX", server.url)
-    monkeypatch.setattr(datasets.MNIST, "TRAIN_IMAGE_MD5", md5(IMAGES))
-    monkeypatch.setattr(datasets.MNIST, "TRAIN_LABEL_MD5", md5(LABELS))
+    for part, (name, data) in zip(("IMAGE", "LABEL"), files.items(), strict=True):
+        monkeypatch.setattr(datasets.MNIST, f"TRAIN_{part}_URL", server.url + name)
+        monkeypatch.setattr(datasets.MNIST, f"TRAIN_{part}_MD5", md5(data))
     with pytest.raises(AssertionError, match="`image_path` or `download` must be given"):
         datasets.MNIST(download=False)
 

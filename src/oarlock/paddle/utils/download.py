@@ -93,14 +93,14 @@ def _download(url: str, path: str, md5sum: str | None) -> None:
     os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
     for attempts_left in reversed(range(max(DOWNLOAD_RETRY_LIMIT, 1))):
         try:
-            return _fetch(url, path, md5sum)
+            _fetch(url, path, md5sum)
+            return
         except (OSError, http.client.HTTPException) as error:
             is_refused = isinstance(error, urllib.error.HTTPError) and error.code < 500
             if is_refused or not attempts_left:
                 cause = error.reason if type(error) is urllib.error.URLError else error
                 advice = f"To work offline, fetch it elsewhere and put it at {path}"
                 raise RuntimeError(blame(f"cannot download {url}: {cause}. {advice}")) from error
-    return None
 
 
 def _fetch(url: str, path: str, md5sum: str | None) -> None:

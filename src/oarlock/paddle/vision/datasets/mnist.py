@@ -26,6 +26,11 @@ __all__ = ["MNIST", "FashionMNIST"]
 _BYTES = 0x800
 
 
+def _addresses(prefix: str) -> list[str]:
+    parts = ("images-idx3", "labels-idx1")
+    return [f"{prefix}{split}-{part}-ubyte.gz" for split in ("train", "t10k") for part in parts]
+
+
 def _read_idx(path: str, rank: int) -> Array:
     with reading(path), gzip.open(path) as file:
         magic, *shape = struct.unpack(f">{rank + 1}I", file.read(4 * rank + 4))
@@ -44,6 +49,7 @@ class MNIST(Published):
 
     NAME = "mnist"
     URL_PREFIX = "https://dataset.bj.bcebos.com/mnist/"
+    TRAIN_IMAGE_URL, TRAIN_LABEL_URL, TEST_IMAGE_URL, TEST_LABEL_URL = _addresses(URL_PREFIX)
     TRAIN_IMAGE_MD5 = "f68b3c2dcbeaaa9fbdd348bbdeb94873"
     TRAIN_LABEL_MD5 = "d53e105ee54ea40749a09fcbcd1e9432"
     TEST_IMAGE_MD5 = "9fb629c4189551a2d022fa330f9573f3"
@@ -60,14 +66,13 @@ class MNIST(Published):
     ) -> None:
         super().__init__(mode, ("train", "test"), transform, backend)
 
-        def path_of(given: Path | None, part: str, rank: int) -> str:
-            split = "train" if self.mode == "train" else "t10k"
-            url = f"{self.URL_PREFIX}{split}-{part}s-idx{rank}-ubyte.gz"
-            md5sum = getattr(self, f"{self.mode}_{part}_MD5".upper())
+        def path_of(given: Path | None, part: str) -> str:
+            prefix = f"{self.mode}_{part}".upper()
+            url, md5sum = getattr(self, f"{prefix}_URL"), getattr(self, f"{prefix}_MD5")
             return located(given, f"{part}_path", self.NAME, url, md5sum, download)
 
-        self.image_path = path_of(image_path, "image", 3)
-        self.label_path = path_of(label_path, "label", 1)
+        self.image_path = path_of(image_path, "image")
+        self.label_path = path_of(label_path, "label")
         images, labels = _read_idx(self.image_path, 3), _read_idx(self.label_path, 1)
         if len(images) != len(labels):
             counts = f"{len(images)} images, but {self.label_path} {len(labels)} labels"
@@ -90,6 +95,7 @@ class FashionMNIST(MNIST):
 
     NAME = "fashion-mnist"
     URL_PREFIX = "https://dataset.bj.bcebos.com/fashion_mnist/"
+    TRAIN_IMAGE_URL, TRAIN_LABEL_URL, TEST_IMAGE_URL, TEST_LABEL_URL = _addresses(URL_PREFIX)
     TRAIN_IMAGE_MD5 = "8d4fb7e6c68d591d4c3dfef9ec88bf0d"
     TRAIN_LABEL_MD5 = "25c81989df183df01b3e8a0aad5dffbe"
     TEST_IMAGE_MD5 = "bef4ecab320f06d8554ea6380940ec79"
