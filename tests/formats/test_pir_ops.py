@@ -47,10 +47,10 @@ def test_an_ops_samples_read_back_as_the_same_computation(kind):
         assert_reads_back(case.op, case.tensors)
 
 
-@pytest.mark.parametrize("name", ["Add", "Subtract", "Multiply", "Divide", "Power"])
+@pytest.mark.parametrize("name", ["Add", "Subtract", "Multiply", "Divide", "Power", "LessThan"])
 @pytest.mark.parametrize("operands", [(X, number(2)), (number(3.0), X)])
 def test_arithmetic_with_a_number_reads_back(name, operands):
-    assert_reads_back(getattr(ops.arithmetic, name)(), lambda: operands)
+    assert_reads_back(next(kind() for kind in all_ops() if kind.__name__ == name), lambda: operands)
 
 
 def test_paddle_has_every_op_that_the_table_names():

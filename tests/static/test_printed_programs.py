@@ -11,7 +11,7 @@ from oarlock import paddle
 static = paddle.static
 
 SAME_TEXT = """
-    (x + 1) * 2, 1 - x, x / 2, x - 3, -x
+    (x + 1) * 2, 1 - x, x / 2, x - 3, -x, x > 0, x >= 1, x <= 2
     x.sum(1), x.mean(), x.max(0, keepdim=True)
     x.cast("float64").reshape([-1]), x.T, x.clone()
     paddle.concat([x, x], 1), paddle.tile(x, [1, 2])

@@ -101,6 +101,14 @@ def test_a_layers_state_dict_is_saved_from_the_scope_and_set_in_it(run, tmp_path
     assert (run(layer.weight)[0] == saved).all()
 
 
+def test_a_scopes_tensors_can_be_saved(run, tmp_path):
+    held, path = static.global_scope().var("held").get_tensor(), str(tmp_path / "held")
+    held.set(np.arange(2.0))
+    for given, pick in [(held, lambda x: x), ({"a": held}, lambda x: x["a"])]:
+        paddle.save(given, path)
+        assert pick(paddle.load(path, return_numpy=True)).tolist() == [0, 1]
+
+
 def test_a_changed_rate_takes_effect_without_a_new_compilation(run):
     weight = static.create_parameter([1], "float64", is_bias=True)
     optimizer = paddle.optimizer.SGD(0.1)

@@ -2,25 +2,14 @@
 
 import functools
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-from oarlock.core.dtype import float32, float64, int32
+from oarlock.core.dtype import int32
 from oarlock.core.op import Op
+from oarlock.formats import pir_forms as forms
 from oarlock.formats import pir_layers
-from oarlock.formats.pir_calls import (
-    Call,
-    Field,
-    Given,
-    Parts,
-    Row,
-    Word,
-    full,
-    integers,
-    plain,
-    sizes,
-    value_of,
-)  # fmt: skip
+from oarlock.formats.pir_calls import Call, Field, Given, Row, Word, full, plain, value_of
 from oarlock.ops import (
     activations,
     arithmetic,
@@ -43,13 +32,11 @@ from oarlock.ops import (
     statistics,
     trigonometry,
     views,
-)  # fmt: skip
+)
 from oarlock.ops import integers as bits
 from oarlock.ops.linalg import determinants, eigen, factorizations, singular, solvers
 from oarlock.ops.pointwise import Pointwise
 from oarlock.ops.rules import promote
-
-_END = 2**31 - 1
 
 _BY_OWN_NAME = {
     maths: "Exp Expm1 Log Log1p Log2 Log10 Sqrt Rsqrt Erf Floor Ceil Trunc Sign Reciprocal "
@@ -81,82 +68,6 @@ def snake_name(op: type[Op]) -> str:
     return re.sub("(?<=.)(?=[A-Z])", "_", op.__name__.lstrip("_")).lower()
 
 
-def _scale(kind: type[Op], position: int, terms: Any) -> Row:
-    """Arithmetic with a number, at `position`, whose `terms` are a factor and a bias."""
-
-    def write(op: Op, *operands: Given) -> Parts | None:
-        x, number = operands[1 - position], operands[position].number
-        is_promoted = promote([each.spec for each in operands]) is not x.spec.dtype
-        if number is None or x.spec.is_number or isinstance(number, complex) or is_promoted:
-            return None
-        if issubclass(kind, arithmetic.Divide) and not (number and x.spec.dtype.is_inexact):
-            return None
-        factor, bias = terms(number)
-        dtype = float64 if x.spec.dtype is float64 else float32
-        return (x, full(factor, dtype)), {"bias": bias, "bias_after_scale": True}
-
-    return Row("pd_op.scale", kind, write, _read_scale)
-
-
-def _read_scale(attributes: Mapping[str, Any], x: Any, factor: Call) -> tuple[Any, ...]:
-    bias, times = attributes["bias"], value_of(factor)
-    if not bias:
-        return arithmetic.MultiplyByNumber(), x, times
-    scaled = Call("pd_op.scale", (x, factor), {"bias": 0})
-    return arithmetic.Add(), x if times == 1 else scaled, bias
-
-
-def _reduction(name: str, kind: type[Op], **attributes: Any) -> Row:
-    def write(op: Any, x: Given) -> Parts:
-        axes = () if len(op.axes) == x.spec.rank else op.axes
-        return (x, integers(axes)), attributes | {"keepdim": op.keepdim}
-
-    def read(given: Mapping[str, Any], x: Given, axes: Call) -> tuple[Any, ...]:
-        return kind(value_of(axes) or tuple(range(x.spec.rank)), given["keepdim"]), x
-
-    return Row(name, kind, write, read)
-
-
-def _with_array(name: str, kind: type[Op]) -> Row:
-    """An op whose one field Paddle takes as a second operand."""
-    return Row(
-        name,
-        kind,
-        lambda op, x: ((x, integers(getattr(op, kind.fields[0]))), {}),
-        lambda _, x, array: (kind(value_of(array)), x),
-    )
-
-
-def _write_full(op: copies.Full, value: Given) -> Parts | None:
-    if value.number is None or -1 in sizes(op.shape):
-        return None
-    return (), full(value.number, op.dtype, tuple(sizes(op.shape))).attributes
-
-
-def _write_slice(op: views.Slice, x: Given) -> Parts | None:
-    starts: list[Any] = []
-    ends: list[Any] = []
-    axes: list[int] = []
-    for axis, (cut, size) in enumerate(zip(op.cuts, x.spec.shape, strict=True)):
-        if cut is not None:
-            start, count, step = (cut, 1, 1) if not isinstance(cut, tuple) else cut
-            end = start + count if isinstance(start + count, int) or start + count != size else _END
-            if step != 1 or -1 in sizes([start, end]):
-                return None
-            starts, ends, axes = [*starts, start], [*ends, end], [*axes, axis]
-    removed = [axis for axis in axes if not isinstance(op.cuts[axis], tuple)]
-    attributes = {"axes": axes, "decrease_axis": removed, "infer_flags": [1] * len(axes)}
-    return (x, integers(starts), integers(ends)), attributes
-
-
-def _read_slice(given: Mapping[str, Any], x: Given, starts: Call, ends: Call) -> tuple[Any, ...]:
-    cuts: list[views.Cut] = [None] * x.spec.rank
-    for axis, start, end in zip(given["axes"], value_of(starts), value_of(ends), strict=True):
-        count = (x.spec.shape[axis] if end == _END else end) - start
-        cuts[axis] = start if axis in given["decrease_axis"] else (start, count, 1)
-    return views.Slice(tuple(cuts)), x
-
-
 @functools.cache
 def rows() -> list[Row]:
     """An op is spelled by the first row that fits it, and a name is read by its first row."""
@@ -164,18 +75,20 @@ def rows() -> list[Row]:
         getattr(module, name) for module, names in _BY_OWN_NAME.items() for name in names.split()
     ]
     return [
-        *[_scale(arithmetic.Add, at, lambda n: (1, n)) for at in (0, 1)],
-        *[_scale(arithmetic.MultiplyByNumber, at, lambda n: (n, 0)) for at in (0, 1)],
-        *[_scale(arithmetic.Multiply, at, lambda n: (n, 0)) for at in (0, 1)],
-        _scale(arithmetic.Subtract, 0, lambda n: (-1, n)),
-        _scale(arithmetic.Subtract, 1, lambda n: (1, -n)),
-        _scale(arithmetic.DivideByNumber, 1, lambda n: (1 / n, 0)),
+        *[forms.scale(arithmetic.Add, at, lambda n: (1, n)) for at in (0, 1)],
+        *[forms.scale(arithmetic.MultiplyByNumber, at, lambda n: (n, 0)) for at in (0, 1)],
+        *[forms.scale(arithmetic.Multiply, at, lambda n: (n, 0)) for at in (0, 1)],
+        forms.scale(arithmetic.Subtract, 0, lambda n: (-1, n)),
+        forms.scale(arithmetic.Subtract, 1, lambda n: (1, -n)),
+        forms.scale(arithmetic.DivideByNumber, 1, lambda n: (1 / n, 0)),
         Row(
             "pd_op.scale",
             maths.Negative,
             lambda _, x: ((x, full(-1)), {"bias": 0, "bias_after_scale": True}),
             None,
         ),
+        forms.mirrored("pd_op.greater_than", comparisons.LessThan),
+        forms.mirrored("pd_op.greater_equal", comparisons.LessEqual),
         *[plain(f"pd_op.{snake_name(kind)}", kind) for kind in own],
         plain("pd_op.multiply", arithmetic.MultiplyByNumber),
         plain("pd_op.divide", arithmetic.DivideByNumber),
@@ -213,15 +126,15 @@ def rows() -> list[Row]:
         plain("pd_op.argmax", reductions.ArgMax, axis=Field("axes"), keepdims=Field("keepdim")),
         plain("pd_op.argmin", reductions.ArgMin, axis=Field("axes"), keepdims=Field("keepdim")),
         plain("pd_op.cumsum", scans.Cumsum),
-        _reduction("pd_op.sum", reductions.Sum, dtype=Word("Undefined")),
-        _reduction("pd_op.mean", reductions.Mean),
-        _reduction("pd_op.prod", reductions.Prod),
-        _reduction("pd_op.max", reductions.Max),
-        _reduction("pd_op.min", reductions.Min),
-        _with_array("pd_op.reshape", views.Reshape),
-        _with_array("pd_op.expand", views.BroadcastTo),
-        _with_array("pd_op.tile", joins.Tile),
-        Row("pd_op.slice", views.Slice, _write_slice, _read_slice),
+        forms.reduction("pd_op.sum", reductions.Sum, dtype=Word("Undefined")),
+        forms.reduction("pd_op.mean", reductions.Mean),
+        forms.reduction("pd_op.prod", reductions.Prod),
+        forms.reduction("pd_op.max", reductions.Max),
+        forms.reduction("pd_op.min", reductions.Min),
+        forms.with_array("pd_op.reshape", views.Reshape),
+        forms.with_array("pd_op.expand", views.BroadcastTo),
+        forms.with_array("pd_op.tile", joins.Tile),
+        Row("pd_op.slice", views.Slice, forms.write_slice, forms.read_slice),
         plain("pd_op.strided_slice", views.Slice),
         plain("pd_op.set_value_with_tensor", joins.SetSlice),
         Row(
@@ -240,7 +153,7 @@ def rows() -> list[Row]:
         Row(
             "pd_op.full",
             copies.Full,
-            _write_full,
+            forms.write_full,
             lambda given: (
                 copies.Full(tuple(given["shape"]), given["dtype"], "cpu"),
                 given["value"],

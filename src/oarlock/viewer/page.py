@@ -26,7 +26,7 @@ circle {{ fill: #3b82c4; }}
 path {{ opacity: 0.6; }}
 table {{ border-spacing: 0; white-space: nowrap; }}
 td, th {{ height: {_ROW}px; padding: 0 10px; text-align: left; }}
-td {{ max-width: 26em; overflow: hidden; text-overflow: ellipsis; font: 13px monospace; }}
+td {{ max-width: 21em; overflow: hidden; text-overflow: ellipsis; font: 13px monospace; }}
 tbody tr:nth-child(odd) {{ background: #8881; }}
 .time {{ text-align: right; }}
 .bar {{ height: 12px; background: #e08a2c; }}

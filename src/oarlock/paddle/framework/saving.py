@@ -53,6 +53,11 @@ def _values(x: Tensor) -> Array:
         return values_of(x.get_value() if hasattr(x, "get_value") else x)
 
 
+def _held(value: Any) -> Any:
+    """The tensor in a scope's variable. Anything else stays as it is."""
+    return getattr(value, "tensor", value) if hasattr(value, "get_tensor") else value
+
+
 def _named_arrays(obj: Any) -> dict[str, Array]:
     if not isinstance(obj, Mapping) or not all(
         isinstance(key, str) and isinstance(value, Tensor | np.ndarray)
@@ -64,7 +69,9 @@ def _named_arrays(obj: Any) -> dict[str, Array]:
 
 def _writer(obj: Any, protocol: int, configs: dict[str, Any]) -> _Write:
     _check_configs(configs, ["pickle_protocol", "use_binary_format", "safetensors"], [])
-    protocol = configs.get("pickle_protocol") or protocol
+    if isinstance(obj, dict) and any(hasattr(each, "get_tensor") for each in obj.values()):
+        obj = {key: _held(each) for key, each in obj.items()}
+    obj, protocol = _held(obj), configs.get("pickle_protocol") or protocol
     if type(protocol) is not int or not 2 <= protocol <= 4:
         raise ValueError(blame(f"`protocol` must be 2, 3 or 4, but got {protocol!r}"))
     if configs.get("use_binary_format"):

@@ -10,6 +10,7 @@ from typing import Any
 from oarlock import ops
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Array, Tensor
+from oarlock.paddle._execution import building
 from oarlock.paddle.amp import GradScaler, auto_cast, decorate
 from oarlock.paddle.autograd.modes import no_grad
 from oarlock.paddle.framework import checks, saving
@@ -40,6 +41,8 @@ class Batches:
     def __init__(self, network: Layer, inputs: Any = None, labels: Any = None) -> None:
         if not isinstance(network, Layer):
             raise TypeError(blame(f"`network` must be a Layer, but got {type(network).__name__}"))
+        if building() is not None:
+            raise checks.unsupported("a Model in static mode (try `paddle.jit.to_static(network)`)")
         self.network, self.mode, self.stop_training = network, "train", False
         self._inputs, self._labels = (
             list(each.values()) if isinstance(each, dict) else listed(each)

@@ -14,6 +14,7 @@ from oarlock.ir.cells import Cell, ViewCell
 from oarlock.ir.inference import Substitutes, for_inference
 from oarlock.ir.regions import Region
 from oarlock.ir.tracer import Capture, Trace
+from oarlock.paddle.framework import checks
 from oarlock.paddle.static.scopes import is_declared
 from oarlock.paddle.static.values import Value
 
@@ -35,6 +36,7 @@ class ProgramTrace(Trace):
         self.replaced: dict[ir.Value, ir.Value] = {}
         """For each value that an optimizer has given a variable, the one before."""
         self._substitutes: Substitutes = {}
+        self._keys: dict[str, int] = {}  # of the variables' captures
 
     def emit(
         self, op: Op, operands: Sequence[ir.Value], specs: Sequence[Spec]
@@ -71,6 +73,13 @@ class ProgramTrace(Trace):
         return made
 
     def cell_of(self, x: Tensor) -> Cell:
+        if (
+            x.persistable
+            and self._keys.get(x.name) not in (None, id(x.buffer))
+            and self.variables[x.name] is x
+        ):
+            change = "another shape, dtype or memory, as `Layer.to` gives it,"
+            raise checks.unsupported(f"a program's variable, `{x.name}`, that has got {change}")
         if isinstance(x.buffer, Cell) or x.spec.is_number or id(x.buffer) in self.captures:
             return super().cell_of(x)
         self.version += 1
@@ -78,11 +87,12 @@ class ProgramTrace(Trace):
             known = self.variables.setdefault(x.name, x)
             if known is not x and not (is_declared(x) and is_declared(known)):
                 raise ValueError(blame(f"a program cannot use two variables named `{x.name}`"))
+            self._keys[x.name] = id(known.buffer)
             return super().cell_of(known)
         return super().cell_of(x)
 
     def capture_of(self, variable: Tensor) -> Capture:
-        return self.captures[id(self.variables[variable.name].buffer)]
+        return self.captures[self._keys[variable.name]]
 
     def _store(self, destination: Tensor, value: ir.Value) -> Tensor:
         root = self.cell_of(destination).root
@@ -139,5 +149,5 @@ class ProgramTrace(Trace):
         for value in block.inputs:
             if value not in left_out:
                 twin.top.add_input(value)
-        variables = self.variables.items()
-        twin.variables = {name: x for name, x in variables if id(x.buffer) in twin.captures}
+        twin._keys = {name: key for name, key in self._keys.items() if key in twin.captures}
+        twin.variables = {name: self.variables[name] for name in twin._keys}
