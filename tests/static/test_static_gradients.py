@@ -181,3 +181,33 @@ def test_print_shows_values_and_gradients_on_the_first_runs(run, capsys):
         "Variable: x@GRAD",
         "  - data: [3.0 3.0]",
     ]
+
+
+@pytest.mark.parametrize("spare", [lambda y: (y + 1).detach(), lambda y: y + 1, lambda y: y > 0])
+def test_an_unused_result_of_a_compiled_function_blocks_no_gradient(spare):
+    both = paddle.jit.to_static(lambda x: (x * x, spare(x * x)), full_graph=True)
+    x = paddle.to_tensor([2.0, -3], stop_gradient=False)
+
+    both(x)[0].sum().backward()
+
+    assert x.grad.tolist() == [4, -6]
+
+
+@pytest.mark.parametrize("way", ["program", "to_static"])
+@pytest.mark.parametrize(
+    "pick", [lambda x, at: paddle.take_along_axis(x, at, 0), paddle.gather, lambda x, at: x[at]]
+)
+def test_an_element_that_is_taken_twice_collects_both_gradients(run, pick, way):
+    feed = {"x": np.ones(3, "float32"), "at": np.array([2, 2, 0])}
+    weights = paddle.to_tensor([1.0, 10, 100])
+    if way == "program":
+        x = live(paddle, "x", [None])
+        (grad,) = run(
+            *static.gradients(pick(x, static.data("at", [3], "int64")), x, weights), **feed
+        )
+    else:
+        paddle.disable_static()
+        x, at = paddle.to_tensor(feed["x"], stop_gradient=False), paddle.to_tensor(feed["at"])
+        (grad,) = paddle.grad(paddle.jit.to_static(pick, full_graph=True)(x, at), x, weights)
+
+    assert grad.tolist() == [100, 0, 11]

@@ -82,7 +82,7 @@ def write_slice(op: views.Slice, x: Given) -> Parts | None:
     for axis, (cut, size) in enumerate(zip(op.cuts, x.spec.shape, strict=True)):
         if cut is not None:
             start, count, step = (cut, 1, 1) if not isinstance(cut, tuple) else cut
-            end = start + count if isinstance(start + count, int) or start + count != size else _END
+            end = _END if isinstance(cut, tuple) and start + count == size else start + count
             if step != 1 or -1 in sizes([start, end]):
                 return None
             starts, ends, axes = [*starts, start], [*ends, end], [*axes, axis]
