@@ -19,7 +19,6 @@ FAMILIES = {
     "Exponential(positive(3))": "positive(2, 3)",
     "Beta(positive(3), positive(3))": "unit(2, 3)",
     "Dirichlet(positive(2, 3))": "F.softmax(real(2, 3))",
-    "Bernoulli(unit(3))": "counts(2, 3) % 2",
     "Poisson(positive(3))": "counts(2, 3)",
     "ContinuousBernoulli(unit(3))": "unit(2, 3)",
     "MultivariateNormal(real(2, 3), square(2))": "real(4, 2, 3)",
@@ -65,6 +64,8 @@ test_other_methods_agree = agrees(
 # Paddle's backward pass crashes on these, or reads stray memory; test_maths.py has their gradients.
 test_values_alone_agree = agrees(
     f"""
+    p, q, x = D.Bernoulli(unit(3)), D.Bernoulli(unit(3)), counts(2, 3) % 2
+        {SUMMARY}, D.kl_divergence(p, q)
     p, q, x = D.Binomial(5, unit(3)), D.Binomial(5, unit(3)), counts(2, 3)
         {SUMMARY}, D.kl_divergence(p, q)
     p, x = D.MultivariateNormal(real(3), precision_matrix=square()), real(2, 3); {SUMMARY}

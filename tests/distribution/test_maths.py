@@ -95,6 +95,7 @@ def test_discrete_family_is_scipys(name):
 @pytest.mark.parametrize(
     "measure",
     [
+        lambda x: (p := D.Bernoulli(x)).log_prob(t([0.0, 1])) + p.kl_divergence(D.Bernoulli(x / 2)),
         lambda x: D.Binomial(5, x).log_prob(t(2.0)) + D.Binomial(5, x).entropy(),
         lambda x: D.kl_divergence(D.Binomial(5, x), D.Binomial(6, x / 2)),
         lambda x: D.Multinomial(4, x).log_prob(t([1.0, 3])) + D.Multinomial(4, x).entropy(),

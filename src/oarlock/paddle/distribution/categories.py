@@ -17,9 +17,15 @@ from oarlock.paddle.distribution.arguments import (
     sizes,
 )
 from oarlock.paddle.distribution.base import Distribution
-from oarlock.paddle.distribution.formulas import counts_up_to, expectation, log_binomial, x_log_y
+from oarlock.paddle.distribution.formulas import (
+    counts_up_to,
+    expectation,
+    log_binomial,
+    where,
+    x_log_y,
+)
 from oarlock.paddle.nn.functional import log_softmax, softmax
-from oarlock.paddle.tensor import binomial, full, multinomial, stack, where, zeros
+from oarlock.paddle.tensor import binomial, full, multinomial, stack, zeros
 
 __all__ = ["Categorical", "Multinomial"]
 

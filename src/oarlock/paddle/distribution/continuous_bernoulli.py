@@ -3,8 +3,8 @@
 from oarlock.core.tensor import Tensor
 from oarlock.paddle.distribution.arguments import Shape, like, one_or_more, published, require_kind
 from oarlock.paddle.distribution.base import Distribution
-from oarlock.paddle.distribution.formulas import inside_unit
-from oarlock.paddle.tensor import rand, where
+from oarlock.paddle.distribution.formulas import inside_unit, where
+from oarlock.paddle.tensor import rand
 
 __all__ = ["ContinuousBernoulli"]
 

@@ -23,9 +23,10 @@ from oarlock.paddle.distribution.formulas import (
     inside_unit,
     log_binomial,
     open_uniform,
+    where,
     x_log_y,
 )
-from oarlock.paddle.tensor import binomial, poisson, rand, where
+from oarlock.paddle.tensor import binomial, poisson, rand
 
 __all__ = ["Bernoulli", "Binomial", "Geometric", "Poisson"]
 

@@ -1,12 +1,17 @@
 """Terms and random draws that several distributions are made of."""
 
 import math
+from collections.abc import Callable
 
 from oarlock.core.tensor import Tensor
 from oarlock.paddle.distribution.arguments import Shape
-from oarlock.paddle.tensor import arange, finfo, gammainc, gammaincc, rand, standard_gamma, where
+from oarlock.paddle.tensor import arange, finfo, gammainc, gammaincc, rand, standard_gamma
+from oarlock.paddle.tensor import where as _where
 
 _STEP = 1e-5  # of a deviation; a central difference in float64 is then good to about 1e-10
+
+# With all three arguments, it gives one tensor.
+where: Callable[[Tensor, Tensor | float, Tensor | float], Tensor] = _where
 
 
 def x_log_y(x: Tensor, y: Tensor) -> Tensor:

@@ -17,9 +17,10 @@ from oarlock.paddle.distribution.formulas import (
     impossible_where,
     log_gamma_draws,
     open_uniform,
+    where,
     x_log_y,
 )
-from oarlock.paddle.tensor import finfo, full_like, where
+from oarlock.paddle.tensor import finfo, full_like
 
 __all__ = ["Chi2", "Exponential", "Gamma"]
 

@@ -18,9 +18,9 @@ from oarlock.paddle.distribution.arguments import (
     require_kind,
 )
 from oarlock.paddle.distribution.base import Distribution
-from oarlock.paddle.distribution.formulas import impossible_where, open_uniform
+from oarlock.paddle.distribution.formulas import impossible_where, open_uniform, where
 from oarlock.paddle.distribution.transformed import TransformedDistribution
-from oarlock.paddle.tensor import ones_like, uniform, where, zeros_like
+from oarlock.paddle.tensor import ones_like, uniform, zeros_like
 
 __all__ = ["Cauchy", "Gumbel", "Laplace", "Uniform"]
 

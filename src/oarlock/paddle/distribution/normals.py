@@ -1,7 +1,7 @@
 """The normal distribution and its relatives."""
 
 import math
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 
@@ -23,10 +23,10 @@ from oarlock.paddle.distribution.arguments import (
     require_positive,
 )
 from oarlock.paddle.distribution.base import Distribution
-from oarlock.paddle.distribution.formulas import log_gamma_draws
+from oarlock.paddle.distribution.formulas import log_gamma_draws, where
 from oarlock.paddle.distribution.transform import ExpTransform
 from oarlock.paddle.distribution.transformed import TransformedDistribution
-from oarlock.paddle.tensor import as_complex, eye, randn, uniform, where
+from oarlock.paddle.tensor import as_complex, eye, randn, uniform
 from oarlock.paddle.tensor.linalg.decompositions import cholesky
 from oarlock.paddle.tensor.linalg.solvers import triangular_solve
 
@@ -238,7 +238,7 @@ def _factor_of_inverse(precision: Tensor) -> Tensor:
     return _lower_inverse(cholesky(precision.flip([-2, -1])).flip([-2, -1]).mT)
 
 
-_FACTORS: dict[str, Any] = {
+_FACTORS: dict[str, Callable[[Tensor], Tensor]] = {
     "covariance_matrix": cholesky,
     "precision_matrix": _factor_of_inverse,
     "scale_tril": Tensor.tril,

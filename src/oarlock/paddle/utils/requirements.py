@@ -97,7 +97,8 @@ def run_check() -> None:
     with untraced(), enable_grad():
         weights = to_tensor([[1.0, 2.0], [3.0, 4.0]], stop_gradient=False)
         total = weights.matmul(weights).sum()
-        got = total.item(), grad(total, weights)[0].tolist()
+        (slopes,) = grad(total, weights)
+        got = total.item(), None if slopes is None else slopes.tolist()
     if got != (wanted := (54, [[7, 11], [9, 13]])):
         raise RuntimeError(blame(f"a trial should give {wanted}, but it gave {got}"))
     # Installers look for these last words.

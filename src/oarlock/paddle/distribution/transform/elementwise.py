@@ -52,7 +52,9 @@ class AffineTransform(Transform):
         return self.scale.abs().log()
 
     def _forward_shape(self, shape: Shape) -> Shape:
-        return tuple(broadcast_shape(shape, broadcast_shape(self.loc.shape, self.scale.shape)))
+        return tuple(
+            broadcast_shape(list(shape), broadcast_shape(self.loc.shape, self.scale.shape))
+        )
 
     _inverse_shape = _forward_shape
 
@@ -92,7 +94,7 @@ class PowerTransform(Transform):
         return (x.pow(self.power - 1) * self.power).abs().log()
 
     def _forward_shape(self, shape: Shape) -> Shape:
-        return tuple(broadcast_shape(shape, self.power.shape))
+        return tuple(broadcast_shape(list(shape), self.power.shape))
 
     _inverse_shape = _forward_shape
 
