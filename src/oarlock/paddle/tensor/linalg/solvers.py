@@ -1,7 +1,7 @@
 """Inverses and linear systems."""
 
 from oarlock import ops
-from oarlock.core.dim import known_less, shapes_are_equal
+from oarlock.core.dim import is_equal, shapes_are_equal
 from oarlock.core.dtype import float64, int64
 from oarlock.core.errors import blame
 from oarlock.core.mode import mode, using
@@ -11,7 +11,6 @@ from oarlock.ops.rules import require_indices, require_rank, require_shape
 from oarlock.paddle import _args as args
 from oarlock.paddle._floats import through_float32
 from oarlock.paddle._public import public
-from oarlock.paddle.tensor.linalg.labelled import estimate
 
 __all__ = [
     "cholesky_inverse", "cholesky_solve", "inverse", "lstsq", "lu_solve", "pinv", "solve",
@@ -140,7 +139,7 @@ def lstsq(
         raise ValueError(blame(f"`x` must be float or complex, but got {x.spec.dtype.label}"))
     if rcond is None:
         precision = 1e-15 if x.spec.dtype.real is float64 else 1e-7
-        rcond = precision * max(map(estimate, x.spec.shape[-2:]))
+        rcond = precision * max(args.sizes_of(x)[-2:])
     with using(mode().recording(False)):
         return _least_squares(x, _matrices(y, "y"), float(args.real(rcond, "rcond")), driver)
 
@@ -152,11 +151,14 @@ def _least_squares(
     by_svd = driver in ("gelsd", "gelss")
     # "gels" assumes a full rank, at which "gelsy" gives the same.
     solution, rank, values = ops.lstsq(x, y, number(rcond), driver if by_svd else "gelsy")
-    (rows, columns), is_empty = x.spec.shape[-2:], 0 in (x.spec.size, y.spec.size)
+    (rows, columns), is_empty = (
+        x.spec.shape[-2:],
+        any(is_equal(each.spec.size, 0) for each in (x, y)),
+    )
     residuals = nothing(x, values.spec.dtype)
     # The shape of the residuals depends on the rank's value.
     is_deficient = by_svd and not is_empty and (args.values_of(rank) < columns).any()
-    if driver != "gelsy" and known_less(columns, rows) and not is_deficient:
+    if driver != "gelsy" and columns < rows and not is_deficient:
         errors = ops.absolute(ops.matmul(x, solution) - y)
         residuals = ops.reduce_sum(ops.square(errors), (x.spec.rank - 2,))
     if driver == "gels" or is_empty:

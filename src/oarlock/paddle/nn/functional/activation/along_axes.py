@@ -3,7 +3,7 @@
 import sys
 
 from oarlock import ops
-from oarlock.core.dim import may_equal
+from oarlock.core.dim import is_equal, may_equal
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor, detached
 from oarlock.ops.rules import require_shape
@@ -60,7 +60,7 @@ def gumbel_softmax(
     logits, axis = _logits(x, axis, None)
     draws = ops.maximum(rand(logits.spec.shape, x.spec.dtype), sys.float_info.epsilon)
     result = ops.softmax((logits - ops.log(-ops.log(draws))) / temperature, axis)
-    if hard and result.spec.size != 0:
+    if hard and result.spec.size != 0 and not is_equal(result.spec.shape[axis], 0):
         winners = ops.argmax(result, (axis,), True)
         ones = ops.full(winners.spec.shape, 1, x.spec.dtype, x.spec.device)
         one_hot = ops.put_along(ops.zeros_like(result), winners, ones, axis)

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from oarlock import ops
-from oarlock.core.dim import Dim, Shape, known_less, minimum, product
-from oarlock.core.dtype import int32, int64
+from oarlock.core.dim import Dim, Shape, known_less, maximum, may_equal, minimum, product
+from oarlock.core.dtype import bool_, int32, int64
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor, detached
 from oarlock.ops.windows import Window, Windows
@@ -62,7 +62,8 @@ def _spans(x: Tensor, extent: Dim, count: Dim) -> tuple[Tensor, Tensor, Dim]:
     size, parts = ops.size_of(extent), ops.size_of(count)
     scaled = counting(count, int64, x) * size
     starts, ends = (ops.floor_divide(each, parts) for each in (scaled, scaled + size + parts - 1))
-    return starts, ends, 0 if count == 0 else minimum((extent + 2 * count - 2) // count, extent)
+    widest = (extent + 2 * count - 2) // maximum(count, 1)
+    return starts, ends, 0 if count == 0 else minimum(maximum(widest, 0), extent)
 
 
 @uncast
@@ -80,8 +81,11 @@ def adaptive_means(x: Tensor, sizes: Shape) -> Tensor:
         shares = ops.reciprocal(ops.cast(ends - starts, means.spec.dtype))
         shares = ops.broadcast_to(shares, places.spec.shape)
         means = blended_along(means, axis, ops.where(places < ends, places, -1), shares)
-    if 0 in x.spec.shape[2:]:
-        means = means * math.nan  # the mean of nothing
+    pixels = product(x.spec.shape[2:])
+    if may_equal(pixels, 0):  # the mean of nothing is NaN
+        means = means * ops.where(
+            ops.copy(ops.size_of(pixels), bool_), ops.full((), 1, means.spec.dtype), math.nan
+        )
     return ops.cast(means, x.spec.dtype)
 
 
