@@ -170,6 +170,16 @@ def test_foreign_archives_are_named(folder, tmp_path):
         datasets.Cifar10(folder / "10.tgz", "valid")
 
 
+def test_flowers_unpacks_its_photos_beside_the_archive(folder, tmp_path):
+    archive = write_tar(tmp_path / "f.tgz", {"jpg/image_00002.jpg": encoded(PIXELS[2], "png")})
+
+    [(photo, label)] = datasets.Flowers(archive, folder / "labels.mat", folder / "sets.mat", "test")
+
+    assert np.array_equal(photo, PIXELS[2])
+    assert label.tolist() == [6]
+    assert sorted(os.listdir(tmp_path)) == ["f", "f.tgz"]
+
+
 def test_flowers_unpacks_nothing_outside_its_folder(folder, tmp_path):
     archive = write_tar(tmp_path / "f.tgz", {"jpg/a.jpg": b"", "../out": b""})
 
