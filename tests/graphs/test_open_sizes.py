@@ -215,3 +215,19 @@ def test_to_static_fills_and_seeds_on_every_call():
     assert static.graphs.latest is not None
     assert results[0] == results[1]
     assert results[0][0][0] != results[0][1][0]
+
+
+@pytest.mark.parametrize("needs_grad", [False, True])
+def test_to_static_reshapes_its_argument_in_place(needs_grad):
+    static = paddle.jit.to_static(lambda x: x.reshape_([3, 2]).add_(x), full_graph=True)
+    source = paddle.to_tensor([[0.0, 1, 2], [3, 4, 5]], stop_gradient=not needs_grad)
+    x = source * 1
+
+    result = static(x)
+
+    assert static.graphs.latest is not None
+    assert result is x
+    assert x.tolist() == [[0, 2], [4, 6], [8, 10]]
+    if needs_grad:
+        x.sum().backward()
+        assert source.grad.tolist() == [[2, 2, 2]] * 2

@@ -90,8 +90,11 @@ class CompiledFunction:
         self._count = len(results)
         self.written = [at for at, cell in enumerate(cells) if cell.value is not inputs[at]]
         # A write that gradients follow is made after the run, where the tape can see it.
-        self._retaped = [at for at in self.written if arguments[at].node is not histories[at]]
-        results += [trace.frozen(arguments[at]) for at in self._retaped]
+        retaped = [at for at in self.written if arguments[at].node is not histories[at]]
+        # An argument takes on another shape or dtype, as in `reshape_`, after the run too.
+        self._rebound = [at for at, cell in enumerate(cells) if arguments[at].buffer is not cell]
+        self._retaped = [at for at in retaped if at not in self._rebound]
+        results += [trace.frozen(arguments[at]) for at in (*self._retaped, *self._rebound)]
         self._taped = Taped(trace.top, results)
         plain = [at for at in self.written if at not in self._retaped]
         return inputs, [Operation(Store(), (inputs[at], cells[at].value), ()) for at in plain]
@@ -132,12 +135,15 @@ class CompiledFunction:
         given = list(arguments)
         for position in self._retaped:  # the gradient may need the values about to be lost
             given[position] = ops.copy(arguments[position])
+        for position in self._rebound:  # or the memory
+            given[position] = ops.transpose(given[position], (*range(given[position].spec.rank),))
         outputs = self.forward([*given, *self.state], sizes)
         results = outputs[: len(self._needs)]
         if any(self._needs):
             self._record(given, results, outputs[len(results) :], sizes)
-        for position, value in zip(self._retaped, results[self._count :], strict=True):
-            ops.write(arguments[position], value)
+        changed = zip((*self._retaped, *self._rebound), results[self._count :], strict=True)
+        for position, value in changed:
+            (ops.write if position in self._retaped else ops.rebind)(arguments[position], value)
         return results[: self._count]
 
     def _record(
