@@ -98,7 +98,8 @@ def generate(
     draw = np.random.default_rng(seed)
     while True:
         with paddle.no_grad():
-            scores = F.log_softmax(model(paddle.to_tensor(tokens), caches)).numpy()
+            logits = model(paddle.to_tensor(tokens), caches)
+            scores = (logits - paddle.logsumexp(logits)).numpy()
         # The largest score under Gumbel noise is a sample from the softmax.
         tokens = [int(np.argmax(scores + temperature * draw.gumbel(size=scores.shape)))]
         yield tokens[0], float(scores[tokens[0]])
