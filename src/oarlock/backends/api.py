@@ -89,7 +89,10 @@ class Backend(abc.ABC):
         """Turn a kernel, with the sizes that it holds, into a launch."""
 
     def override(self, op: Op, specs: Sequence[Spec], results: Sequence[Spec]) -> Launch | None:
-        """A better launch for the whole op than its `loop` gives, if the device has one."""
+        """A better launch for the whole op than its `loop` gives, if the device has one.
+
+        It is also asked about buffers that `supports` turns down, since a copy can move any.
+        """
         return None
 
     def plan(

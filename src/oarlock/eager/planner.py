@@ -45,10 +45,10 @@ def launch_for(
         return lambda *buffers: False
     buffers = [*specs, *results]
     is_regular = all(spec.size != 0 for spec in buffers) and not any(map(Spec.may_overlap, results))
-    if op.has("loop") and is_regular and device.supports(buffers):
+    if op.has("loop") and is_regular:
         if tuned := device.override(op, specs, results):
             return tuned
-        if kernels := kernels_of(op, specs, results):
+        if device.supports(buffers) and (kernels := kernels_of(op, specs, results)):
             stages = Stages(device.allocator)
             for kernel in kernels:
                 stages.add(device.compile(kernel), *range(len(buffers)))

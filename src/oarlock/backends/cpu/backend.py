@@ -55,6 +55,10 @@ class CpuBackend(Backend):
 
     def override(self, op: Op, specs: Sequence[Spec], results: Sequence[Spec]) -> Launch | None:
         match op:
+            case Cast() if not specs[0].is_dense:
+                return transposer(specs[0], results[0])
+            case _ if not self.supports([*specs, *results]):
+                return None
             case Matmul():
                 return matmul(op, specs, results[0])
             case Conv() | ConvInputGrad() | ConvWeightGrad():
@@ -63,6 +67,4 @@ class CpuBackend(Backend):
                 return matmul(product, specs, results[0], op.activation)
             case Finished(product=Conv() as product):
                 return convolution(product, specs, op.product_layout(results[0]), op.activation)
-            case Cast() if not specs[0].is_dense:
-                return transposer(specs[0], results[0])
         return None

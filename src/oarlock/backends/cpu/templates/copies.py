@@ -13,11 +13,14 @@ from oarlock.backends.cpu.templates.shuffles import Rows, transpose_block
 from oarlock.codegen import jit
 from oarlock.codegen.lowered import KernelFunction
 from oarlock.codegen.target import Target, host_target
-from oarlock.core.dtype import DType, float32, float64
+from oarlock.core.dtype import DType, float32, float64, int16, uint8
 from oarlock.core.spec import Spec
 from oarlock.loops import Expr, Operand
 
 _PANEL = 64  # a square of this side stays in the first-level cache, on both sides of the copy
+_MAX_LANES = 16  # a block has a register for each lane
+# A copy only moves bits, so one kernel serves every dtype of a size.
+_CARRIERS = {dtype.itemsize: dtype for dtype in (uint8, int16, float32, float64)}
 
 
 class _Axis(NamedTuple):
@@ -40,7 +43,7 @@ def copier(source: Spec, goal: Spec, start: int = 0) -> Launch:
 
 def transposer(source: Spec, goal: Spec, start: int = 0) -> Launch | None:
     """Like `copier`, if the two are contiguous along different axes."""
-    if source.dtype is not goal.dtype or source.dtype not in (float32, float64):
+    if source.dtype is not goal.dtype or source.dtype.itemsize not in _CARRIERS:
         return None
     axes = _merged(
         list(map(_Axis._make, zip(source.shape, source.strides, goal.strides, strict=True)))
@@ -54,7 +57,8 @@ def transposer(source: Spec, goal: Spec, start: int = 0) -> Launch | None:
     panels = [-(-axis.extent // _PANEL) for axis in (rows, columns)]
     sizes = [*outer, *inner, *rows, *columns, *panels, start]
     items = outer.extent * inner.extent * math.prod(panels)
-    return bind(_compiled(source.dtype), [0, 1], sizes, items, 2 * cast(int, source.size))
+    kernel = _compiled(_CARRIERS[source.dtype.itemsize])
+    return bind(kernel, [0, 1], sizes, items, 2 * cast(int, source.size))
 
 
 def _merged(axes: Sequence[_Axis]) -> list[_Axis]:
@@ -73,7 +77,7 @@ def _compiled(dtype: DType) -> int:
 
 
 def transpose_kernel(dtype: DType, target: Target) -> KernelFunction:
-    f, lanes = KernelFunction(), target.lanes(dtype)
+    f, lanes = KernelFunction(), min(target.lanes(dtype), _MAX_LANES)
     _, outer_source, outer_goal, inner, inner_source, inner_goal = map(f.size, range(6))
     rows, row_stride, _, columns, _, column_stride = map(f.size, range(6, 12))
     row_panels, column_panels, start = map(f.size, range(12, 15))

@@ -40,6 +40,11 @@ def transpose_block(
         for column, vector in enumerate(transposed(block)):
             goal.row(column).store(vector)
     with f.when(~whole):
+        if source.first.dtype.itemsize < 4:  # few processors can mask such narrow lanes
+            for at in f.range(0, columns.minimum(lanes)):
+                for step in f.range(0, rows.minimum(lanes)):
+                    (goal.row(at) + step).store((source.row(step) + at).load())
+            return
         present = f.first_lanes(columns, lanes)
         block = [source.row((rows - 1).minimum(row)).load(lanes, present) for row in range(lanes)]
         mask = None if fills_lanes else f.first_lanes(rows, lanes)
