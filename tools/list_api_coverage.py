@@ -20,7 +20,7 @@ REASONS = {
     "The dtypes can be named, but no tensor has them. Paddle cannot even make zeros of them.": (
         " ".join(NAME_ONLY)
     ),
-    "They belong to static programs.": "block create_tensor set_tensor",
+    "They belong to static programs.": "block set_tensor",
     "They belong to mixed precision.": "*autocast*",
     "They belong to the high-level training API.": "Model flops summary",
     "They belong to layers and their functions.": "LazyGuard conv?d *_norm *_pool1d pdist",

@@ -120,3 +120,36 @@ def test_matmul_of_empty_operands_gives_zeros(left, right):
 def test_matmul_of_empty_operands_still_checks_their_shapes():
     with pytest.raises(ValueError, match="paddle.matmul"):
         paddle.matmul(paddle.ones([0, 5]), paddle.ones([4, 3]))
+
+
+def test_a_promotion_error_names_the_function():
+    with pytest.raises(TypeError, match=r"^paddle\.add: "):
+        paddle.add(paddle.ones([2]), paddle.ones([2], "int64"))
+
+
+def test_create_tensor_gives_a_named_tensor_for_assign_to_fill():
+    made = paddle.tensor.create_tensor("int32", "count", persistable=True)
+
+    paddle.assign(paddle.to_tensor([1, 2], "int32"), made)
+
+    assert (made.name, made.persistable, made.tolist()) == ("count", True, [1, 2])
+
+
+def test_lerp_between_the_largest_floats_does_not_overflow():
+    x = paddle.to_tensor([2.0**127, -(2.0**127)])
+
+    assert paddle.lerp(x, -x, 0.75).tolist() == [-(2.0**126), 2.0**126]
+
+
+def test_fill_diagonal_refuses_a_box_that_has_no_diagonal():
+    with pytest.raises(ValueError, match="axes of one size"):
+        paddle.zeros([2, 3, 5]).fill_diagonal_(1.0)
+
+
+def test_a_result_that_replaces_a_tensor_can_still_give_its_gradient():
+    x = paddle.to_tensor([0.0, 0.0], stop_gradient=False)
+
+    paddle.sqrt(x + 4, out=paddle.zeros([0])).sum().backward()
+    (x + 1).copysign_(paddle.to_tensor([1.0, -1.0], "float64")).sum().backward()
+
+    assert x.grad.tolist() == [1.25, -0.75]

@@ -1,6 +1,7 @@
 """Arithmetic between two operands."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 
@@ -176,10 +177,17 @@ class Lerp(Pointwise):
     floats_only = True
 
     def reference(self, x: Array, y: Array, z: Array) -> Array:
-        return np.asarray(np.where(abs(z) < 0.5, x + z * (y - x), y - (1 - z) * (y - x)))
+        return np.asarray(self._between(np.where, x, y, z))
 
     def formula(self, x: Expr, y: Expr, z: Expr) -> Expr:
-        return loops.where(abs(z) < 0.5, x + z * (y - x), y - (1 - z) * (y - x))
+        point: Expr = self._between(loops.where, x, y, z)
+        return point
+
+    @staticmethod
+    def _between(where: Callable[..., Any], x: Any, y: Any, z: Any) -> Any:
+        gap = y - x  # it can overflow where the result does not
+        from_nearer_end = where(abs(z) < 0.5, x + z * gap, y - (1 - z) * gap)
+        return where(abs(gap) < np.inf, from_nearer_end, x * (1 - z) + y * z)
 
     def vjp(self, grad: Tensor, call: Call, x: Tensor, y: Tensor, z: Tensor) -> Grads:
         for_y = grad * z

@@ -27,8 +27,8 @@ from oarlock.ops.rules import (
 __all__ = ["gather_nd", "put_along", "scatter_flat", "scatter_nd", "take_along"]
 
 
-class IndexOutOfRange(IndexError, ValueError):
-    """Paddle raises either class for this, depending on the API."""
+class IndexOutOfRange(IndexError, ValueError, RuntimeError):
+    """Paddle raises any of these classes for this, depending on the API."""
 
 
 def require_in_range(index: Array, size: int, wraps: bool) -> None:

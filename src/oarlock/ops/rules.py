@@ -22,7 +22,7 @@ from oarlock.core.errors import blame
 from oarlock.core.spec import Spec
 
 
-def broadcast_shapes(*shapes: Shape) -> Shape:
+def broadcast_shapes(*shapes: Shape, error: type[Exception] = ValueError) -> Shape:
     rank = max(map(len, shapes))
     common: list[dim.Dim] = [1] * rank
     for shape in shapes:
@@ -30,7 +30,7 @@ def broadcast_shapes(*shapes: Shape) -> Shape:
             joined = dim.broadcast(common[axis], size)
             if joined is None:
                 listed = " and ".join(str(list(each)) for each in shapes)
-                raise ValueError(blame(f"the shapes must broadcast together, but got {listed}"))
+                raise error(blame(f"the shapes must broadcast together, but got {listed}"))
             common[axis] = joined
     return tuple(common)
 

@@ -27,6 +27,14 @@ _NUMBER_TYPES: tuple[type[Any], ...] = (bool, int, float, complex)
 _EVERY_AXIS = [tuple(range(rank)) for rank in range(MAX_RANK + 1)]
 
 
+class _NotOneNumber(TypeError, ValueError):
+    """Paddle raises either class for a tensor of several elements, depending on the API."""
+
+
+class _NotIntegers(TypeError, OSError):
+    """Paddle raises OSError for a tensor of floats as sizes, and TypeError for a list of them."""
+
+
 def values_of(x: Tensor) -> Array:
     """A tensor's values on the host, for reading only."""
     if (trace := tracer()) is not None:
@@ -142,7 +150,8 @@ def integer(value: Any, name: str) -> int:
         return operator.index(value)
     except (TypeError, AssertionError):
         _require_given(value, name)
-        raise TypeError(blame(f"`{name}` must be an integer, but got {value!r}")) from None
+        error = _NotOneNumber if isinstance(value, Tensor) else TypeError
+        raise error(blame(f"`{name}` must be an integer, but got {value!r}")) from None
 
 
 def integers(value: Any, name: str) -> tuple[int, ...]:
@@ -153,6 +162,8 @@ def integers(value: Any, name: str) -> tuple[int, ...]:
                 break
         else:
             return tuple(value)
+    if isinstance(value, Tensor) and value.spec.dtype.is_inexact and value.spec.size != 0:
+        raise _NotIntegers(blame(f"`{name}` must hold integers, but got {value.spec}"))
     if isinstance(value, Tensor | np.ndarray):
         value = _integers_of(value) if isinstance(value, Tensor) else value.ravel().tolist()
     if isinstance(value, list | tuple | range):

@@ -203,7 +203,12 @@ def stored(out: object, result: Tensor) -> Tensor:
     if (out.spec.shape, out.spec.dtype) == (result.spec.shape, result.spec.dtype):
         return ops.write(out, result)
     out.grad = None
-    return ops.rebind(out, result)
+    return _replaced(out, result)
+
+
+def _replaced(x: Tensor, result: Tensor) -> Tensor:
+    """Rebinding counts as a write to `result`, whose values its own gradient may need."""
+    return ops.rebind(x, ops.copy(result) if result.spec.needs_grad else result)
 
 
 def all_stored(out: object, results: Any) -> Any:
@@ -295,7 +300,7 @@ def _in_place(function: Callable[..., Tensor], kind: bool | str) -> Callable[...
                 return (ops.write if result.spec.dtype is x.spec.dtype else ops.rebind)(x, result)
             got = f"{list(result.spec.shape)} for {list(x.spec.shape)}"
             raise ValueError(blame(f"an in-place result must keep the shape of `x`, but got {got}"))
-        return ops.rebind(x, result)
+        return _replaced(x, result)
 
     twin.__doc__ = f"`{function.__name__}`, applied to its first argument in place."
     return twin

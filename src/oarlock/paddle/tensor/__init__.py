@@ -51,6 +51,7 @@ from oarlock.paddle.tensor.splits import *
 from oarlock.paddle.tensor.statistics import *
 from oarlock.paddle.tensor.storage import *
 from oarlock.paddle.tensor.strides import *
+from oarlock.paddle.tensor.tapers import *
 from oarlock.paddle.tensor.torch_style import *
 from oarlock.paddle.tensor.trigonometry import *
 from oarlock.paddle.tensor.uniques import *

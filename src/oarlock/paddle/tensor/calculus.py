@@ -30,7 +30,8 @@ def diff(
     name: str | None = None,
 ) -> Tensor:
     """The `n`th differences along `axis`, once `prepend` and `append` are joined to `x`."""
-    order, along = args.integer(n, "n"), args.axis_of(x, axis, "x", IndexError)
+    error = IndexError if prepend is None and append is None else ValueError
+    order, along = args.integer(n, "n"), args.axis_of(x, axis, "x", error)
     if order < 1:
         raise ValueError(blame(f"`n` must be at least 1, but got {order}"))
     named = {"prepend": prepend, "x": x, "append": append}

@@ -15,6 +15,7 @@ from oarlock.paddle.tensor.conversion import to_tensor
 from oarlock.paddle.tensor.creation import full, like, placed
 
 __all__ = [
+    "create_tensor",
     "BFloat16Tensor", "BoolTensor", "ByteTensor", "CharTensor", "DoubleTensor", "FloatTensor",
     "HalfTensor", "IntTensor", "LongTensor", "ShortTensor", "as_tensor", "asarray", "from_numpy",
 ]  # fmt: skip
@@ -71,6 +72,17 @@ class _Typed:
             made = ops.full(args.integers(given or 0, "sizes"), 0, cls._dtype)
             return placed(made, named.get("device"), False)
         return Tensor(*given, **{"dtype": cls._dtype} | named)
+
+
+@public("paddle.tensor", method=True)
+def create_tensor(dtype: DTypeLike, name: str | None = None, persistable: bool = False) -> Tensor:
+    """An empty tensor, for `paddle.assign` to fill."""
+    tensor = ops.full((0,), 0, args.dtype(dtype))
+    named: Any = tensor
+    if name:
+        named.name = name
+    named.persistable = bool(persistable)
+    return tensor
 
 
 def _typed(name: str, dtype: dtypes.DType) -> type[Tensor]:

@@ -108,6 +108,9 @@ def fill_diagonal_(
     spec, shift = self.spec, args.integer(offset, "offset")
     require_rank(spec, 2, "x")
     sizes = args.sizes_of(self)
+    if spec.rank > 2 and len(set(sizes)) > 1:
+        wanted = "be a matrix, or have axes of one size"
+        raise ValueError(blame(f"`x` must {wanted}, but got shape {list(sizes)}"))
     width, end = sizes[1], math.prod(sizes)
     if spec.rank == 2 and not wrap:
         end = min(end, width * width)

@@ -124,7 +124,7 @@ def index_sample(x: Tensor, index: Tensor) -> Tensor:
 def masked_select(x: Tensor, mask: Tensor, name: str | None = None) -> Tensor:
     """A vector of the elements where `mask` holds. The two broadcast together."""
     require_dtype(args.tensor(mask, "mask").spec, bool_, "mask")
-    shape = broadcast_shapes(args.tensor(x, "x").spec.shape, mask.spec.shape)
+    shape = broadcast_shapes(args.tensor(x, "x").spec.shape, mask.spec.shape, error=RuntimeError)
     values, chosen = (
         ops.reshape(ops.broadcast_to(each, shape), (product(shape),)) for each in (x, mask)
     )

@@ -15,6 +15,7 @@ from oarlock.core.dtype import INTEGERS, bool_, int64
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor, number
 from oarlock.core.tracing import OpenSize, tracer
+from oarlock.ops.gathers import IndexOutOfRange
 from oarlock.ops.rules import broadcast_shapes, require_broadcast_to, require_indices
 from oarlock.paddle import _args as args
 from oarlock.paddle._public import member
@@ -148,7 +149,7 @@ def positions_of(entry: Tensor, sizes: tuple[int, ...]) -> list[Tensor]:
     if entry.spec.shape != covered:
         problem = f"a mask must have shape {list(covered)}, but got {list(entry.spec.shape)}"
         if not shapes_may_equal(entry.spec.shape, covered):
-            raise IndexError(blame(problem))
+            raise IndexOutOfRange(blame(problem))
         for own, wanted in zip(entry.spec.shape, covered, strict=True):
             args.require_equal(own, wanted, problem)
     return columns(ops.nonzero(entry))

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from oarlock import ops
+from oarlock.core.dim import known_less
 from oarlock.core.dtype import INEXACT, DType, complex64, convert, int32, int64
 from oarlock.core.errors import blame
 from oarlock.core.spec import Spec
@@ -23,6 +24,10 @@ __all__ = [
 ]  # fmt: skip
 
 
+class _NegativeSize(RuntimeError, ValueError):
+    """Paddle raises RuntimeError for this in a draw, and ValueError everywhere else."""
+
+
 def require_drawable(dtype: DType, allowed: tuple[DType, ...]) -> None:
     if dtype not in allowed:
         wanted = ", ".join(each.label for each in allowed)
@@ -31,7 +36,10 @@ def require_drawable(dtype: DType, allowed: tuple[DType, ...]) -> None:
 
 def _checked(shape: Any, dtype: DType, allowed: tuple[DType, ...]) -> Spec:
     require_drawable(dtype, allowed)
-    return Spec(args.integers(shape, "shape"), dtype)
+    sizes = args.integers(shape, "shape")
+    if any(known_less(size, 0) for size in sizes):
+        raise _NegativeSize(blame(f"sizes cannot be negative, but got shape {list(sizes)}"))
+    return Spec(sizes, dtype)
 
 
 def _drawn(draw: Callable[..., Array], shape: Any, dtype: DType) -> Array:
@@ -51,7 +59,7 @@ def draw_uniform(shape: Any, dtype: DType, low: Any = 0, high: Any = 1, seed: in
 
 
 def _uniform(shape: Any, dtype: DType, low: float, high: float, seed: int) -> Tensor:
-    values = _drawn((seeded(seed) if seed else generator()).random, shape, dtype)
+    values = _drawn((seeded(seed % 2**64) if seed else generator()).random, shape, dtype)
     values *= high - low
     values += low
     values = convert(values, dtype.real)

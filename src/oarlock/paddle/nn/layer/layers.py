@@ -20,6 +20,7 @@ from oarlock.paddle.framework.parameter import AttrLike, new_parameter
 from oarlock.paddle.nn.layer.hooks import Hooked
 from oarlock.paddle.nn.layer.state import Stateful
 from oarlock.paddle.nn.layer.tree import Tree
+from oarlock.paddle.tensor.constructors import create_tensor
 from oarlock.paddle.tensor.dtypes import dtype_or_default, get_default_dtype
 
 __all__ = ["Layer", "Module"]
@@ -70,12 +71,9 @@ class Layer(Stateful, Hooked):
         dtype: args.DTypeLike | None = None,
     ) -> Tensor:
         """An empty tensor named after this layer, for `paddle.assign` to fill."""
-        tensor = ops.full((0,), 0, args.dtype(dtype or float32))
         prefix = f"{self._full_name}."
-        named: Any = tensor
-        named.name = prefix + name if name else names.generate(f"{prefix}_generated_var")
-        named.persistable = bool(persistable)
-        return tensor
+        full_name = prefix + name if name else names.generate(f"{prefix}_generated_var")
+        return create_tensor(dtype or float32, full_name, bool(persistable))
 
     create_variable = create_tensor
 

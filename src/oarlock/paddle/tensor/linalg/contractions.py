@@ -12,7 +12,7 @@ from oarlock import ops
 from oarlock.core.dim import Dim, broadcast, is_equal, may_equal
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor
-from oarlock.ops.rules import promote, require_axes
+from oarlock.ops.rules import broadcast_shapes, promote, require_axes
 from oarlock.paddle import _args as args
 from oarlock.paddle._floats import widened
 from oarlock.paddle._public import public
@@ -97,6 +97,9 @@ def tensordot(x: Tensor, y: Tensor, axes: Any = 2, name: str | None = None) -> T
     axes of both, or a list for each. The shorter of two lists continues as the longer does."""
     x, y = factors(x, y)
     x_axes, y_axes = _paired_axes(axes, x.spec.rank, y.spec.rank)
+    if x.spec.rank and y.spec.rank:  # Paddle looks at the sizes before it looks for repeats
+        paired = [x.spec.shape[axis] for axis in x_axes], [y.spec.shape[axis] for axis in y_axes]
+        broadcast_shapes(*map(tuple, paired), error=AssertionError)
     require_axes(x_axes, x.spec)
     require_axes(y_axes, y.spec)
     partners = dict(zip(y_axes, x_axes, strict=True))
