@@ -35,6 +35,7 @@ def judged(folder, text, finding=WRONG):
         ("expected", '"float64"', '"{input}"'),
         ("case", "'list\\[2'", '"tuple"'),
         ("arguments", "{ repeat_times = 'list.2,.' }", '{ repeat_times = "None" }'),
+        ("circumstance", '"overflow|"', '"overflow"'),
         ("tolerance", "1e-2", "1e-4"),
     ],
 )

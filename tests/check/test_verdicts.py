@@ -204,3 +204,18 @@ def test_a_fault_of_the_checker_costs_one_case(sound, monkeypatch):
 
     assert told(outcome).startswith("error: the checker itself failed with ZeroDivisionError")
     assert check(sound, f"abs({X})").verdict is Verdict.PASS
+
+
+@pytest.mark.parametrize(
+    ("call", "verdict"),
+    [
+        ('inverse(Tensor([5, 5],"float64",values="large-mean"), )', "rounding"),
+        ('Tensor.__rpow__(Tensor([22],"float8_e4m3fn"), 10000, )', "rounding"),
+        ('isinf(Tensor([3, 7],"float8_e5m2"), )', "pass"),
+        ('gcd(Tensor([3, 5],"int32",values="extremes"), Tensor([5],"int32"), )', "pass"),
+        ('poisson(Tensor([3],"int32"), )', "invalid-case"),
+        ('Tensor.add_(Tensor([],"float32"), Tensor([5],"float32"), )', "invalid-case"),
+    ],
+)
+def test_a_right_answer_at_an_edge_is_no_finding(sound, call, verdict):
+    assert check(sound, call).verdict == verdict

@@ -35,6 +35,7 @@ class Failure:
     stage: str  # "inputs", "forward", or the name of a backward pass
     name: str  # of the exception's class, or of the signal
     message: str
+    bases: Sequence[str] = ()  # the built-in classes that catch it
 
     def __str__(self) -> str:
         return f"{self.name}: {self.message}" if self.message else self.name

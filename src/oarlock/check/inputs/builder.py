@@ -163,6 +163,8 @@ class _Filler:
         if isinstance(spec.values, str):
             flat = storage.store(values, TensorSpec((slot.count,), spec.dtype))
             values = OVERRIDES[spec.values](slot, flat)
+            if slot.parameter == "sorted_sequence" and spec.values != "reversed" and spec.shape:
+                values = np.sort(storage.store(values, spec))  # or no place in it would be right
         return storage.store(values, spec)
 
 

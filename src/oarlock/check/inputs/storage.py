@@ -53,6 +53,8 @@ def store(values: npt.ArrayLike, spec: TensorSpec) -> Array:
     array = np.asarray(values)
     if array.dtype.kind == "c" and spec.kind != "c":
         array = array.real
+    if spec.dtype.startswith("float8"):  # Paddle's cast saturates, so no input can be infinite
+        array = np.asarray(np.clip(array.astype(float), *limits(spec.dtype)))
     array = array.astype(exact_dtype(spec.dtype), "C").astype(held_dtype(spec.dtype), copy=False)
     if array.size != spec.size:
         array = np.resize(array, spec.size)

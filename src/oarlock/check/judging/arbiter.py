@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from oarlock.check.calls import Call
+from oarlock.check.judging.circumstances import by_infinities, by_overflow, by_spoiling
 from oarlock.check.judging.comparison import Mismatch, compare, distance, outside, widen
 from oarlock.check.judging.findings import Finding, Standard
 from oarlock.check.judging.observation import Losses, Observation, Part, observe
@@ -27,9 +28,11 @@ _MARGIN = 4  # over the error that rounding the inputs causes, or that the refer
 _DRAWS = 3
 _NUDGE = 2.0**-44  # too small to move a continuous result by `_JUMP` of its size
 _JUMP = 1e-4
+_PROPORTION = 16  # a quarter of the ratio of `_NUDGE` to the nudge that stands for float64 rounding
 _CANCELLED = 1e-12  # what float64 leaves of a result that is zero
 _CANCELLATION_EPSILONS = 32
 _PROBES = 4
+_POLE = 1e10
 
 
 class Arbiter:
@@ -44,11 +47,16 @@ class Arbiter:
 
     def rule_on(self, part: Part, expected: Observation, mismatch: Mismatch) -> Finding:
         verdict, cause, evidence = self._decide(part, expected)
-        detail = mismatch.describe(self._parts.source) + (f"; {evidence}" if evidence else "")
-        finding = self._parts.finding(verdict, part, cause, detail, error=mismatch.error)
         wanted = expected.values(part)
         usual = Standard(wanted, self._parts.tolerance(part, wanted))
+        if part.is_gradient:
+            got = _with_poles_of(wanted, self._got.values(part).reshape(wanted.shape))
+            mismatch = compare(got, wanted, usual.tolerance) or mismatch
+        detail = mismatch.describe(self._parts.source) + (f"; {evidence}" if evidence else "")
+        finding = self._parts.finding(verdict, part, cause, detail, error=mismatch.error)
         finding = replace(finding, standard=self._standards.get(part, usual))
+        if verdict.is_finding:
+            finding = replace(finding, circumstance=self._circumstance(part, wanted))
         if part.is_gradient:
             mine, theirs = (_presence(each, part) for each in (self._got, expected))
             if mine == "none" and verdict is not Verdict.REFERENCE_WRONG:
@@ -79,6 +87,24 @@ class Arbiter:
                 return replace(finding, got=_presence(self._got, part), expected="none")
         return None
 
+    def _circumstance(self, part: Part, wanted: Values) -> str:
+        got, whole = self._got.values(part).reshape(wanted.shape), self._got.array(part)
+        if whole is None:
+            return ""
+
+        def recomputed(call: Call) -> Values | None:
+            other = self._observe(self._exact[0], call)
+            fits = other.has(part) and other.values(part).shape == wanted.shape
+            return other.values(part) if fits else None
+
+        differs = outside(got, wanted, self._parts.tolerance(part, wanted, longest=True))
+        precision = self._parts.precision(part)
+        return (
+            by_overflow(self._call, got, wanted, differs, precision, recomputed)
+            or by_infinities(self._call, got, wanted, differs)
+            or by_spoiling(self._call, whole.values, got, wanted, differs, precision)
+        )
+
     def _decide(self, part: Part, expected: Observation) -> tuple[Verdict, str, str]:
         got, wanted = self._got.values(part), expected.values(part)
         got = got.reshape(wanted.shape)
@@ -86,6 +112,8 @@ class Arbiter:
         if not exact.has(part) or exact.values(part).shape != wanted.shape:
             return Verdict.DISAGREE, "values differ", "there is no float64 result to judge by"
         truth = _within_range(exact.values(part), self._got.array(part))
+        if expected.call.wide:
+            wanted = _within_range(wanted, self._got.array(part))
         tolerance = self._allowance(part, truth, wanted)
         off = compare(got, truth, tolerance)
         if off is not None:
@@ -98,7 +126,10 @@ class Arbiter:
         if self._agrees_with_float32_scalars(part):
             return Verdict.ROUNDING, "a scalar argument is rounded to float32", ""
         if part.is_gradient:
-            return self._by_slopes(part, got, wanted if off is None else truth, tolerance)
+            other = wanted if off is None else truth
+            if self._is_at_a_pole(part, truth):
+                got = np.where(np.isfinite(got), got, other)
+            return self._by_slopes(part, got, other, tolerance)
         if off is None or reference_is_off:
             return Verdict.DISAGREE, "values differ", "float64 confirms neither"
         is_news = wanted.dtype != truth.dtype
@@ -124,7 +155,11 @@ class Arbiter:
         moved = self._spread(part, truth, max(precision.epsilon / 2, 4 * FLOAT64.epsilon))
         # At an exact tie or step the inputs leave no doubt, however steep the function is.
         size = np.maximum(abs(widen(truth)), usual_size(widen(truth)))
-        moved[~(self._spread(part, truth, _NUDGE) <= _JUMP * size + _CANCELLED)] = 0
+        nudged = self._spread(part, truth, _NUDGE)
+        jumps = ~(nudged <= _JUMP * size + _CANCELLED)
+        if precision == FLOAT64:  # an ill-conditioned result moves in proportion, and a jump not
+            jumps &= ~((_PROPORTION * moved <= nudged) & (nudged < size))
+        moved[jumps] = 0
         atol = usual.atol + _MARGIN * (moved + _median(moved))
         if truth.dtype.kind in "fc":
             atol += self._noise(precision, truth, wanted, usual)
@@ -153,6 +188,11 @@ class Arbiter:
             if other.has(part) and other.values(part).shape == truth.shape:
                 spread = np.maximum(spread, distance(other.values(part), exact.values(part)))
         return np.where(np.isfinite(spread), spread, 0.0 if amount > _NUDGE else np.inf)
+
+    def _is_at_a_pole(self, part: Part, truth: Values) -> bool:
+        """Whether even in float64 the gradient is huge noise, as at a singular matrix."""
+        moved = self._spread(part, truth, _NUDGE)
+        return bool((moved >= np.maximum(abs(truth) / 2, _POLE)).any())
 
     def _agrees_with_float32_scalars(self, part: Part) -> bool:
         """Paddle keeps arguments such as `epsilon` in a C `float`, also for float64 tensors."""
@@ -208,7 +248,7 @@ class Arbiter:
     ) -> Iterator[Slope]:
         """The largest difference, and others down to the smallest: a kink may hide a fault."""
         gaps = distance(got, other).reshape(-1)
-        differing = np.flatnonzero(outside(got, other, tolerance))
+        differing = np.flatnonzero(outside(_with_poles_of(other, got), other, tolerance))
         ordered = differing[np.argsort(-gaps[differing], kind="stable")]
         for at in np.unique(
             np.linspace(0, ordered.size - 1, min(ordered.size, _PROBES), dtype=int)
@@ -228,6 +268,12 @@ class Arbiter:
 _WRONG = "wrong values"
 _NO_GRADIENT = "missing"
 _AT_A_KINK = "differs where the function has no derivative"
+
+
+def _with_poles_of(other: Values, gradient: Values) -> Values:
+    """NaN against an infinity is two ways to say that there is no slope."""
+    is_pole = (np.isnan(gradient) & np.isinf(other)) | (np.isinf(gradient) & np.isnan(other))
+    return np.where(is_pole, other, gradient)
 
 
 def _presence(observation: Observation, part: Part) -> str:
@@ -251,10 +297,13 @@ def _median(values: Values) -> float:
 
 
 def _within_range(truth: Values, like: object) -> Values:
-    """A float64 result, overflowing where the subject's dtype must."""
-    precision = PRECISIONS.get(getattr(like, "dtype", ""))
+    """A float64 result, overflowing where the subject's dtype must. Paddle's float8 saturates."""
+    dtype = getattr(like, "dtype", "")
+    precision = PRECISIONS.get(dtype)
     if precision is None or truth.dtype.kind != "f":
         return truth
+    if dtype.startswith("float8"):
+        return np.asarray(np.clip(truth, -precision.largest, precision.largest))
     return np.where(abs(truth) > precision.largest, truth * np.inf, truth)
 
 

@@ -125,7 +125,9 @@ def _raised(failure: Failure, note: str) -> Finding:
 
 
 def _wrong_class(mine: Failure, theirs: Failure, name: str) -> Finding | None:
-    if mine.name == theirs.name:
+    """None if code that catches the reference's exception also catches the subject's."""
+    # A SystemError is Python's complaint about an extension that lost the real exception.
+    if theirs.name in (mine.name, *mine.bases, "SystemError"):
         return None
     cause = f"raises {mine.name} for {theirs.name}"
     detail = f"raises {mine}; {name} raises {theirs}"

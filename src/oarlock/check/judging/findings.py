@@ -38,6 +38,7 @@ class Finding:
     error: float = float("inf")  # relative, for values and gradients
     at: Part | None = None  # these two are what a reproducer checks
     standard: Standard | None = None
+    circumstance: str = ""  # what all the elements that differ have in common
 
 
 def generalised(message: str) -> str:

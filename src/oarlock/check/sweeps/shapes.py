@@ -129,7 +129,8 @@ def strides(original: Original) -> Iterator[Variant]:
     def may_repeat(operand: Operand) -> bool:
         """Repeated rows would break a rule for values, and make a write ambiguous."""
         has_rule = (original.case.name, operand.parameter) in RULES
-        return not (has_rule or operand.is_structural or original.case.writes_receiver)
+        is_written = original.case.writes_receiver or operand.parameter in ("out", "output")
+        return not (has_rule or operand.is_structural or is_written)
 
     operands = [operand for operand in original.operands if operand.spec.size > 1]
     for group in (operands, *([operand] for operand in singled_out(operands))):

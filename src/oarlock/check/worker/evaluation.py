@@ -148,10 +148,9 @@ class _Evaluation:
 
 
 def failure_of(error: Exception) -> Message:
-    name = next(c.__name__ for c in type(error).__mro__ if c.__module__ == "builtins")
-    if isinstance(error, Unsupported):
-        name = "NotImplementedError"
-    return {"kind": _kind(error), "name": name, "message": _message(error)}
+    bases = [c.__name__ for c in type(error).__mro__ if c.__module__ == "builtins"]
+    name = "NotImplementedError" if isinstance(error, Unsupported) else bases[0]
+    return {"kind": _kind(error), "name": name, "message": _message(error), "bases": bases}
 
 
 def _are_identical(first: Array, second: Array) -> bool:

@@ -13,6 +13,21 @@ from . import torch_table
 from .adapter import HELD_AS_FLOAT32, Adapter, Inexpressible, RandomResult, Tensor, dtype_name
 from .wire import Array, Message
 
+# In-place functions that may give their first tensor the shape of another.
+_MAY_GROW = ("set_",)
+
+
+def _refuse_growth(written: Tensor, result: Tensor, tensors: Sequence[Tensor]) -> None:
+    """The table states an in-place twin by its function, which may broadcast every operand."""
+    if result.shape == written.shape:
+        return
+    try:
+        grown = torch.broadcast_shapes(*(each.shape for each in tensors))
+    except RuntimeError:
+        return
+    if result.shape == grown:
+        raise ValueError(f"a tensor of shape {list(written.shape)} cannot grow in place")
+
 
 class TorchAdapter(Adapter):
     module = torch
@@ -55,11 +70,14 @@ class TorchAdapter(Adapter):
 
     def forward(self, call: Message, tensors: Sequence[Tensor]) -> list[Any]:
         try:
-            return super().forward(call, tensors)
+            outputs = super().forward(call, tensors)
         except torch_table.Random as random:
             raise RandomResult(random.like) from None
         except torch_table.NotExpressible as reason:
             raise Inexpressible(str(reason)) from None
+        if call["written"] is not None and not call["api"].endswith(_MAY_GROW):
+            _refuse_growth(tensors[call["written"]], outputs[0], tensors)
+        return outputs
 
     def gradients(
         self, outputs: Sequence[Tensor], inputs: Sequence[Tensor], cotangents: Sequence[Tensor]

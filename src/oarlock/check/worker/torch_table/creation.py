@@ -110,37 +110,61 @@ def drawn_like(x: Tensor, dtype: Any = None) -> NoReturn:
     drawn(x.shape, dtype or x.dtype)
 
 
+def continuous(shape: Any, dtype: Any = None) -> NoReturn:
+    """A draw that no integer can hold, and for which torch so has no kernel."""
+    torch.rand(1, dtype=_or_float(dtype))
+    drawn(shape, dtype)
+
+
+def continuous_like(x: Tensor, dtype: Any = None) -> NoReturn:
+    continuous(x.shape, dtype or x.dtype)
+
+
+def real_like(x: Tensor, dtype: Any = None) -> NoReturn:
+    """A draw that takes only real floats in `x`."""
+    x.new_empty(1).exponential_()
+    drawn_like(x, dtype)
+
+
 @paddle
 def normal(mean: Any, std: Any, shape: Any) -> NoReturn:
+    if isinstance(mean, Tensor) and isinstance(std, Tensor):
+        continuous_like(std.reshape(mean.shape), mean.dtype)
     if isinstance(mean, Tensor) or isinstance(std, Tensor):
-        drawn_like(mean + std)
+        continuous_like(mean if isinstance(mean, Tensor) else mean + std)
     drawn(shape, as_dtype("complex64") if isinstance(mean, complex) else None)
+
+
+@paddle
+def multinomial(x: Tensor, num_samples: Any, replacement: bool) -> NoReturn:
+    (count,) = listed(num_samples)
+    chosen = torch.multinomial(x, count, bool(replacement))
+    if not replacement and (x.count_nonzero(-1) < count).any():
+        raise ValueError("a row has too few weights above 0")
+    raise Random(chosen)
 
 
 paddle.define(
     empty=drawn,
-    rand=drawn,
-    randn=drawn,
-    standard_normal=drawn,
+    rand=continuous,
+    randn=continuous,
+    standard_normal=continuous,
     empty_like=drawn_like,
-    rand_like=drawn_like,
-    randn_like=drawn_like,
-    poisson=drawn_like,
-    standard_gamma=drawn_like,
+    rand_like=continuous_like,
+    randn_like=continuous_like,
+    poisson=real_like,
+    standard_gamma=real_like,
     log_normal=normal,
-    uniform=lambda shape, dtype, min, max, seed: drawn(shape, dtype),
+    uniform=lambda shape, dtype, min, max, seed: continuous(shape, dtype),
     randint=lambda low, high, shape, dtype: drawn(shape, dtype or torch.int64),
     randint_like=lambda x, low, high, dtype: drawn_like(x, dtype),
     randperm=lambda n, dtype: drawn(n, dtype),
-    bernoulli=lambda x, p: drawn_like(x),
-    binomial=lambda count, prob: drawn_like(count + prob, torch.int64),
-    multinomial=lambda x, num_samples, replacement: drawn(
-        [*x.shape[:-1], *listed(num_samples)], torch.int64
-    ),
-    normal_=lambda x, mean, std: drawn_like(x),
-    log_normal_=lambda x, mean, std: drawn_like(x),
-    cauchy_=lambda x, loc, scale: drawn_like(x),
-    geometric_=lambda x, probs: drawn_like(x),
+    bernoulli=lambda x, p: real_like(x),
+    binomial=lambda count, prob: real_like(torch.broadcast_tensors(count, prob)[1], torch.int64),
+    normal_=lambda x, mean, std: continuous_like(x),
+    log_normal_=lambda x, mean, std: continuous_like(x),
+    cauchy_=lambda x, loc, scale: real_like(x),
+    geometric_=lambda x, probs: real_like(x),
 )
 method.define(
     new_zeros=lambda x, size, dtype: full(size, 0, dtype or x.dtype),
@@ -148,6 +172,6 @@ method.define(
     new_full=lambda x, size, fill_value, dtype: full(size, fill_value, dtype or x.dtype),
     new_empty=lambda x, size, dtype: drawn(size, dtype or x.dtype),
     random_=lambda x, from_, to: drawn_like(x),
-    exponential_=lambda x, lam: drawn_like(x),
-    uniform_=lambda x, min, max, seed: drawn_like(x),
+    exponential_=lambda x, lam: real_like(x),
+    uniform_=lambda x, min, max, seed: continuous_like(x),
 )

@@ -83,10 +83,26 @@ def svd_lowrank(x: Tensor, q: int | None, niter: int, M: Tensor | None) -> Any:
 
 
 linalg.same(torch.linalg, unary, "det eig eigvals inv matrix_exp svdvals")
+
+
+def _slogdet(x: Tensor) -> Tensor:
+    """torch gives a determinant of NaN the sign 0."""
+    sign, logarithm = torch.linalg.slogdet(x)
+    return torch.stack([sign.masked_fill(logarithm.isnan(), torch.nan), logarithm.to(x.dtype)])
+
+
+def _cholesky_inverse(x: Tensor, upper: bool) -> Tensor:
+    """Paddle reads all of `x`, and torch only one triangle."""
+    if x.equal(x.triu() if upper else x.tril()):
+        return torch.cholesky_inverse(x, upper)
+    inverse = torch.linalg.inv(x.mH if upper else x)
+    return inverse.mH @ inverse
+
+
 linalg.define(
-    slogdet=lambda x: torch.stack([part.to(x.dtype) for part in torch.linalg.slogdet(x)]),
+    slogdet=_slogdet,
     cholesky=lambda x, upper: torch.linalg.cholesky(x, upper=upper),
-    cholesky_inverse=lambda x, upper: torch.cholesky_inverse(x, upper),
+    cholesky_inverse=_cholesky_inverse,
     cholesky_solve=lambda x, y, upper: torch.cholesky_solve(
         x, y.triu() if upper else y.tril(), upper
     ),

@@ -18,6 +18,9 @@ def binary(function: Formula) -> Formula:
 
 
 floor_divide = binary(lambda x, y: torch.div(x, y, rounding_mode="floor"))
+# torch's own can be negative for the lowest integer, and when the multiple wraps around.
+gcd = binary(lambda x, y: torch.gcd(x, y).abs())
+lcm = binary(lambda x, y: (x // gcd(x, y).masked_fill(x == 0, 1)).abs() * y.abs())
 
 paddle.same(
     torch,
@@ -31,8 +34,8 @@ rounded_once.same(torch.special, unary, "gammaln i0 i0e i1 i1e sinc")
 paddle.same(
     torch,
     binary,
-    "atan2 bitwise_and bitwise_or bitwise_xor copysign fmax fmin gcd greater_equal"
-    " hypot lcm less_equal logaddexp logical_and logical_or logical_xor maximum minimum"
+    "atan2 bitwise_and bitwise_or bitwise_xor copysign fmax fmin greater_equal"
+    " hypot less_equal logaddexp logical_and logical_or logical_xor maximum minimum"
     " nextafter not_equal remainder",
 )
 rounded_once.same(torch.special, binary, "gammainc gammaincc")
@@ -44,6 +47,8 @@ paddle.define(
     multiply=lambda x, y: x * y,
     divide=lambda x, y, rounding_mode=None: torch.div(x, y, rounding_mode=rounding_mode),
     floor_divide=floor_divide,
+    gcd=gcd,
+    lcm=lcm,
     true_divide=lambda x, other: x / other,
     pow=lambda x, y: torch.pow(x, y),
     equal=binary(torch.eq),
@@ -74,10 +79,16 @@ rounded_once.define(
     lerp=lambda x, y, weight: x + weight * (y - x),
     logit=lambda x, eps: torch.logit(x, eps or None),
     multigammaln=lambda x, p: torch.special.multigammaln(x, p),
-    polygamma=lambda x, n: torch.polygamma(n, x),
     stanh=lambda x, scale_a, scale_b: scale_b * torch.tanh(scale_a * x),
     frexp=lambda x: [part.to(x.dtype) for part in torch.frexp(x)],
 )
+
+
+@rounded_once
+def polygamma(x: Tensor, n: int) -> Tensor:
+    """With the limit at infinity. Towards minus infinity, every integer is a pole."""
+    values = torch.polygamma(n, x).masked_fill(x == -torch.inf, torch.nan)
+    return values.masked_fill(x == torch.inf, 0) if n else values
 
 
 def _round(x: Tensor, decimals: int = 0) -> Tensor:

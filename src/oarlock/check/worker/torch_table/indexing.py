@@ -176,7 +176,16 @@ def put_along_axis(
 def where(condition: Tensor, x: Any, y: Any) -> Any:
     if x is None and y is None:
         return nonzero(condition, as_tuple=True)
+    # Paddle counts a Python float as a tensor of the default dtype.
+    x, y = (
+        each.float() if isinstance(other, float) and _is_narrow(each) else each
+        for each, other in ((x, y), (y, x))
+    )
     return torch.where(condition.bool(), x, y)
+
+
+def _is_narrow(value: Any) -> bool:
+    return isinstance(value, Tensor) and value.is_floating_point() and value.itemsize < 4
 
 
 @paddle
@@ -195,7 +204,8 @@ def fill_diagonal_(x: Tensor, value: float, offset: int, wrap: bool) -> Tensor:
     if offset == 0:
         return x.clone().fill_diagonal_(like(value, x).item(), wrap)
     require(x.ndim == 2 and not wrap, "an `offset` with `wrap` or above two axes")
-    return _written(x, _positions(x).diagonal(offset), like(value, x))
+    # Paddle moves the main diagonal sideways, so it stays in the rows that it had.
+    return _written(x, _positions(x)[: x.shape[1]].diagonal(offset), like(value, x))
 
 
 method.define(

@@ -77,7 +77,16 @@ def renorm(x: Tensor, p: float, axis: int, max_norm: float) -> Tensor:
     """Written out, since torch.renorm adds 1e-7 to each norm."""
     others = [other for other in range(x.ndim) if other != axis % x.ndim]
     norms = over_axes(lambda rows: vector_norm(rows, p, -1, False), x, others, True)
-    return x * (max_norm / norms.clamp(min=max_norm))
+    return x * torch.where(norms > max_norm, max_norm / norms.clamp(min=max_norm), 1)
+
+
+@paddle
+def addmm(input: Tensor, x: Tensor, y: Tensor, beta: Any, alpha: Any) -> Tensor:
+    if not (x.is_floating_point() or x.is_complex()):
+        if beta % 1 or alpha % 1:
+            raise ValueError("the factors of integers must be whole")
+        beta, alpha = int(beta), int(alpha)
+    return beta * input + alpha * (x @ y)
 
 
 paddle.define(
@@ -89,7 +98,6 @@ paddle.define(
     inner=lambda x, y: torch.inner(x, y),
     outer=lambda x, y: torch.outer(x.flatten(), y.flatten()),
     kron=lambda x, y: torch.kron(x.contiguous(), y.contiguous()),
-    addmm=lambda input, x, y, beta, alpha: beta * input + alpha * (x @ y),
     dist=lambda x, y, p: vector_norm(x - y, p, None, False),
     pdist=lambda x, p: torch.pdist(x, p),
     # `compute_mode` chooses between ways to one result, and this one is the accurate way.

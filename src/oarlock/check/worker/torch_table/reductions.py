@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .entries import Family, Formula
+from .entries import Family, Formula, require
 from .values import Axes, axes_of, listed, number, single, with_gradient_of
 
 paddle = Family(in_float32=True)
@@ -114,12 +114,18 @@ def histogramdd(x: Tensor, bins: Any, ranges: Any, density: bool, weights: Tenso
     options = {"weight": None if weights is None else weights.detach(), "density": density}
     if isinstance(listed(bins)[0], Tensor):
         return torch.histogramdd(x.detach(), [edges.detach() for edges in bins], **options)
+    if ranges is None and x.numel():  # torch widens a range that is one point, and Paddle does not
+        points = x.reshape(-1, x.shape[-1])
+        require((points.amin(0) != points.amax(0)).all(), "bins of no width")
     return torch.histogramdd(x.detach(), bins, range=ranges, **options)
 
 
 @paddle
 def bincount(x: Tensor, weights: Tensor | None, minlength: Any) -> Tensor:
-    return torch.bincount(x, None if weights is None else weights.detach(), single(minlength))
+    if weights is None:
+        return torch.bincount(x, None, single(minlength))
+    sums = torch.bincount(x, weights.detach(), single(minlength))
+    return sums.to(weights.dtype) if weights.is_floating_point() else sums
 
 
 paddle.same(torch, _reduction, "amax amin logsumexp")

@@ -1,0 +1,61 @@
+"""What a rule for overflow or for spoiled matrices may excuse, and what it may not."""
+
+import numpy as np
+import pytest
+
+from oarlock.check.calls import Call
+from oarlock.check.cases import parse
+from oarlock.check.judging.circumstances import by_overflow, by_spoiling
+from oarlock.check.judging.comparison import outside
+from oarlock.check.judging.tolerances import FLOAT32, Tolerance
+
+NAN, INF = np.nan, np.inf
+
+
+def call_of(api, shape, values):
+    return Call.of(parse(f'paddle.{api}(Tensor({shape},"float32",values=list[{values}]))'))
+
+
+def row_sums(call):
+    return call.tensors[0].array.sum(1)
+
+
+@pytest.mark.parametrize(
+    ("got", "wanted", "circumstance"),
+    [
+        ([INF, 3], [3e38, 3], "overflow"),
+        ([3e38, 3], [INF, 3], "overflow in the reference"),
+        ([2e38, 3], [3e38, 3], ""),  # more than rounding loses
+        ([INF, 4], [3e38, 3], ""),  # the second row has no huge term
+        ([3e38, NAN], [3e38, 3], ""),
+    ],
+)
+def test_overflow_explains_only_elements_with_a_huge_term(got, wanted, circumstance):
+    call = call_of("sum", [2, 3], "3e38,3e38,-3e38,1,1,1")
+    got, wanted = np.array(got), np.array(wanted)
+
+    differs = outside(got, wanted, Tolerance(1e-5))
+
+    assert by_overflow(call, got, wanted, differs, FLOAT32, row_sums) == circumstance
+
+
+@pytest.mark.parametrize(
+    ("odd", "got", "wanted", "is_spoiled"),
+    [
+        ("nan", [NAN, 1], [0, 1], True),
+        ("math.inf", [0, 1], [NAN, 1], True),
+        ("nan", [0, 1], [NAN, 1], False),  # a NaN is swallowed
+        ("nan", [NAN, NAN], [NAN, 1], False),  # it reaches another matrix
+        ("nan", [NAN, 2], [0, 1], False),
+        ("3e38", [5, 1], [0, 1], True),
+        ("3e38", [0, 5], [0, 1], False),
+        ("1", [NAN, 1], [1, 1], False),
+    ],
+)
+def test_spoiling_explains_only_the_matrix_that_is_not_finite(odd, got, wanted, is_spoiled):
+    call = call_of("linalg.det", [2, 1, 1], f"{odd},1")
+    got, wanted = np.array(got, float), np.array(wanted, float)
+
+    differs = outside(got, wanted, Tolerance(1e-5))
+
+    assert bool(by_spoiling(call, got, got, wanted, differs, FLOAT32)) == is_spoiled
