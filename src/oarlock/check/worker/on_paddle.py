@@ -14,6 +14,7 @@ from .adapter import HELD_AS_FLOAT32, Adapter, Tensor, Unsupported, dtype_name
 from .wire import Array, Message
 
 _LEGACY_NAMES = {"float": "FP", "bfloat": "BF"}
+_LOADED_LATE = ("oarlock.backends.cpu.backend", "numpy.random")
 
 
 class PaddleAdapter(Adapter):
@@ -22,6 +23,10 @@ class PaddleAdapter(Adapter):
         self.module = importlib.import_module("paddle")
         # Paddle's own handler spends a long time on a stack trace before it dies.
         getattr(self.module, "disable_signal_handler", lambda: None)()
+        if options["framework"] == "oarlock" and options["fork"]:
+            # A first call takes half a second to import these, which forks can share.
+            for name in _LOADED_LATE:
+                importlib.import_module(name)
 
     @functools.cached_property
     def paddle(self) -> Any:
