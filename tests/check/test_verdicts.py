@@ -211,6 +211,7 @@ def test_a_fault_of_the_checker_costs_one_case(sound, monkeypatch):
     [
         ('inverse(Tensor([5, 5],"float64",values="large-mean"), )', "rounding"),
         ('Tensor.__rpow__(Tensor([22],"float8_e4m3fn"), 10000, )', "rounding"),
+        ('linalg.slogdet(Tensor([3, 3, 3],"float32",values="ties"), )', "design-difference"),
         ('isinf(Tensor([3, 7],"float8_e5m2"), )', "pass"),
         ('gcd(Tensor([3, 5],"int32",values="extremes"), Tensor([5],"int32"), )', "pass"),
         ('poisson(Tensor([3],"int32"), )', "invalid-case"),

@@ -130,6 +130,9 @@ class Arbiter:
             if self._is_at_a_pole(part, truth):
                 got = np.where(np.isfinite(got), got, other)
             return self._by_slopes(part, got, other, tolerance)
+        is_noise = self._jumps(part, truth)[outside(got, truth, tolerance)].all()
+        if off is not None and reference_is_off and is_noise:
+            return Verdict.ROUNDING, "rounding decides the result, also in the reference", ""
         if off is None or reference_is_off:
             return Verdict.DISAGREE, "values differ", "float64 confirms neither"
         is_news = wanted.dtype != truth.dtype
@@ -154,16 +157,20 @@ class Arbiter:
         usual = self._parts.tolerance(part, truth, longest=True)
         moved = self._spread(part, truth, max(precision.epsilon / 2, 4 * FLOAT64.epsilon))
         # At an exact tie or step the inputs leave no doubt, however steep the function is.
-        size = np.maximum(abs(widen(truth)), usual_size(widen(truth)))
-        nudged = self._spread(part, truth, _NUDGE)
-        jumps = ~(nudged <= _JUMP * size + _CANCELLED)
+        jumps = self._jumps(part, truth)
         if precision == FLOAT64:  # an ill-conditioned result moves in proportion, and a jump not
-            jumps &= ~((_PROPORTION * moved <= nudged) & (nudged < size))
+            nudged = self._spread(part, truth, _NUDGE)
+            jumps &= ~((_PROPORTION * moved <= nudged) & (nudged < _sizes(truth)))
         moved[jumps] = 0
         atol = usual.atol + _MARGIN * (moved + _median(moved))
         if truth.dtype.kind in "fc":
             atol += self._noise(precision, truth, wanted, usual)
         return Tolerance(usual.rtol, np.asarray(atol))
+
+    def _jumps(self, part: Part, truth: Values) -> Values:
+        """The elements that the least change of the inputs moves by much."""
+        moved = self._spread(part, truth, _NUDGE)
+        return np.asarray(~(moved <= _JUMP * _sizes(truth) + _CANCELLED))
 
     def _noise(
         self, precision: Precision, truth: Values, wanted: Values, usual: Tolerance
@@ -290,6 +297,10 @@ def _told(slope: Slope) -> str:
     if slope.is_kink:
         return f"the slope{where} is {slope.left:.6g} to the left, {slope.right:.6g} to the right"
     return f"finite differences{where} give {slope.value:.9g}"
+
+
+def _sizes(values: Values) -> Values:
+    return np.asarray(np.maximum(abs(widen(values)), usual_size(widen(values))))
 
 
 def _median(values: Values) -> float:
