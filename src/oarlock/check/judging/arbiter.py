@@ -44,6 +44,7 @@ class Arbiter:
         self._losses: Losses = parts.losses
         self._nudged: dict[tuple[float, int], Observation] = {}
         self._standards: dict[Part, Standard] = {}
+        self._unconfirmed: dict[Part, Values] = {}  # where the subject is off the float64 result
 
     def rule_on(self, part: Part, expected: Observation, mismatch: Mismatch) -> Finding:
         verdict, cause, evidence = self._decide(part, expected)
@@ -98,6 +99,8 @@ class Arbiter:
             return other.values(part) if fits else None
 
         differs = outside(got, wanted, self._parts.tolerance(part, wanted, longest=True))
+        if (narrowed := differs & self._unconfirmed.get(part, True)).any():
+            differs = narrowed
         precision = self._parts.precision(part)
         return (
             by_overflow(self._call, got, wanted, differs, precision, recomputed)
@@ -118,6 +121,7 @@ class Arbiter:
         off = compare(got, truth, tolerance)
         if off is not None:
             self._standards[part] = Standard(truth, tolerance)
+            self._unconfirmed[part] = outside(got, truth, tolerance)
         reference_is_off = compare(wanted, truth, tolerance) is not None
         if off is None and not reference_is_off:
             return Verdict.ROUNDING, "rounding errors", ""
@@ -130,8 +134,7 @@ class Arbiter:
             if self._is_at_a_pole(part, truth):
                 got = np.where(np.isfinite(got), got, other)
             return self._by_slopes(part, got, other, tolerance)
-        is_noise = self._jumps(part, truth)[outside(got, truth, tolerance)].all()
-        if off is not None and reference_is_off and is_noise:
+        if off and reference_is_off and self._jumps(part, truth)[self._unconfirmed[part]].all():
             return Verdict.ROUNDING, "rounding decides the result, also in the reference", ""
         if off is None or reference_is_off:
             return Verdict.DISAGREE, "values differ", "float64 confirms neither"
