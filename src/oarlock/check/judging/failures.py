@@ -1,6 +1,7 @@
 """What it means when one side gives no result."""
 
 from oarlock.check.calls import Call
+from oarlock.check.cases import DTYPES
 from oarlock.check.judging.findings import Finding, generalised
 from oarlock.check.outcome import Invalid, Verdict
 from oarlock.check.runner import Failure, Result, Runner
@@ -98,7 +99,7 @@ def of_reference(failure: Failure, name: str) -> Finding:
 
 def _is_refusal(failure: Failure, call: Call) -> bool:
     """Whether an exception is about the arguments. Paddle refuses a dtype with RuntimeError."""
-    names_dtype = any(tensor.dtype in failure.message for tensor in call.tensors)
+    names_dtype = any(dtype in failure.message and dtype in call.case.line for dtype in DTYPES)
     return names_dtype or failure.name in ("TypeError", "ValueError")
 
 
