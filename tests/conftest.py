@@ -1,20 +1,15 @@
 import os
 import tempfile
 
-import pytest
-
 import oarlock.eager  # noqa: F401  (gives ops a planner in tests that skip the facade)
 from oarlock.ir.rewriter import PassManager
 
 PassManager.verifies = True
 
 
-@pytest.fixture(scope="session", autouse=True)
-def private_kernel_cache():
-    """Compile every kernel afresh, and leave the user's cache alone."""
-    if "OARLOCK_CACHE_DIR" in os.environ:
-        yield
-        return
-    with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
-        patch.setenv("OARLOCK_CACHE_DIR", folder)
-        yield
+def pytest_configure(config):
+    """Compile each kernel afresh but once, for all workers, and leave the user's cache alone."""
+    if "OARLOCK_CACHE_DIR" not in os.environ:
+        folder = tempfile.TemporaryDirectory()
+        config.add_cleanup(folder.cleanup)
+        os.environ["OARLOCK_CACHE_DIR"] = folder.name
