@@ -245,3 +245,18 @@ def test_sampled_class_centres_start_with_the_labels_own():
     positions, sampled = F.class_center_sample(T([7, 3, 7]), 8, 8)
     assert (positions.tolist(), sampled.tolist()[:2]) == ([1, 0, 1], [3, 7])
     assert sorted(sampled.tolist()) == list(range(8))
+
+
+def test_cosines_take_values_whose_products_overflow():
+    x, y = T([[3e30, 4e30]]), T([[4e30, 3e30]])
+
+    assert F.cosine_similarity(x, y).item() == pytest.approx(0.96)
+    assert F.cosine_embedding_loss(x, y, T([1])).item() == pytest.approx(0.04)
+
+
+def test_no_label_below_zero_adds_to_a_divergence():
+    x = leaf([1, 2, 3])
+    losses = F.kl_div(x, T([-math.inf, -1, 1]), "none")
+    losses.sum().backward()
+
+    assert (losses.tolist(), x.grad.tolist()) == ([0, 0, -3], [0, 0, -1])

@@ -208,10 +208,18 @@ def test_a_grid_of_one_row_lies_at_the_centre():
 
 
 @pytest.mark.parametrize("mode", ["bilinear", "nearest"])
-def test_places_that_are_not_finite_lie_outside(mode):
+def test_an_infinite_place_lies_outside_and_nan_spoils_a_blend(mode):
     grid = T([[[[math.nan, 0], [math.inf, 0], [0, -1e30], [0, 0]]]])
 
-    assert F.grid_sample(paddle.ones([1, 1, 3, 3]), grid, mode).tolist() == [[[[0, 0, 0, 1]]]]
+    got = F.grid_sample(paddle.ones([1, 1, 3, 3]), grid, mode).numpy()
+
+    np.testing.assert_array_equal(got, [[[[0 if mode == "nearest" else math.nan, 0, 0, 1]]]])
+
+
+def test_norms_take_values_whose_squares_overflow():
+    x = T([[-3e30, 0, 3e30]])
+
+    np.testing.assert_allclose(F.layer_norm(x, 3).numpy(), [[-(1.5**0.5), 0, 1.5**0.5]], 1e-6)
 
 
 @pytest.mark.parametrize("groups", [1, 2])

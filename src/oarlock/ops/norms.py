@@ -121,7 +121,8 @@ class Normalize(_OwnStatistics):
         dtype = value.dtype
         mean = self.average(value, at) if self.centers else loops.constant(0, float64)
         centered = _centered(value, mean) if self.centers else value
-        variance = self.average(centered * centered, at)
+        wide = centered.cast(float64)  # a float32 square can overflow
+        variance = self.average(wide * wide, at)
         scale = (1 / loops.call("sqrt", variance + given(self.epsilon, float64))).cast(dtype)
         gain, shift = self.parameter(at, weight, dtype), self.parameter(at, bias, dtype)
         out = centered * (scale * gain) + shift

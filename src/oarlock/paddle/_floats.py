@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 from oarlock import ops
-from oarlock.core.dtype import DType, float32
+from oarlock.core.dtype import DType, float32, float64
 from oarlock.core.errors import blame
 from oarlock.core.mode import mode, using
 from oarlock.core.tensor import Tensor
@@ -25,6 +25,11 @@ def inexact(value: object, name: str = "x") -> Tensor:
 
 def widened(x: Tensor) -> Tensor:
     return ops.cast(x, x.spec.dtype.widened)
+
+
+def doubled(x: Tensor) -> Tensor:
+    """float32 as float64, and any other dtype as it is."""
+    return ops.cast(x, float64) if x.spec.dtype is float32 else x
 
 
 def through_float32(function: _Function) -> _Function:

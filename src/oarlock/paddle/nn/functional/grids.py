@@ -1,5 +1,7 @@
 """Images and volumes read at places that a grid gives."""
 
+import functools
+import math
 from collections.abc import Sequence
 
 from oarlock import ops
@@ -93,7 +95,11 @@ def grid_sample(
         _in_pixels(ops.select(rows, (None, None, at)), extent, padding_mode, bool(align_corners))
         for at, extent in zip(reversed(range(len(extents))), extents, strict=True)
     ]
-    return ops.reshape(sampled(x, places, nearest), (batch, channels, *sizes))
+    result = sampled(x, places, nearest)
+    if not nearest:  # NaN is in no pixel, but must not pass for a place outside
+        is_lost = functools.reduce(ops.logical_or, map(ops.isnan, places))
+        result = ops.where(is_lost[:, None], math.nan, result)
+    return ops.reshape(result, (batch, channels, *sizes))
 
 
 @public("paddle.nn.functional")

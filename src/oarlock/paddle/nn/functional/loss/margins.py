@@ -9,7 +9,7 @@ from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor
 from oarlock.ops.rules import require_shape
 from oarlock.paddle import _args as args
-from oarlock.paddle._floats import promoting
+from oarlock.paddle._floats import doubled, promoting
 from oarlock.paddle._public import public
 from oarlock.paddle.framework import checks
 from oarlock.paddle.nn.functional.distance import pairwise_distance
@@ -83,13 +83,15 @@ def cosine_embedding_loss(
     """1 - cosine for the pairs labelled 1, and max(0, cosine - margin) for those labelled -1."""
     last = args.axes(-1, checks.ranked(input1, "input1", 0, 1, 2).spec.rank)
     input2, label = alike(input2, input1, "input2"), checks.ranked(label, "label", 1)
+    # In float32 a square can overflow, and 1 - cosine can come out below 0.
+    dtype, input1, input2 = input1.spec.dtype, doubled(input1), doubled(input2)
     left, right = (
         ops.sqrt(ops.reduce_sum(ops.square(x), last) + _LEAST_SQUARED_NORM)
         for x in (input1, input2)
     )
     cosine = ops.reduce_sum(input1 * input2, last) / (left * right)
     apart = _excess(cosine - checks.real(margin, "margin"))
-    return reduced(_by_sign(label, 1 - cosine, apart), reduction)
+    return reduced(ops.cast(_by_sign(label, 1 - cosine, apart), dtype), reduction)
 
 
 def _triplet_losses(

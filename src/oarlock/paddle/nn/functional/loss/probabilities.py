@@ -151,7 +151,7 @@ def kl_div(
     checks.one_of(reduction, "reduction", ("mean", "batchmean", "sum", "none"))
     label = detached(alike(label, input))
     chances, logs = (ops.exp(label), label) if log_target else (label, ops.log(label))
-    losses = chances * ops.where(chances <= 0, 0, logs - input)
+    losses = ops.maximum(chances, 0) * ops.where(chances <= 0, 0, logs - input)
     if reduction != "batchmean":
         return reduced(losses, reduction)
     return total(losses) / ops.size_of(input.spec.shape[0]) if input.spec.rank else losses
