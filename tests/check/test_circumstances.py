@@ -5,7 +5,7 @@ import pytest
 
 from oarlock.check.calls import Call
 from oarlock.check.cases import parse
-from oarlock.check.judging.circumstances import by_overflow, by_spoiling
+from oarlock.check.judging.circumstances import by_nan_in_reference, by_overflow, by_spoiling
 from oarlock.check.judging.comparison import outside
 from oarlock.check.judging.tolerances import FLOAT32, Tolerance
 
@@ -59,3 +59,13 @@ def test_spoiling_explains_only_the_matrix_that_is_not_finite(odd, got, wanted, 
     differs = outside(got, wanted, Tolerance(1e-5))
 
     assert bool(by_spoiling(call, got, got, wanted, differs, FLOAT32)) == is_spoiled
+
+
+@pytest.mark.parametrize(
+    ("values", "wanted", "holds"),
+    [("nan", [np.nan, np.nan], True), ("nan", [np.nan, 1], False), ("zeros", [np.nan] * 2, False)],
+)
+def test_a_reference_is_spoiled_only_where_an_odd_input_leaves_it_nan(values, wanted, holds):
+    call = Call.of(parse(f'paddle.abs(Tensor([2],"float32",values="{values}"), )'))
+
+    assert bool(by_nan_in_reference(call, np.array(wanted), np.ones(2, bool))) == holds

@@ -260,3 +260,8 @@ def test_no_label_below_zero_adds_to_a_divergence():
     losses.sum().backward()
 
     assert (losses.tolist(), x.grad.tolist()) == ([0, 0, -3], [0, 0, -1])
+
+
+def test_one_hot_refuses_ids_without_classes():
+    with pytest.raises(ValueError, match="num_classes"):
+        F.one_hot(T([0]), 0)

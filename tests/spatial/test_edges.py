@@ -243,3 +243,21 @@ def test_the_gradient_of_a_norm_over_two_values_keeps_its_digits():
     F.layer_norm(x, 2)[0, 1].backward()
     slope = 1e-5 / 2 / (1.5**2 + 1e-5) ** 1.5
     np.testing.assert_allclose(x.grad.numpy(), [[-slope, slope]], 1e-6)
+
+
+def test_a_tap_moved_to_infinity_reads_nothing_and_has_no_slope():
+    offset = T([math.inf, 0.5]).reshape([1, 2, 1, 1]).detach().requires_grad_()
+    result = V.deform_conv2d(paddle.ones([1, 1, 1, 1]), offset, paddle.ones([1, 1, 1, 1]))
+    result.backward()
+
+    assert (result.item(), offset.grad.flatten().tolist()) == (0, [0, 0])
+
+
+def test_a_nan_score_comes_first_as_in_a_descending_sort():
+    assert V.nms(T([[0.0, 0, 1, 1], [2, 2, 3, 3]]), 0.5, T([0.9, math.nan])).tolist() == [1, 0]
+
+
+def test_the_priors_of_an_image_without_pixels_are_zeros():
+    results = V.prior_box(paddle.ones([1, 1, 1, 1]), paddle.ones([1, 3, 0, 4]), [2.0])
+
+    assert [each.tolist() for each in results] == [[[[[0, 0, 0, 0]]]]] * 2

@@ -7,7 +7,12 @@ from dataclasses import replace
 import numpy as np
 
 from oarlock.check.calls import Call
-from oarlock.check.judging.circumstances import by_infinities, by_overflow, by_spoiling
+from oarlock.check.judging.circumstances import (
+    by_infinities,
+    by_nan_in_reference,
+    by_overflow,
+    by_spoiling,
+)
 from oarlock.check.judging.comparison import Mismatch, compare, distance, outside, widen
 from oarlock.check.judging.findings import Finding, Standard
 from oarlock.check.judging.observation import Losses, Observation, Part, observe
@@ -102,11 +107,12 @@ class Arbiter:
         if (narrowed := differs & self._unconfirmed.get(part, True)).any():
             differs = narrowed
         precision = self._parts.precision(part)
-        return (
+        first = (
             by_overflow(self._call, got, wanted, differs, precision, recomputed)
             or by_infinities(self._call, got, wanted, differs)
             or by_spoiling(self._call, whole.values, got, wanted, differs, precision)
         )
+        return ", ".join(filter(None, [first, by_nan_in_reference(self._call, wanted, differs)]))
 
     def _decide(self, part: Part, expected: Observation) -> tuple[Verdict, str, str]:
         got, wanted = self._got.values(part), expected.values(part)

@@ -102,3 +102,11 @@ def _tamed(call: Call, huge: dict[int, Values], seed: int) -> Call:
         ordinary = random.uniform(1, 2, mask.shape)
         call = call.with_array(position, np.where(mask, ordinary, call.tensors[position].array))
     return call
+
+
+def by_nan_in_reference(call: Call, wanted: Values, differs: Values) -> str:
+    """An input is not finite, and the reference has NaN wherever the subject has another value."""
+    floats = [each.array for each in call.tensors if each.array.dtype.kind in "fc"]
+    is_spoiled = not all(np.isfinite(each).all() for each in floats)
+    is_lost = differs.any() and np.isnan(wanted[differs]).all()
+    return "spoiled reference" if is_spoiled and is_lost else ""

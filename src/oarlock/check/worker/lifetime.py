@@ -3,6 +3,7 @@
 import contextlib
 import faulthandler
 import gc
+import importlib
 import os
 import shutil
 import signal
@@ -24,6 +25,8 @@ def main(options: wire.Message) -> None:
     warnings.simplefilter("ignore")
     adapter = _import_adapter(options)
     if options["fork"]:
+        if options["framework"] == "oarlock":
+            _import_lazy_parts()
         gc.freeze()  # or each child's collector would copy every page of the framework
         _fork_on_demand(socket.socket(fileno=incoming), adapter, options)
     else:
@@ -39,6 +42,13 @@ def _import_adapter(options: wire.Message) -> Adapter:
     from .modes import ADAPTERS
 
     return ADAPTERS[options["mode"]](options)
+
+
+def _import_lazy_parts() -> None:
+    """Oarlock imports these at first use, which each forked worker would pay for again."""
+    for name in ("oarlock.backends.cpu.backend", "oarlock.paddle.nn"):
+        with contextlib.suppress(ImportError):  # a call that needs it will say so
+            importlib.import_module(name)
 
 
 def _work(incoming: int, outgoing: int, adapter: Adapter, options: wire.Message) -> None:

@@ -54,7 +54,7 @@ class Rule:
             and _matches(self.dtype, dtype)
             and _matches(self.got.replace(_FIRST_DTYPE, dtype), finding.got)
             and _matches(self.expected.replace(_FIRST_DTYPE, dtype), finding.expected)
-            and _matches(self.circumstance, finding.circumstance)
+            and any(_matches(self.circumstance, each) for each in finding.circumstance.split(", "))
             and finding.error <= self.tolerance
             and re.search(self.case, call.case.line) is not None
             and all(_matches(text, _written(call, name)) for name, text in self.arguments.items())

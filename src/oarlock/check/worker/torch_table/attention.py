@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from .creation import drawn_like
-from .entries import Family, require
+from .entries import Family, require, require_finite
 from .values import affine
 
 functional = Family("nn.functional.", in_float32=True, follows_input=True)
@@ -29,6 +29,7 @@ def scaled_dot_product_attention(
     enable_gqa: bool,
 ) -> Tensor:
     """Paddle's axes are batch, position, head and feature."""
+    require_finite(query=query, key=key)  # torch takes a row of NaN scores for a masked one
     heads_first = [x.transpose(-3, -2) for x in (query, key, value)]
     mixed = F.scaled_dot_product_attention(
         *heads_first, attn_mask, is_causal=is_causal, scale=scale, enable_gqa=enable_gqa
@@ -47,6 +48,7 @@ def sparse_attention(
     attn_mask: Tensor | None,
 ) -> Tensor:
     """Each row sees the columns that a CSR pattern lists, less those where a mask is 0."""
+    require_finite(query=query, key=key, value=value)
     length = query.shape[2]
     entries = torch.arange(sparse_csr_columns.shape[-1]).expand(sparse_csr_columns.shape)
     rows = torch.searchsorted(sparse_csr_offset.long(), entries.contiguous(), right=True) - 1

@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from .entries import Family, require
+from .entries import Family, require, require_finite
 from .values import like
 
 vision = Family("vision.ops.", in_float32=True)
@@ -92,16 +92,18 @@ def matrix_nms(
     return_rois_num: bool,
 ) -> Any:
     """Each score decays by its overlap with better boxes, relative to their own overlaps."""
+    require_finite(bboxes=bboxes, scores=scores)
 
     def detections(image: int, label: int) -> Tensor:
         """Rows of label, score, box and the box's index."""
         best = _best_first(scores[image, label], nms_top_k)
         best = best[scores[image, label, best] > score_threshold]
         # A row of zeros stands for having no better box.
-        shared = F.pad(overlaps(bboxes[image, best], int(not normalized)).triu(1), (0, 0, 0, 1))
+        shared = overlaps(bboxes[image, best], int(not normalized)).nan_to_num()  # of no area
+        shared = F.pad(shared.triu(1), (0, 0, 0, 1))
         own = F.pad(shared.amax(0), (0, 1))[:, None]
         gaussian = ((own**2 - shared**2) * gaussian_sigma).exp()
-        decay = (gaussian if use_gaussian else (1 - shared) / (1 - own)).amin(0)
+        decay = (gaussian if use_gaussian else (1 - shared) / (1 - own)).nan_to_num(1).amin(0)
         decayed = (scores[image, label, best] * decay)[:, None]
         index = best[:, None] + image * bboxes.shape[1]
         rows = torch.cat([torch.full_like(decayed, label), decayed, bboxes[image, best], index], 1)
@@ -154,6 +156,7 @@ def prior_box(
     offset: float,
     min_max_aspect_ratios_order: bool,
 ) -> tuple[Tensor, Tensor]:
+    require(all(image.shape[2:]), "an image of no pixels")
     ratios = [1.0]
     for ratio in aspect_ratios:
         if not any(math.isclose(ratio, known, abs_tol=1e-6) for known in ratios):
@@ -215,6 +218,7 @@ def distribute_fpn_proposals(
     rois_num: Tensor,
 ) -> Any:
     require(rois_num is not None, "boxes without `rois_num`")
+    require_finite(fpn_rois=fpn_rois)
     sides = _centres_and_sizes(fpn_rois, int(pixel_offset))[1].clamp(min=0).prod(-1).sqrt()
     levels = (torch.log2(sides / refer_scale + 1e-6) + refer_level).floor()
     levels = levels.clamp(min_level, max_level)

@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from .entries import Family, Random
+from .entries import Family, Random, require, require_finite
 from .losses import reduced
 from .products import linear
 from .values import affine, single
@@ -166,6 +166,8 @@ def adaptive_log_softmax_with_loss(
     cutoffs: list[int],
     head_bias: Tensor | None,
 ) -> tuple[Tensor, Tensor]:
+    for down, up in tail_weights:  # every sample goes through every tail here
+        require_finite(tail_weights=torch.cat([down.flatten(), up.flatten()]))
     head = linear(x, head_weight, head_bias).log_softmax(-1)
     tails = [
         head[..., cutoffs[0] + cluster, None] + (x @ down @ up).log_softmax(-1)
@@ -182,15 +184,21 @@ def multi_margin_loss(
 ) -> Tensor:
     """Written out, since torch takes only the powers 1 and 2 and does not differentiate weights."""
     classes = label.reshape(-1, 1).long()
-    gaps = F.relu(margin - x.gather(1, classes) + x).scatter(1, classes, 0) ** p
+    gaps = F.relu(margin - x.gather(1, classes) + x).pow(p).scatter(1, classes, 0)
     return reduced(affine(gaps, None if weight is None else weight[classes]).mean(1), reduction)
 
 
-functional.define(
-    nll_loss=lambda x, label, weight, ignore_index, reduction: F.nll_loss(
-        x, label, None if weight is None else weight.detach(), None, ignore_index, None, reduction
-    ),
-    multi_label_margin_loss=lambda x, label, reduction: F.multilabel_margin_loss(
-        x, label.long(), reduction=reduction
-    ),
-)
+@functional
+def nll_loss(
+    x: Tensor, label: Tensor, weight: Tensor | None, ignore_index: int, reduction: str
+) -> Tensor:
+    """Paddle's mean is 0 where no label counts."""
+    reduction = "sum" if reduction == "mean" and (label == ignore_index).all() else reduction
+    weight = None if weight is None else weight.detach()
+    return F.nll_loss(x, label, weight, None, ignore_index, None, reduction)
+
+
+@functional
+def multi_label_margin_loss(x: Tensor, label: Tensor, reduction: str) -> Tensor:
+    require(not x.isnan().any(), "NaN, which torch passes over")
+    return F.multilabel_margin_loss(x, label.long(), reduction=reduction)

@@ -156,6 +156,11 @@ def require(condition: object, reason: str) -> None:
         raise NotExpressible(f"the torch table does not handle {reason}")
 
 
+def require_finite(**tensors: torch.Tensor | None) -> None:
+    for name, x in tensors.items():
+        require(x is None or x.isfinite().all(), f"NaN or an infinity in `{name}`")
+
+
 @functools.cache
 def lookup(api: str) -> Entry:
     """The entry of `api`. Methods and in-place twins fall back on their function's."""

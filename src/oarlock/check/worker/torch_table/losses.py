@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from .entries import Family
+from .entries import Family, require
 from .values import affine, promoted
 
 functional = Family("nn.functional.", in_float32=True)
@@ -35,7 +35,8 @@ def kl_div(x: Tensor, label: Tensor, reduction: str, log_target: bool) -> Tensor
     if log_target:
         losses = label.exp() * (label - x)
     else:
-        losses = torch.where(label > 0, label * (torch.where(label > 0, label, 1).log() - x), 0)
+        chances = torch.where(label <= 0, 1, label)
+        losses = torch.where(label <= 0, 0, chances * (chances.log() - x))
     if reduction == "batchmean":
         return losses.sum() / (len(x) if x.ndim else 1)
     return reduced(losses, reduction)
@@ -88,6 +89,15 @@ def hinge_embedding_loss(x: Tensor, label: Tensor, margin: float, reduction: str
     return reduced(losses, reduction)
 
 
+@functional
+def cosine_embedding_loss(
+    x: Tensor, input2: Tensor, label: Tensor, margin: float, reduction: str
+) -> Tensor:
+    rows = [torch.atleast_2d(each) for each in (x, input2)]
+    require(all(each.any(-1).all() for each in rows), "a zero vector, where Paddle's floor differs")
+    return F.cosine_embedding_loss(rows[0], rows[1], label, margin, reduction=reduction)
+
+
 functional.define(
     square_error_cost=lambda x, label: (x - label).square(),
     mse_loss=lambda x, label, reduction: reduced((x - label).square(), reduction),
@@ -112,9 +122,6 @@ functional.define(
     ),
     poisson_nll_loss=lambda x, label, log_input, full, epsilon, reduction: F.poisson_nll_loss(
         x, label, log_input, full, eps=epsilon, reduction=reduction
-    ),
-    cosine_embedding_loss=lambda x, input2, label, margin, reduction: F.cosine_embedding_loss(
-        torch.atleast_2d(x), torch.atleast_2d(input2), label, margin, reduction=reduction
     ),
     triplet_margin_loss=lambda x, positive, negative, margin, p, epsilon, swap, reduction: (
         F.triplet_margin_loss(x, positive, negative, margin, p, epsilon, swap, reduction=reduction)

@@ -54,7 +54,8 @@ def batch_norm(
     else:
         axes = [0, *range(2, y.ndim)]
         for running, batch in (running_mean, y.mean(axes)), (running_var, y.var(axes, False)):
-            overwrite(running, (momentum * running + (1 - momentum) * batch).to(running.dtype))
+            if y.numel():
+                overwrite(running, (momentum * running + (1 - momentum) * batch).to(running.dtype))
         y = standardised(y, axes, epsilon)
     return _by_channel(y, weight, bias, data_format).to(x.dtype)
 

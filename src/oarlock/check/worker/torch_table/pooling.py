@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from .entries import Family, Formula, Random
+from .entries import Family, Formula, Random, require
 from .layouts import from_first, margins, padded, plane_by_plane, to_first
 from .values import per_axis
 
@@ -43,6 +43,7 @@ class _Windows:
         return x.flatten(-rank)
 
     def maxima(self, x: Tensor, return_mask: bool) -> Any:
+        require(all(self.sizes), "the maximum of padding alone")
         places = torch.arange(math.prod(self.sizes)).reshape(self.sizes)
         return _maxima(self.of(x, -math.inf), self.of(places, -1), return_mask)
 
@@ -83,6 +84,7 @@ def _avg_pool(
     x = to_first(x, data_format)
     windows = _Windows(x, kernel_size, stride, padding, ceil_mode, data_format)
     counts = windows.of(x.new_ones(x.shape[2:]), 0 if exclusive else 1, beyond=0).sum(-1)
+    require(divisor_override or not x.numel() or counts.all(), "the mean of padding alone")
     return from_first(windows.of(x).sum(-1) / (divisor_override or counts), data_format)
 
 
@@ -120,6 +122,7 @@ def _adaptive_avg(pool: Formula) -> Formula:
 
 def _adaptive_max(pool: Formula) -> Formula:
     def formula(x: Tensor, output_size: Any, return_mask: bool) -> Any:
+        require(not (return_mask and x.isnan().any()), "which of several NaNs is the maximum")
         sizes = _output_sizes(x, output_size)
         values, places = plane_by_plane(lambda planes: pool(planes, sizes, True), x)
         return (values, places.int()) if return_mask else values

@@ -116,6 +116,13 @@ functional.define(
     pairwise_distance=lambda x, y, p, epsilon, keepdim: vector_norm(
         x - y + epsilon, p, -1, keepdim
     ),
-    cosine_similarity=lambda x1, x2, axis, eps: torch.cosine_similarity(x1, x2, axis, eps),
 )
 functional.alias(pdist="pdist")
+
+
+@functional
+def cosine_similarity(x1: Tensor, x2: Tensor, axis: int, eps: float) -> Tensor:
+    """Paddle's `eps` bounds the product of the norms, and torch's each of them."""
+    x1, x2 = torch.broadcast_tensors(x1, x2)
+    lengths = torch.linalg.vector_norm(x1, dim=axis) * torch.linalg.vector_norm(x2, dim=axis)
+    return (x1 * x2).sum(axis) / lengths.clamp(min=eps)

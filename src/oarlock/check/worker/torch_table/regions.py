@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from .entries import Family, Formula
+from .entries import Family, Formula, require, require_finite
 from .layouts import per_channel
 from .values import affine, per_axis
 
@@ -35,6 +35,7 @@ def deform_conv2d(
     groups: int,
     mask: Tensor | None,
 ) -> Tensor:
+    require_finite(offset=offset)
     batch, kernel, sizes = len(x), weight.shape[2:], offset.shape[2:]
     geometry = zip(
         kernel, sizes, *(per_axis(v, 2) for v in (stride, padding, dilation)), strict=True
@@ -57,6 +58,7 @@ def deform_conv2d(
 
 def _each_box(pool: Formula, x: Tensor, boxes: Tensor, boxes_num: Tensor) -> Tensor:
     """`pool` of each box's image and its left, top, right and bottom."""
+    require(len(boxes) and x.numel(), "pooling of nothing")
     images = torch.repeat_interleave(boxes_num.long())
     return torch.stack([pool(x[n], *box) for n, box in zip(images, boxes.tolist(), strict=True)])
 
@@ -144,6 +146,8 @@ def roi_align(
             places(top, bottom, height), places(left, right, width), indexing="ij"
         )
         near = (rows >= -1) & (rows <= x.shape[2]) & (columns >= -1) & (columns <= x.shape[3])
+        if aligned and sampling_ratio <= 0 and (bottom <= top or right <= left):
+            near = torch.zeros_like(near)  # such a box gets no samples
         samples = _sampled(image[None], rows[None], columns[None], "border")[0] * near
         return F.adaptive_avg_pool2d(samples, (height, width))
 

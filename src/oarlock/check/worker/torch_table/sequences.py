@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from .entries import Family
+from .entries import Family, require_finite
 from .losses import reduced
 from .values import single, with_gradient_of
 
@@ -67,6 +67,7 @@ def rnnt_loss(
     reduction: str,
 ) -> Tensor:
     """`x` holds log-probabilities. FastEmit scales the gradient of emitting a label."""
+    require_finite(input=x)  # the running sums below are subtracted again
     losses = []
     for scores, tokens, frames, count in zip(x, label, input_lengths, label_lengths, strict=True):
         emits = scores[:frames, torch.arange(count), tokens[:count].long()]

@@ -28,7 +28,8 @@ def one_hot(x: Tensor, num_classes: int | Tensor = -1, name: str | None = None) 
     ids, count = _as_rows(x, RuntimeError), args.integer(num_classes, "num_classes")
     if count == -1:
         count = args.integer(ops.reduce_max(ids, tuple(range(ids.spec.rank))), "x") + 1
-    zeros = ops.full((*x.spec.shape, checks.at_least(count, "num_classes", 0)), 0, float32)
+    checks.at_least(count, "num_classes", 0 if 0 in x.spec.shape else 1)
+    zeros = ops.full((*x.spec.shape, count), 0, float32)
     return ops.put_along(zeros, ids, ops.full(ids.spec.shape, 1, float32), x.spec.rank)
 
 

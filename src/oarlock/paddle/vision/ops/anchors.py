@@ -91,6 +91,8 @@ def prior_box(
     centers = ops.reshape(centers, (*input.spec.shape[2:], 1, 2))
     priors = boxes.corners(centers, boxes.constant(sizes, wide)) / boxes.joined(extent, extent)
     variances = ops.broadcast_to(boxes.constant(spreads, dtype), priors.spec.shape)
+    if 0 in image.spec.shape[2:]:  # there are no shares of nothing, and Paddle gives zeros
+        return ops.zeros_like(variances), ops.zeros_like(variances)
     return ops.cast(ops.clip(priors, 0, 1) if clip else priors, dtype), ops.copy(variances)
 
 

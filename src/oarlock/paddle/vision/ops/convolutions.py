@@ -23,6 +23,8 @@ from oarlock.paddle.vision.ops.boxes import PACKAGE
 
 __all__ = ["ConvNormActivation", "DeformConv2D", "deform_conv2d"]
 
+_OUTSIDE = -2  # for a place that is not finite, whose weights would make the gradients NaN
+
 
 @public(PACKAGE)
 @uncast
@@ -69,9 +71,8 @@ def deform_conv2d(
         starts = counting(steps[axis], wide, x) * window.stride - window.before
         within = counting(window.size, wide, x) * window.dilation
         regular = along_axis(within, axis, 4) + along_axis(starts, axis + 2, 4)
-        places.append(
-            ops.reshape(regular + ops.select(moves, (None, None, None, axis, None, None)), points)
-        )
+        moved = regular + ops.select(moves, (None, None, None, axis, None, None))
+        places.append(ops.reshape(ops.where(ops.isfinite(moved), moved, _OUTSIDE), points))
     if mask is not None:
         require_shape(args.tensor(mask, "mask").spec, (batch, shares * taps, *steps), "mask")
         mask = ops.reshape(ops.cast(mask, wide), points)

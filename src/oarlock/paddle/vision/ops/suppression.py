@@ -37,7 +37,8 @@ def _overlaps(first: Array, second: Array, pixel: int) -> Array:
 
 def best_first(scores: Array, count: int = -1) -> Array:
     """The positions of the `count` highest scores, or of all if that is negative."""
-    return np.argsort(-scores, kind="stable")[: None if count < 0 else count]
+    lowness = np.where(np.isnan(scores), -np.inf, -scores)  # NaN sorts as the highest
+    return np.argsort(lowness, kind="stable")[: None if count < 0 else count]
 
 
 def survivors(
