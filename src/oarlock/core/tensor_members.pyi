@@ -122,6 +122,7 @@ class TensorMembers:
     def count_nonzero(self, axis: IntsLike | None = None, keepdim: builtins.bool = False, name: str | None = None) -> Tensor: 'How many elements over `axis` are not zero.'
     def cov(self, rowvar: builtins.bool = True, ddof: builtins.bool = True, fweights: Tensor | None = None, aweights: Tensor | None = None, name: str | None = None) -> Tensor: 'The covariances of the rows of `x`, or unless `rowvar` of its columns.'
     def cpu(self) -> Tensor: "This tensor in the host's memory."
+    def create_tensor(self, name: str | None = None, persistable: builtins.bool = False) -> Tensor: 'An empty tensor, for `paddle.assign` to fill.'
     def cross(self, y: Tensor, axis: builtins.int | None = 9, name: str | None = None) -> Tensor: 'The cross product along `axis`, by default the first of size 3.'
     def cuda(self, device_id: builtins.int | None = None, blocking: builtins.bool = True) -> Tensor: 'This tensor on a GPU, of which there is none.'
     def cummax(self, axis: builtins.int | None = None, dtype: DTypeLike = 'int64', name: str | None = None) -> tuple[Tensor, Tensor]: 'The running maximum along `axis`, or of flattened `x`, and where it was last seen.'
