@@ -60,16 +60,18 @@ class Run:
         others = [each for each in operations if not isinstance(each.op, Store)]
         read = {*ir.free_values(others, results), *[each.operands[1] for each in stores]}
         sizes = frozenset().union(*[each.symbols for each in operations])
-        fed = {
+        inputs = {
             name: value
             for name, value in trace.input_values.items()
             if value in read or sizes & ir.symbols_in([value])
         }
         used = read.union(each.operands[0] for each in stores)
         state = [value for value in block.inputs if value in used]
-        self.inputs = [(name, value.spec) for name, value in fed.items()]
+        self.inputs = [(name, value.spec) for name, value in inputs.items()]
         self.variables = [(trace.variables[value.name or ""], value in read) for value in state]
-        self.executable = Executable(ir.Block([*fed.values(), *state], operations, list(results)))
+        self.executable = Executable(
+            ir.Block([*inputs.values(), *state], operations, list(results))
+        )
 
     def arguments(self, feed: Mapping[str, Any], scope: Scope) -> list[Tensor]:
         given = []
