@@ -1,5 +1,6 @@
 """Programs with `minimize` train as Paddle's do, and exchange their files with them."""
 
+import contextlib
 import copy
 
 import numpy as np
@@ -173,6 +174,19 @@ def test_a_clone_for_testing_predicts_as_eval_does_and_trains_nothing(run):
     assert float(trained["0._mean"].abs().sum()) > 0 and float(trained["0.bias"].abs().sum()) > 0
     for each in got:
         np.testing.assert_allclose(each, eager.eval()(paddle.to_tensor(feed)).numpy(), rtol=1e-5)
+
+
+@pytest.mark.parametrize("shape", [[1, 2], [None, 2], [None, 2, 3]])
+@pytest.mark.parametrize("is_declared", [True, False])
+def test_a_clone_for_testing_normalises_a_single_row(run, shape, is_declared):
+    with contextlib.nullcontext() if is_declared else paddle.base.dygraph.guard():
+        norm = paddle.nn.BatchNorm1D(2, epsilon=0.0)
+    y, x = norm(static.data("x", shape)), np.full([1, *shape[1:]], 6, "float32")
+    run.start()
+    run.main.set_state_dict({norm._variance.name: np.full(2, 4, "float32")})
+
+    assert (run(y, x=x, program=run.main.clone(for_test=True))[0] == 3).all()
+    assert len(run.main.all_parameters()) == 4
 
 
 def test_a_clone_grows_apart_from_its_original(run):

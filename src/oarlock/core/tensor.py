@@ -29,6 +29,7 @@ class Aliases:
 
     version = 0
     views: dict["ref[Tensor]", None] | None = None  # in order of creation
+    owner: "ref[Tensor] | None" = None  # the parameter or variable whose memory it is
 
 
 UNSHARED = Aliases()
@@ -141,6 +142,15 @@ def detached(tensor: Tensor) -> Tensor:
     twin = wrap(tensor.buffer, tensor.spec.with_grad(False))
     twin.aliases = tensor.shared_aliases()
     return twin
+
+
+def original(tensor: Tensor) -> Tensor:
+    """The parameter that `tensor` was detached from, or else `tensor`."""
+    owner = tensor.aliases.owner() if tensor.aliases.owner else None
+    is_alias = (
+        owner is not None and owner.buffer is tensor.buffer and not vars(tensor).get("persistable")
+    )
+    return owner if owner is not None and is_alias else tensor
 
 
 def set_needs_grad(tensor: Tensor, needs_grad: bool) -> None:

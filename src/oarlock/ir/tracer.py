@@ -21,7 +21,7 @@ from oarlock.core.interception import intercepting
 from oarlock.core.mode import ROOT, Mode, Plan, current_mode, mode, using
 from oarlock.core.op import Op, View
 from oarlock.core.spec import Spec
-from oarlock.core.tensor import Array, Tensor, detached, number, wrap
+from oarlock.core.tensor import Array, Tensor, detached, number, original, wrap
 from oarlock.core.tracing import UnknownValuesError, UntraceableError, current_tracer, tracer
 from oarlock.eager.plans import viewing
 from oarlock.ir.cells import Cell, ViewCell
@@ -116,6 +116,7 @@ class Trace:
         if x.spec.is_number:
             return Cell(self.emit(Constant(Data(x)), (), [x.spec])[0], self.regions[-1])
         if id(x.buffer) not in self.captures:
+            x = original(x)
             value = self.top.add_input(Value(x.spec, vars(x).get("name")))
             self.captures[id(x.buffer)] = Capture(x, value)
         return self.captures[id(x.buffer)].cell

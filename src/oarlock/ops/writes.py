@@ -39,6 +39,8 @@ def rebind(destination: Tensor, value: Tensor) -> Tensor:
     needs_grad = value.spec.needs_grad if mode().records else is_live_leaf(destination)
     old, new = destination.aliases, value.shared_aliases()
     new.version = max(new.version, old.version + 1)  # saved copies of it must notice
+    if old.owner and old.owner() is destination:
+        new.owner = old.owner
     for reference in list(old.views or ()):
         alias = reference()
         if alias is not None and alias.origin is not None and alias.origin[0] is destination:

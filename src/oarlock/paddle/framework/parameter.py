@@ -1,6 +1,7 @@
 """Trainable tensors, and the settings that they are made from."""
 
 import copy
+import weakref
 from collections.abc import Sequence
 from contextvars import ContextVar
 from typing import Any, TypeAlias
@@ -77,6 +78,7 @@ class Parameter(Tensor):
         data = from_array(np.zeros(0, np.float32)) if data is None else args.tensor(data, "data")
         self.buffer, self.spec = data.buffer, data.spec.with_grad(bool(requires_grad))
         self.node, self.aliases = None, data.shared_aliases()
+        self.aliases.owner = weakref.ref(self)
         self.name = name or names.generate("_eager_param_base")
         self.persistable = True
         self.optimize_attr = optimize_attr or {"learning_rate": 1.0}

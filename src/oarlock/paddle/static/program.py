@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import weakref
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -147,6 +148,7 @@ class Program:
                 variable.spec = variable.spec.with_grad(like.spec.needs_grad)
                 vars(variable).update(like._settings())
             vars(variable).update(name=name, persistable=True, _program=self)
+            variable.shared_aliases().owner = weakref.ref(variable)
             vars(variable)["_optimizes"] = self.trace.role == "optimize"
             for known in (startup.variables.get(name), self.trace.variables.get(name)):
                 if known is not None and known.spec.dense() is not variable.spec.dense():

@@ -8,7 +8,7 @@ from oarlock.core.errors import blame
 from oarlock.core.mode import mode, using
 from oarlock.core.op import Op
 from oarlock.core.spec import Spec
-from oarlock.core.tensor import Tensor, wrap
+from oarlock.core.tensor import Tensor, original, wrap
 from oarlock.ir import program as ir
 from oarlock.ir.cells import Cell, ViewCell
 from oarlock.ir.inference import Substitutes, for_inference
@@ -82,7 +82,7 @@ class ProgramTrace(Trace):
             raise checks.unsupported(f"a program's variable, `{x.name}`, that has got {change}")
         if isinstance(x.buffer, Cell) or x.spec.is_number or id(x.buffer) in self.captures:
             return super().cell_of(x)
-        self.version += 1
+        x, self.version = original(x), self.version + 1
         if x.persistable:
             known = self.variables.setdefault(x.name, x)
             if known is not x and not (is_declared(x) and is_declared(known)):

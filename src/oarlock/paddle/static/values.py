@@ -60,7 +60,7 @@ class Value(Tensor, metaclass=_InAnyGraph):
         return value
 
     @property
-    def size(self) -> Tensor:  # type: ignore[override]
+    def size(self) -> Tensor:
         """The number of elements, as a 0-D value."""
         return ops.copy(ops.size_of(self.spec.size), int64)
 

@@ -11,6 +11,7 @@ from oarlock.core.tensor import Tensor, detached
 from oarlock.ops.rules import replaced, require_rank, require_shape
 from oarlock.ops.windows import Window
 from oarlock.paddle import _args as args
+from oarlock.paddle._execution import in_training
 from oarlock.paddle._floats import widened
 from oarlock.paddle._public import public
 from oarlock.paddle.framework import checks
@@ -56,11 +57,9 @@ def batch_norm(
             return ops.batch_norm_inference(
                 x, weight, bias, running_mean, running_var, axis, epsilon
             )
-        if spec.is_symbolic:
+        if spec.is_symbolic or spec.size == spec.shape[axis] == running_mean.spec.size > 0:
             statistics = running_mean, running_var
-            return _open_batch_norm(x, weight, bias, statistics, axis, momentum, epsilon)
-        if spec.size == spec.shape[axis] == running_mean.spec.size > 0:
-            return ops.copy(x)  # one value has no spread, and Paddle passes it through
+            return _small_batch_norm(x, weight, bias, statistics, axis, momentum, epsilon)
         return ops.batch_norm(x, weight, bias, running_mean, running_var, axis, momentum, epsilon)
     except AttributeError:  # checked only now, so that a good call pays nothing
         required = {"x": x, "running_mean": running_mean, "running_var": running_var}
@@ -68,13 +67,24 @@ def batch_norm(
         raise
 
 
+def _small_batch_norm(
+    x: Tensor, weight: Any, bias: Any, statistics: tuple[Tensor, Tensor], axis: int, *rates: float
+) -> Tensor:
+    """Training where a channel may have one value. That has no spread: Paddle passes it through."""
+    if not may_equal(product(replaced(x.spec.shape, axis, 1)), 1):
+        return ops.batch_norm(x, weight, bias, *statistics, axis, *rates)
+    is_open = x.spec.is_symbolic
+    result = _open_batch_norm(x, weight, bias, statistics, axis, *rates) if is_open else ops.copy(x)
+    return in_training(
+        result, x, lambda x: ops.batch_norm_inference(x, weight, bias, *statistics, axis, rates[1])
+    )
+
+
 def _open_batch_norm(
     x: Tensor, weight: Any, bias: Any, statistics: tuple[Tensor, Tensor], axis: int, *rates: float
 ) -> Tensor:
     """Training on symbolic sizes, where only a run can tell whether a channel has one value."""
     count = product(replaced(x.spec.shape, axis, 1))
-    if not may_equal(count, 1):
-        return ops.batch_norm(x, weight, bias, *statistics, axis, *rates)
     is_spread = ops.copy(ops.size_of(count - 1), bool_)
     mean, variance = (ops.copy(detached(each)) for each in statistics)
     result = ops.batch_norm(x, weight, bias, mean, variance, axis, *rates)
