@@ -86,6 +86,7 @@ class _Call:
         self._policy, self._default = mode().policy, default_dtype()
         self._shares_memory = self._draws = False
         self._resized: set[int] = set()
+        self._retaped: set[int] = set()
         self._echoes: dict[int, int] | None = None
         """Results that were arguments themselves in every trial, as positions."""
 
@@ -110,6 +111,7 @@ class _Call:
         tensors = {at: x for at, x in enumerate(given) if isinstance(x, Tensor)}
         before = {at: _state_of(x) for at, x in tensors.items()}
         shapes = {at: x.spec.shape for at, x in tensors.items()}
+        nodes = {at: x.node for at, x in tensors.items()}
         with drawing_from(seeded(0)) as has_drawn:
             outline, results = _outlined(self._make(given), Tensor)
         written = tuple([at for at, x in tensors.items() if before[at] != _state_of(x)])
@@ -122,6 +124,7 @@ class _Call:
         self._draws |= has_drawn()
         self._shares_memory |= any(_share(x, y) for x in tensors.values() for y in fresh)
         specs = [x.spec for x in (*results, *map(given.__getitem__, written))]
+        self._retaped |= {at for at in written if given[at].node is not nodes[at]}
         self._resized |= {at for at in written if given[at].spec.shape != shapes[at]}
         return specs, _Traits(outline, written)
 
@@ -145,10 +148,9 @@ class _Call:
             results = trace.call(self._name, run, tuple(arguments), specs)
         count = len(results) - len(traits.written)
         for at, value in zip(traits.written, results[count:], strict=True):
-            _overwrite(
-                given[at],
-                value if at in self._resized else ops.reshape(value, given[at].spec.shape),
-            )
+            fitted = value if at in self._resized else ops.reshape(value, given[at].spec.shape)
+            with using(mode().recording(mode().records and at in self._retaped)):
+                _overwrite(given[at], fitted)
         for at, (result, spec) in enumerate(zip(results[:count], specs, strict=False)):
             if self._echoes and at in self._echoes:
                 results[at] = given[self._echoes[at]]
@@ -213,8 +215,5 @@ def _from_seed(run: Callable[..., list[Tensor]], seed: Tensor, *given: Any) -> l
 
 
 def _overwrite(x: Tensor, value: Tensor) -> None:
-    with using(mode().recording(mode().records and value.spec.needs_grad)):
-        if (value.spec.shape, value.spec.dtype) == (x.spec.shape, x.spec.dtype):
-            ops.write(x, value)
-        else:
-            ops.rebind(x, value)
+    fits = (value.spec.shape, value.spec.dtype) == (x.spec.shape, x.spec.dtype)
+    (ops.write if fits else ops.rebind)(x, value)
