@@ -12,7 +12,6 @@ from torch import nn
 from benchmarks import graphs, training
 from benchmarks.training import CLASSES, LEARNING_RATE
 
-
 _CHAINS = {
     "RMSNorm": lambda x, gain: x * torch.rsqrt((x * x).mean(-1, keepdim=True) + 1e-6) * gain,
     "SwiGLU": lambda gate, x: F.silu(gate) * x,

@@ -34,7 +34,7 @@ def read(file: BinaryIO) -> dict[str, Array]:
     import safetensors
 
     try:
-        entries = dict(safetensors.deserialize(file.read()))
+        entries = dict(safetensors.deserialize(file.read()))  # type: ignore[no-untyped-call]
     except safetensors.SafetensorError as error:
         raise FormatError(f"it is a cut or damaged safetensors file ({error})") from None
     arrays = {}

@@ -42,7 +42,7 @@ class _Step(NamedTuple):
         return _tensors([self.args, list(self.kwargs.values())])
 
 
-class _Recorder(TorchFunctionMode):
+class _Recorder(TorchFunctionMode):  # type: ignore[misc]
     def __init__(self) -> None:
         self.steps: list[_Step] = []
 
@@ -71,7 +71,7 @@ def _work(steps: Sequence[_Step], result: Any) -> list[_Step]:
     returned = {id(tensor) for tensor in _tensors(result)}
     written = {id(each) for step in steps if step.writes for each in step.operands[:1]}
     computed: set[int] = set()
-    kept = []
+    kept: list[Any] = []
     for step in steps:
         operands, made = step.operands, _tensors(step.result)
         ids = {id(tensor) for tensor in made}

@@ -106,11 +106,11 @@ def per_matrix(values: Tensor) -> Tensor:
 
 
 def rows_of(x: Tensor, start: Dim, count: Dim) -> Tensor:
-    return ops.narrow(x, x.spec.rank - 2, start, count)  # type: ignore[arg-type]
+    return ops.narrow(x, x.spec.rank - 2, start, count)
 
 
 def columns_of(x: Tensor, start: Dim, count: Dim) -> Tensor:
-    return ops.narrow(x, x.spec.rank - 1, start, count)  # type: ignore[arg-type]
+    return ops.narrow(x, x.spec.rank - 1, start, count)
 
 
 def _offsets(rows: Dim, columns: Dim, device: str) -> Tensor:

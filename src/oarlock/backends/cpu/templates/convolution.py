@@ -129,7 +129,7 @@ def _redo_if_spoilt(op: ConvInputGrad, upstream: Array, weight: Array, result: A
 
     Such a weight spoils every place of its phase, so the first place of each tells.
     """
-    firsts = result[0, :, *[slice(window.stride) for window in op.windows]]
+    firsts = result[0][slice(None), *[slice(window.stride) for window in op.windows]]
     if not np.isfinite(firsts).all() and not np.isfinite(weight).all():
         with np.errstate(all="ignore"):
             result[...] = op.reference(upstream, weight)

@@ -45,7 +45,7 @@ def _mostly(value: bool) -> Recipe:
     def recipe(slot: Slot) -> npt.ArrayLike:
         axes = slot.numbers("axis")
         length = math.prod(slot.shape[axis] for axis in axes) if axes and slot.shape else slot.size
-        return np.equal(slot.rng.random(slot.count) < 0.5 ** (1 / length), value)
+        return np.asarray(np.equal(slot.rng.random(slot.count) < 0.5 ** (1 / length), value))
 
     return recipe
 
