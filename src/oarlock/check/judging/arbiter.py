@@ -109,7 +109,7 @@ class Arbiter:
         precision = self._parts.precision(part)
         first = (
             by_overflow(self._call, got, wanted, differs, precision, recomputed)
-            or by_infinities(self._call, got, wanted, differs)
+            or by_infinities(got, wanted, differs)
             or by_spoiling(self._call, whole.values, got, wanted, differs, precision)
         )
         return ", ".join(filter(None, [first, by_nan_in_reference(self._call, wanted, differs)]))

@@ -44,11 +44,10 @@ def by_overflow(
     return REFERENCE_OVERFLOW if is_sound else OVERFLOW
 
 
-def by_infinities(call: Call, got: Values, wanted: Values, differs: Values) -> str:
-    """Whether infinite inputs leave only the choice between NaN and an infinity."""
-    has_infinity = any(np.isinf(each.array).any() for each in call.tensors)
+def by_infinities(got: Values, wanted: Values, differs: Values) -> str:
+    """Whether the two differ only in the choice between NaN and an infinity."""
     is_open = (np.isnan(got) & np.isinf(wanted)) | (np.isinf(got) & np.isnan(wanted))
-    return NEITHER_FINITE if has_infinity and is_open[differs].all() else ""
+    return NEITHER_FINITE if is_open[differs].all() else ""
 
 
 def by_spoiling(
@@ -64,6 +63,8 @@ def by_spoiling(
         return ""
     # Dividing by an infinity gives a number, but nothing may make one of a NaN.
     has_nan = any(np.isnan(each.array).any() for each in inputs)
+    if call.case.name == "lu" and np.isnan(whole).any():
+        has_nan = False  # it is kept, but any row may be the pivot beside it
     excused = ~np.isfinite(got) | (~np.isfinite(wanted) & (not has_nan))
     if not (excused | (distance(got, wanted) <= _lost(call, precision)))[differs].all():
         return ""

@@ -88,6 +88,8 @@ def var(x: Tensor, axis: Axes, unbiased: bool | None, keepdim: bool, correction:
 
 @paddle
 def diff(x: Tensor, n: int, axis: int, prepend: Tensor | None, append: Tensor | None) -> Tensor:
+    if n < 1:
+        raise ValueError("Paddle takes no difference of order 0")
     return torch.diff(x, n, axis, prepend, append)
 
 
