@@ -38,7 +38,8 @@ def residual_norm(a):
 @states(f"{FUSED}layer_norm({tensors([3, 5], [5], [5])}, 1e-5, 0.5, residual={tensors([3, 5])})")
 def layer_norm(a):
     total = a("x") + a("residual") / 2
-    return [standardised(total) * a("norm_weight") + a("norm_bias"), total]
+    normalised = standardised(total) * a("norm_weight") + a("norm_bias")
+    return [normalised, total, total.mean(-1), total.var(-1)]
 
 
 @states(

@@ -31,7 +31,7 @@ def test_a_second_process_compiles_nothing(tmp_path):
 def test_damaged_files_are_compiled_again(tmp_path):
     run_with(tmp_path)
     whole = {file: file.read_bytes() for file in tmp_path.iterdir()}
-    cut, flipped, swapped = whole
+    cut, flipped, swapped, *_ = whole
     cut.write_bytes(whole[cut][:100])
     flipped.write_bytes(whole[flipped][:200] + bytes(50 * [0xCC]) + whole[flipped][250:])
     swapped.write_bytes(whole[cut])
@@ -44,7 +44,7 @@ def test_processes_can_fill_one_folder_together(tmp_path):
     command = [*PYTHON, "-c", PROGRAM]
     processes = [subprocess.Popen(command, env=variables, stdout=subprocess.PIPE) for _ in range(4)]
     assert [process.communicate()[0].strip() for process in processes] == [b"90.0"] * 4
-    assert [file.suffix for file in (tmp_path / "new").iterdir()] == [".o"] * 3
+    assert [file.suffix for file in (tmp_path / "new").iterdir()] == [".o"] * 4
 
 
 def test_a_home_that_cannot_be_written_is_done_without():

@@ -14,7 +14,7 @@ from oarlock.core.errors import blame
 from oarlock.core.mode import mode
 from oarlock.core.spec import MAX_RANK, Spec
 from oarlock.core.tensor import Array, Number, Tensor, detached
-from oarlock.core.tracing import OpenSize, Tracer, tracer
+from oarlock.core.tracing import OpenSize, no_values, tracer
 from oarlock.ops.rules import require_dtype
 
 DTypeLike: TypeAlias = DType | str | np.dtype[Any] | type
@@ -51,7 +51,7 @@ def _integers_of(x: Tensor) -> list[Any]:
 
 def late_sizes(rule: Callable[..., Sequence[int]], arguments: Any, count: int) -> tuple[Any, ...]:
     """Symbols for what `rule(*arguments)` gives on each run of the graph that is being built."""
-    return cast(Tracer, tracer()).sizes(rule, arguments, count)
+    return (tracer() or no_values()).sizes(rule, arguments, count)
 
 
 def tensor(value: object, name: str, error: type[Exception] = ValueError) -> Tensor:
