@@ -95,6 +95,13 @@ def test_sparse_attention_sees_the_listed_keys_that_no_mask_hides():
     assert_close(got[0, 0], attention(q, k, v, [[1, 0, 1], [0, 0, 0], [0, 0, 1]])[0][:, 0])
 
 
+@pytest.mark.parametrize("offsets", [[1, 1, 2], [0, 2, 1], [0, 1, 3]])
+def test_sparse_attention_refuses_offsets_of_no_pattern(offsets):
+    x = paddle.ones([1, 1, 2, 2])
+    with pytest.raises(ValueError, match="sparse_csr_offset"):
+        F.sparse_attention(x, x, x, T([[offsets]], "int32"), T([[[0, 1]]], "int32"))
+
+
 def test_margin_cross_entropy_turns_the_labels_own_angle():
     cosines = np.array([[0.6, -0.3, 0.1]], "float32")
     scores = np.exp(4 * np.array([[0.6, np.cos(1.2 * np.arccos(-0.3) + 0.5) - 0.1, 0.1]]))

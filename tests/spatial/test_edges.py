@@ -220,6 +220,7 @@ def test_norms_take_values_whose_squares_overflow():
     x = T([[-3e30, 0, 3e30]])
 
     np.testing.assert_allclose(F.layer_norm(x, 3).numpy(), [[-(1.5**0.5), 0, 1.5**0.5]], 1e-6)
+    assert F.lp_pool1d(x[None], 2, 3).item() == pytest.approx(3e30 * 2**0.5)
 
 
 @pytest.mark.parametrize("groups", [1, 2])

@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from .entries import Family, Random, require, require_finite
+from .entries import Family, Random, require_finite
 from .losses import reduced
 from .products import linear
 from .values import affine, single
@@ -200,5 +200,5 @@ def nll_loss(
 
 @functional
 def multi_label_margin_loss(x: Tensor, label: Tensor, reduction: str) -> Tensor:
-    require(not x.isnan().any(), "NaN, which torch passes over")
+    require_finite(input=x)  # torch passes over a margin that is NaN
     return F.multilabel_margin_loss(x, label.long(), reduction=reduction)

@@ -152,8 +152,16 @@ def sparse_attention(
     ]:
         require_shape(args.tensor(tensor, label).spec, wanted, label)
     require_indices(sparse_csr_columns.spec, "sparse_csr_columns")
+    starts = ops.cast(sparse_csr_offset, int64)
+    is_wrong = ops.logical_or(
+        starts[..., 1:] < starts[..., :-1], starts[..., 1:] > ops.size_of(entries)
+    )
+    ops.refuse_any(
+        ops.logical_or(is_wrong, ops.not_equal(starts[..., :1], 0)),
+        "`sparse_csr_offset` must rise from 0 to at most the number of columns listed",
+    )
     entry = ops.broadcast_to(ops.numbering((entries,)), (batch, heads, entries))
-    rows = ops.searchsorted(ops.cast(sparse_csr_offset, int64)[..., 1:], entry, True)
+    rows = ops.searchsorted(starts[..., 1:], entry, True)
     pattern = ops.broadcast_to(ops.numbering((batch, heads, 1)), entry.spec.shape)
     index = ops.concat(
         [x[..., None] for x in (pattern, rows, ops.cast(sparse_csr_columns, int64))], 3

@@ -8,7 +8,7 @@ from oarlock.core.dim import known_less, product
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor, number
 from oarlock.ops.windows import Windows, steps_over
-from oarlock.paddle._floats import uncast, widened
+from oarlock.paddle._floats import doubled, uncast, widened
 from oarlock.paddle._public import INPUT, public
 from oarlock.paddle.framework import checks
 from oarlock.paddle.nn.functional.geometry import (
@@ -111,7 +111,8 @@ def _norms(
     if math.isinf(power):
         extreme = _largest(x, windows)[0] if power > 0 else -_largest(-x, windows)[0]
         return in_format(extreme, data_format)
-    sums = ops.sum_pool(ops.power(widened(checks.floats(x)), power), windows)
+    wide = doubled(widened(checks.floats(x)))  # a high power soon overflows float32, or vanishes
+    sums = ops.sum_pool(ops.power(wide, power), windows)
     if power > 1:  # the root has no slope at 0, where a norm takes the subgradient 0
         is_flat = ops.equal(sums, 0)
         roots = ops.where(is_flat, 0, ops.power(ops.where(is_flat, 1, sums), 1 / power))
