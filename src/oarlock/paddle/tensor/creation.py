@@ -38,7 +38,7 @@ def placed(made: Tensor, device: Any, requires_grad: bool, pin_memory: bool = Fa
 
 
 def _filled(shape: IntsLike, value: Number, dtype: DTypeLike | None) -> Tensor:
-    if isinstance(shape, list | tuple) and Tensor in map(type, shape):
+    if isinstance(shape, list | tuple) and not {*map(type, shape)} <= {int}:
         # As in Paddle, an empty tensor stands for no axis.
         shape = [each for each in shape if not (isinstance(each, Tensor) and each.spec.size == 0)]
     return ops.full(args.integers(shape, "shape"), value, dtype_or_default(dtype))
