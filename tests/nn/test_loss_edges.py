@@ -265,3 +265,33 @@ def test_no_label_below_zero_adds_to_a_divergence():
 def test_one_hot_refuses_ids_without_classes():
     with pytest.raises(ValueError, match="num_classes"):
         F.one_hot(T([0]), 0)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        F.poisson_nll_loss,
+        F.cosine_similarity,
+        lambda x, z: F.prelu(x, z[0]),
+        lambda x, z: paddle.vision.ops.nms(z),
+        lambda x, z: rnnt(z),
+    ],
+)
+def test_no_imaginary_part_is_dropped_silently(call):
+    with pytest.raises(RuntimeError, match="must hold floats, but got complex64"):
+        call(paddle.ones([1, 4]), T([[1j] * 4], "complex64"))
+
+
+def test_class_weights_and_signs_do_not_set_the_dtype():
+    x, label = paddle.zeros([1, 2], "float64"), T([1])
+
+    assert F.cross_entropy(x, label, paddle.ones([2])).item() == pytest.approx(math.log(2), 1e-12)
+    assert F.hinge_embedding_loss(paddle.ones([1, 2]), x + 1).dtype == paddle.float32
+    with pytest.raises(RuntimeError, match="`weight` must hold floats"):
+        F.cross_entropy(x, label, T([1, 1]))
+
+
+def test_complex_channels_are_dropped_whole():
+    paddle.seed(0)
+
+    assert set(F.dropout1d(T([[1j]] * 32, "complex64")).numpy().flat) == {0, 2j}

@@ -23,6 +23,13 @@ def inexact(value: object, name: str = "x") -> Tensor:
     return x
 
 
+def not_complex(x: Tensor, name: str) -> Tensor:
+    """Refuse a tensor whose imaginary parts a cast would drop."""
+    if x.spec.dtype.is_complex:
+        raise RuntimeError(blame(f"`{name}` must hold floats, but got {x.spec.dtype.label}"))
+    return x
+
+
 def widened(x: Tensor) -> Tensor:
     return ops.cast(x, x.spec.dtype.widened)
 

@@ -6,7 +6,7 @@ from oarlock import ops
 from oarlock.core.tensor import Tensor, from_array
 from oarlock.ops.rules import broadcast_shapes
 from oarlock.paddle import _args as args
-from oarlock.paddle._floats import doubled, promoting
+from oarlock.paddle._floats import doubled, not_complex, promoting
 from oarlock.paddle._public import INPUT_DIM, public, stored
 from oarlock.paddle.framework import checks
 
@@ -54,6 +54,8 @@ def cosine_similarity(x1: Tensor, x2: Tensor, axis: int = 1, eps: float = 1e-08)
     """The cosine of the angle between vectors along `axis`. `eps` is the least denominator."""
     shape = broadcast_shapes(x1.spec.shape, args.tensor(x2, "x2").spec.shape)
     dtype, x1, x2 = x1.spec.dtype, doubled(x1), doubled(x2)  # a float32 product can overflow
+    if not dtype.is_complex:
+        not_complex(x2, "x2")
     products = x1 * x2
     along = (args.axis_of(products, axis, "x1", IndexError),)
     left, right = (ops.p_norm(ops.broadcast_to(x, shape), 2, along) for x in (x1, x2))

@@ -22,7 +22,8 @@ _PACKAGE = "paddle.nn.functional"
 def _mask(x: Tensor, varying: Collection[int], p: float, scale: float) -> Tensor:
     """0 with probability `p` and otherwise `scale`, drawn anew only along the `varying` axes."""
     shape = tuple([size if at in varying else 1 for at, size in enumerate(x.spec.shape)])
-    return ops.dropout(ops.full(shape, 1, x.spec.dtype, x.spec.device), p, scale, next_seed())
+    dtype = ops.real(x).spec.dtype if x.spec.dtype.is_complex else x.spec.dtype
+    return ops.dropout(ops.full(shape, 1, dtype, x.spec.device), p, scale, next_seed())
 
 
 @public(_PACKAGE, aliases=INPUT)

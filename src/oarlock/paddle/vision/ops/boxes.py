@@ -14,7 +14,7 @@ from oarlock.core.errors import blame
 from oarlock.core.tensor import Array, Tensor, detached, from_array
 from oarlock.ops.rules import require_indices, require_shape
 from oarlock.paddle import _args as args
-from oarlock.paddle._floats import widened
+from oarlock.paddle._floats import not_complex, widened
 from oarlock.paddle.framework import checks
 from oarlock.paddle.nn.functional.geometry import with_rank
 
@@ -27,7 +27,7 @@ def box_rows(boxes: Any, name: str, rank: int = 2) -> Tensor:
     """Boxes along the last axis, as constants of float32 or float64."""
     spec = checks.floats(with_rank(boxes, rank, name), name).spec
     require_shape(spec, (*spec.shape[:-1], 4), name)
-    return widened(detached(boxes))
+    return widened(detached(not_complex(boxes, name)))
 
 
 def on_host(x: Tensor) -> Array:

@@ -8,7 +8,7 @@ from oarlock.core.tensor import Tensor
 from oarlock.ops.rules import replaced
 from oarlock.paddle import _args as args
 from oarlock.paddle._execution import in_training
-from oarlock.paddle._floats import through_float32
+from oarlock.paddle._floats import not_complex, through_float32
 from oarlock.paddle._public import INPUT, public
 from oarlock.paddle.framework import checks
 from oarlock.paddle.framework.checks import floats
@@ -157,7 +157,8 @@ def prelu(x: Tensor, weight: Tensor, data_format: str = "NCHW", name: str | None
     if not fits:
         wanted = f"hold one slope, or one for each channel of shape {list(shape)}"
         raise AssertionError(blame(f"`weight` must {wanted}, but got shape {list(slopes.shape)}"))
-    return ops.where(x > 0, x, x * ops.reshape(ops.cast(weight, x.spec.dtype), layout))
+    weight = ops.cast(not_complex(weight, "weight"), x.spec.dtype)
+    return ops.where(x > 0, x, x * ops.reshape(weight, layout))
 
 
 @public(_PACKAGE)

@@ -9,7 +9,7 @@ from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor, detached
 from oarlock.ops.rules import require_indices, require_shape
 from oarlock.paddle import _args as args
-from oarlock.paddle._floats import through_float32
+from oarlock.paddle._floats import not_complex, through_float32
 from oarlock.paddle._public import public
 from oarlock.paddle.framework import checks
 from oarlock.paddle.nn.functional.loss.reduction import below, reduced
@@ -128,7 +128,9 @@ def rnnt_loss(
 
     FastEmit multiplies the gradient of emitting a label by 1 + fastemit_lambda.
     """
-    batch, frames, width, classes = checks.ranked(input, "input", 4).spec.shape
+    batch, frames, width, classes = checks.ranked(
+        not_complex(input, "input"), "input", 4
+    ).spec.shape
     tokens, counts = _tokens(label, label_lengths, batch, classes, blank, "label")
     require_shape(label.spec, (batch, width - 1), "label")
     lengths = _lengths(input_lengths, batch, frames, "input_lengths", 1)

@@ -9,7 +9,7 @@ from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor
 from oarlock.ops.rules import require_shape
 from oarlock.paddle import _args as args
-from oarlock.paddle._floats import doubled, promoting
+from oarlock.paddle._floats import doubled, promoting, through_float32
 from oarlock.paddle._public import public
 from oarlock.paddle.framework import checks
 from oarlock.paddle.nn.functional.distance import pairwise_distance
@@ -57,7 +57,7 @@ def margin_ranking_loss(
 
 
 @public(_PACKAGE)
-@promoting
+@through_float32
 def hinge_embedding_loss(
     input: Tensor,
     label: Tensor,

@@ -6,6 +6,7 @@ from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor
 from oarlock.ops.rules import require_indices, require_shape
 from oarlock.paddle import _args as args
+from oarlock.paddle._floats import not_complex
 
 REDUCTIONS = ("mean", "sum", "none")
 
@@ -36,6 +37,8 @@ def weighted(losses: Tensor, weight: Tensor | None) -> Tensor:
 def alike(value: Tensor, model: Tensor, name: str = "label") -> Tensor:
     """`value`, which must have the shape of `model`, in its dtype."""
     require_shape(args.tensor(value, name).spec, model.spec.shape, name)
+    if not model.spec.dtype.is_complex:
+        not_complex(value, name)
     return ops.cast(value, model.spec.dtype)
 
 

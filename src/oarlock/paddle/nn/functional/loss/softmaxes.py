@@ -48,7 +48,7 @@ def cross_entropy(
     if soft_label and ignore_index > 0:
         raise ValueError(blame(f"soft labels take no `ignore_index`, but got {ignore_index}"))
     if weight is not None:
-        require_shape(args.tensor(weight, "weight").spec, (scores.shape[axis],), "weight")
+        require_shape(checks.floats(weight, "weight").spec, (scores.shape[axis],), "weight")
     given = args.tensor(label, "label").spec.shape
 
     counted = None  # which labels are not ignored, where that matters
@@ -73,7 +73,9 @@ def cross_entropy(
             )
 
     if weights is not None:
-        losses = ops.cast(losses, weights.spec.dtype) * weights
+        if soft_label or smoothing:  # Paddle promotes only for hard labels
+            losses = ops.cast(losses, weights.spec.dtype)
+        losses = losses * weights
     elif ignore_index >= 0:
         weights = counted
     if reduction == "mean" and weights is not None and scores.size != 0:
