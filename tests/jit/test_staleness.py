@@ -3,12 +3,14 @@
 import collections
 import copy
 import dataclasses
+import io
 import random
 import types
 import warnings
 
 import numpy as np
 import pytest
+import tqdm
 
 from oarlock import paddle
 
@@ -251,3 +253,13 @@ def test_input_specs_compare_by_value():
     spec = InputSpec.from_numpy(np.ones((2, 3)), "x").unbatch().batch(-1)
     assert {spec} == {InputSpec([None, 3], "float64", "x")}
     assert "shape=(2,), dtype=paddle.float32" in repr(InputSpec.from_tensor(paddle.ones([2])))
+
+
+def test_an_installed_library_is_watched_only_through_its_objects():
+    bar = tqdm.tqdm(total=2, file=io.StringIO())
+    scaled = paddle.jit.to_static(lambda x: x * bar.total * len(tqdm.tqdm.format_interval(1)))
+    assert scaled(paddle.ones([])).item() == 10
+    tqdm.tqdm(disable=True)
+    assert scaled(paddle.ones([])).item() == 10 and scaled.get_traced_count() == 1
+    bar.total = 3
+    assert scaled(paddle.ones([])).item() == 15

@@ -6,6 +6,7 @@ An attribute of the user's objects counts if any code that is found spells its n
 import collections
 import functools
 import inspect
+import pathlib
 import sys
 import types
 from collections.abc import Iterable, Iterator
@@ -19,11 +20,31 @@ from oarlock.core.tensor import Tensor
 ATOMS = (type(None), bool, int, float, complex, str, bytes, range, np.generic, np.dtype, DType)
 _LIBRARIES = {"oarlock", "numpy", "scipy", "llvmlite", "ml_dtypes", *sys.stdlib_module_names}
 _COMPUTED_NAMES = {"getattr", "hasattr", "vars", "__dict__", "attrgetter", "dir"}
+_INSTALLED = {"site-packages", "dist-packages"}
 _MOST_ITEMS = 10_000  # the items of a longer container are watched, but not what they hold
 
 
 def is_library(module: str | None) -> bool:
-    """Whether a module's own state is of no concern. A script may have a standard module's name."""
+    """Whether a module's code and state are of no concern: it is installed, and uses no Paddle."""
+    if _is_foundation(module):
+        return True
+    namespace = getattr(sys.modules.get(module or ""), "__dict__", {})
+    folders = pathlib.PurePath(namespace.get("__file__") or "").parts
+    return not _INSTALLED.isdisjoint(folders) and not any(
+        map(_is_paddles, list(namespace.values()))
+    )
+
+
+def _is_paddles(value: Any) -> bool:
+    if isinstance(value, type):
+        return any(owner.__module__.startswith("oarlock.") for owner in value.__mro__)
+    if isinstance(value, types.FunctionType):
+        return str(value.__module__).startswith("oarlock.")
+    return isinstance(value, types.ModuleType) and value.__name__.startswith("oarlock.")
+
+
+def _is_foundation(module: str | None) -> bool:
+    """Python, NumPy or Oarlock itself. A script may have a standard module's name."""
     top = (module or "").partition(".")[0]
     if top not in _LIBRARIES:
         return False
@@ -112,7 +133,11 @@ class Reach:
             self._pending += value.values() if isinstance(value, dict) else value
         self._pending.append(kind)
         module = kind.__module__
-        if kind is types.SimpleNamespace or kind.__name__ == "Namespace" or not is_library(module):
+        if (
+            kind is types.SimpleNamespace
+            or kind.__name__ == "Namespace"
+            or not _is_foundation(module)
+        ):
             self._visit_attributes(value)
         elif module.startswith("oarlock.paddle"):
             self.containers.append(Attributes(getattr(value, "__dict__", {}), is_all_read=True))

@@ -73,8 +73,9 @@ class Snapshot:
 
     def restore(self) -> None:
         for now, was in zip(self._sized, self._copies, strict=True):
-            now.clear()
-            (now.update if isinstance(now, dict | set) else now.extend)(was)
+            if _identities(now) != _identities(was):
+                now.clear()
+                (now.update if isinstance(now, dict | set) else now.extend)(was)
         values = iter(self._values)
         for (namespace, name), value in zip(self._entries, values, strict=False):
             if namespace.get(name) is not value:
@@ -126,6 +127,10 @@ def _contents(container: Any) -> list[Iterable[Any]]:
     if isinstance(container, Attributes):
         return [container.namespace.values()] if container.is_all_read else []
     return [container, container.values()] if isinstance(container, dict) else [container]
+
+
+def _identities(container: Any) -> list[int]:
+    return [id(item) for view in _contents(container) for item in view]
 
 
 def _state_of(generator: Any) -> Any:
