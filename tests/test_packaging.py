@@ -63,7 +63,9 @@ def test_wheel_runs_a_script_with_only_its_declared_dependencies(wheel, tmp_path
         """,
     )
 
-    output = output_of(tmp_path / "venv/bin/python", "-m", "oarlock", "run", script, cwd=tmp_path)
+    output = output_of(
+        tmp_path / "venv/bin/python", "-m", "oarlock", "run", script, cwd=tmp_path, PYTHONPATH=""
+    )
 
     result, location = output.splitlines()
     assert result == "[2.0, 4.0] 3.3.1"

@@ -64,11 +64,17 @@ def found_elsewhere(path: str, name: str) -> Any:
 
 def is_offered(path: str) -> bool:
     """Whether Oarlock has something that Paddle's module at `path`, or one below it, holds."""
-    if path not in paddle_names()["module"]:
+    if path not in paddle_names()["module"] or _comes_later(".".join(path.split(".")[:2])):
         return False
     inner = (each for each in paddle_names()["module"] if f"{each}.".startswith(f"{path}."))
     names = ((each, name) for each in inner for name in homes(each) if not _is_module(each, name))
     return any(held(each, name) is not None for each, name in names)
+
+
+def _comes_later(package: str) -> bool:
+    """Whether Oarlock has none of a package's public names, whatever else its files define."""
+    names = _exported_by(package)
+    return bool(names) and not _has_file(package) and all(held(package, n) is None for n in names)
 
 
 class InnerLoader:
