@@ -12,11 +12,21 @@ from paddle import nn
 from benchmarks import graphs, training
 from benchmarks.training import CLASSES, LEARNING_RATE
 
-_CHAINS = {
-    "RMSNorm": lambda x, gain: x * paddle.rsqrt((x * x).mean(-1, keepdim=True) + 1e-6) * gain,
-    "SwiGLU": lambda gate, x: F.silu(gate) * x,
-    "scaled masked softmax": lambda x, mask: F.softmax(x * 0.125 + mask, -1),
-}
+
+# Paddle's `to_static` cannot read the source of a lambda inside a dict.
+def _rms_norm(x: Any, gain: Any) -> Any:
+    return x * paddle.rsqrt((x * x).mean(-1, keepdim=True) + 1e-6) * gain
+
+
+def _swiglu(gate: Any, x: Any) -> Any:
+    return F.silu(gate) * x
+
+
+def _masked_softmax(x: Any, mask: Any) -> Any:
+    return F.softmax(x * 0.125 + mask, -1)
+
+
+_CHAINS = {"RMSNorm": _rms_norm, "SwiGLU": _swiglu, "scaled masked softmax": _masked_softmax}
 _to_static = partial(paddle.jit.to_static, full_graph=True, backend=None)
 
 

@@ -121,7 +121,8 @@ def test_help_shows_the_parameters_of_a_twin_and_of_out():
     assert list(inspect.signature(paddle.clip).parameters) == ["x", "min", "max", "name", "out"]
 
 
-def test_stubs_are_fresh():
+def test_stubs_are_fresh_and_stay_so_after_a_trace():
+    paddle.jit.to_static(paddle.exp)(paddle.ones([1]))
     stale = [p.name for p, text in write_stubs.stubs().items() if p.read_text("utf-8") != text]
 
     assert not stale, "run `make generated`"

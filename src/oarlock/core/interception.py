@@ -55,6 +55,7 @@ def _prepare() -> None:
             own, function.__globals__, None, function.__defaults__, function.__closure__
         )
         original.__kwdefaults__ = function.__kwdefaults__
+        original.__annotations__ = function.__annotations__
         vars(function).setdefault("__wrapped__", original)  # where `inspect` finds its signature
         template, target = _template(len(own.co_freevars)), functools.partial(handler, original)
         constants = tuple([target if each == "target" else each for each in template.co_consts])
