@@ -11,7 +11,7 @@ from oarlock import system
 from oarlock.core.errors import blame
 from oarlock.core.op import Op, View
 from oarlock.core.spec import CPU, Spec
-from oarlock.core.tensor import Array
+from oarlock.core.tensor import Array, Tensor
 from oarlock.loops import Kernel
 
 ENTRY_POINTS = "oarlock.backends"
@@ -111,6 +111,11 @@ def backend(device: str) -> Backend:
     """The back end of a device such as "cpu", loaded on first use."""
     with _loading:
         return _loaded(device)
+
+
+def on_host(x: Tensor) -> Array:
+    """A tensor's values, for reading only."""
+    return backend(x.spec.device).read(x.buffer, x.spec)
 
 
 def _loaded(device: str) -> Backend:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
-from oarlock.backends.api import backend
+from oarlock.backends.api import on_host
 from oarlock.core.dim import Dim, Symbolic
 from oarlock.core.dtype import bool_
 from oarlock.core.op import Op
@@ -109,7 +109,7 @@ def run_region(
 
 
 def _holds(flag: Tensor) -> bool:
-    return bool(backend(flag.spec.device).read(flag.buffer, flag.spec).item())
+    return bool(on_host(flag).item())
 
 
 class If(Structural):

@@ -13,7 +13,7 @@ from typing import Any, cast
 from oarlock import ops
 from oarlock.autograd.node import Bundle, Node, carries_grad, edge_of, owner_of
 from oarlock.autograd.recording import is_recorded, recorded, with_grads
-from oarlock.backends.api import backend
+from oarlock.backends.api import on_host
 from oarlock.core.dim import Shape, Symbolic, UndecidedError, symbol
 from oarlock.core.dtype import bool_
 from oarlock.core.errors import blame
@@ -281,8 +281,8 @@ class Trace:
         with untraced(), using(mode().recording(False)):
             tensors = [ops.copy(detached(known[each])) for each in inputs]
             (result,) = interpret(Block(inputs, operations, [value]), tensors, {})
-        self.pinned.update(zip(inputs, map(_on_host, tensors), strict=True))
-        return _on_host(result)
+        self.pinned.update(zip(inputs, map(on_host, tensors), strict=True))
+        return on_host(result)
 
 
 def current_trace() -> Trace:
@@ -336,10 +336,6 @@ TRACING.planner = _plan_call
 def _carrying_sizes(rule: Callable[..., Sequence[int]], *arguments: Any) -> Tensor:
     """A run learns symbols from shapes. This one takes no memory."""
     return ops.full((0, *rule(*arguments)), False, bool_)
-
-
-def _on_host(x: Tensor) -> Array:
-    return backend(x.spec.device).read(x.buffer, x.spec)
 
 
 def _user_line() -> Location | None:

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias, cast
 import numpy as np
 
 from oarlock import ops
-from oarlock.backends.api import backend
+from oarlock.backends.api import on_host
 from oarlock.core.dim import Dim, Symbolic, known_less, may_equal
 from oarlock.core.dtype import BY_LABEL, BY_NUMPY, DType, bfloat16, bool_, int32, int64
 from oarlock.core.errors import blame
@@ -39,7 +39,7 @@ def values_of(x: Tensor) -> Array:
     """A tensor's values on the host, for reading only."""
     if (trace := tracer()) is not None:
         return trace.read(x)
-    return np.asarray(backend(x.spec.device).read(x.buffer, x.spec))
+    return np.asarray(on_host(x))
 
 
 def _integers_of(x: Tensor) -> list[Any]:

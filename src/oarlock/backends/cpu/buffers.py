@@ -7,6 +7,7 @@ from weakref import ref
 
 import numpy as np
 
+from oarlock.backends.api import Stages
 from oarlock.core.errors import blame
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array
@@ -115,3 +116,7 @@ class BufferCache:
 
 
 buffers = BufferCache()
+
+
+def new_stages() -> Stages:
+    return Stages(buffers.allocator_for)

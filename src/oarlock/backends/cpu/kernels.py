@@ -4,8 +4,8 @@ import functools
 import math
 from typing import NamedTuple
 
-from oarlock.backends.api import Launch, Stages
-from oarlock.backends.cpu.buffers import buffers
+from oarlock.backends.api import Launch
+from oarlock.backends.cpu.buffers import new_stages
 from oarlock.backends.cpu.launcher import bind
 from oarlock.codegen import jit
 from oarlock.codegen.cpu_schedule import Partition, lower, splittable, vector_widths
@@ -68,7 +68,7 @@ def compile_kernel(kernel: Kernel) -> Launch:
 
     if chunks == 1:
         return launch([*positions, 0], whole, work)  # any buffer stands in for the unused one
-    own, stages = range(len(positions) + 1), Stages(buffers.allocator_for)
+    own, stages = range(len(positions) + 1), new_stages()
     totals = stages.temporary(Spec((reductions, chunks, rows, across), int64))
     save = launch([*own], whole._replace(chunks=chunks, saves=1), work)
     merge = launch([*own], whole._replace(chunk=0, merges=chunks), 2 * chunks * rows * across)

@@ -15,11 +15,12 @@ import numpy as np
 
 from oarlock import loops
 from oarlock.backends.api import Launch, Stages
+from oarlock.backends.cpu.buffers import new_stages
 from oarlock.backends.cpu.kernels import compile_kernel
 from oarlock.backends.cpu.templates.copies import copier
 from oarlock.backends.cpu.templates.gemm import Matrix, Walk, gemm, offsets_over
 from oarlock.backends.cpu.templates.gemm_kernel import Layout
-from oarlock.backends.cpu.templates.staging import copied, new_stages, staged
+from oarlock.backends.cpu.templates.staging import copied, staged
 from oarlock.core.spec import Spec, dense_strides
 from oarlock.core.tensor import Array
 from oarlock.ops.convolution import Conv, ConvInputGrad, ConvWeightGrad

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oarlock.backends.api import Launch, Stages
-from oarlock.backends.cpu.buffers import buffers
+from oarlock.backends.api import Launch
+from oarlock.backends.cpu.buffers import new_stages
 from oarlock.backends.cpu.kernels import compile_kernel
 from oarlock.backends.cpu.launcher import bind, is_shared, thread_count
 from oarlock.backends.cpu.templates.gemm_kernel import (
@@ -93,7 +93,7 @@ def gemm(
     partials = Spec((-(-shape[2] // stretch), dense_size), dtype)
     multiply = _launch(dtype, shape, a, b, c, bias, stretch, dense_size, None)
     (total,) = kernels_of(Sum((0,), False), [partials], [partials.dense((dense_size,))])
-    stages = Stages(buffers.allocator_for)
+    stages = new_stages()
     parts = stages.temporary(partials)
     stages.add(multiply, *range(c.argument), parts)
     stages.add(compile_kernel(total), parts, c.argument)

@@ -4,14 +4,10 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from oarlock.backends.api import Launch, Stages
-from oarlock.backends.cpu.buffers import buffers
+from oarlock.backends.cpu.buffers import new_stages
 from oarlock.backends.cpu.templates.copies import copier
 from oarlock.core.spec import Spec
 from oarlock.ops.views import BroadcastTo
-
-
-def new_stages() -> Stages:
-    return Stages(buffers.allocator_for)
 
 
 def copied(stages: Stages, position: int, source: Spec, goal: Spec) -> int:
