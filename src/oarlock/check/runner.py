@@ -119,6 +119,14 @@ class Runner:
             return Failure("timeout", stage, "timeout", f"no result within {self._timeout:g} s")
         return Failure("crash", stage, death.how, death.last_words)
 
+    def distrust(self) -> None:
+        """The worker ran a call that may be invalid, after which Paddle's memory may be corrupt.
+
+        The others promise to check their arguments, so a later crash of theirs is a finding.
+        """
+        if self.name == "paddle":
+            self.close()
+
     def close(self) -> None:
         """End the worker. A later call starts a new one."""
         if self._worker is not None:

@@ -24,7 +24,9 @@ def read(key: str) -> bytes | None:
         path = os.path.join(folder, f"{key}.o")
         if system.is_private(folder) and os.path.isfile(path):
             with open(path, "rb") as file:
-                digest, code = file.read(_DIGEST_BYTES), file.read(_LARGEST_FILE)
+                # `read` allocates all that it is asked for.
+                size = min(os.fstat(file.fileno()).st_size, _LARGEST_FILE)
+                digest, code = file.read(_DIGEST_BYTES), file.read(size)
             if digest == _digest(key, code):
                 return code
     return None

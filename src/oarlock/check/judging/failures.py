@@ -59,8 +59,7 @@ def of_acceptance(call: Call, reference: Runner | None, invalid: Invalid) -> Fin
     theirs = reference.forward(call).failure if reference else None
     is_same_api = reference is not None and reference.name != "torch"
     if reference is not None and theirs is None:
-        if is_same_api:
-            reference.close()  # it ran on unchecked arguments too
+        reference.distrust()
         return None
     rejection = str(theirs) if theirs is not None and theirs.kind == "raised" else ""
     if invalid == Invalid.SURELY or (rejection and is_same_api):

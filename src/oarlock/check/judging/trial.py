@@ -45,7 +45,7 @@ def examine(
     if results[0].failure is not None:
         return [failures.of_forward(results[0].failure, call, judge, settings, invalid)]
     if invalid:
-        subject.close()  # it ran on unchecked arguments, so its memory may be corrupt
+        subject.distrust()
         if finding := failures.of_acceptance(call, judge, invalid):
             return [finding]
     plain, *others = (Observation(call, result) for result in results)
