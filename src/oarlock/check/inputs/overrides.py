@@ -7,7 +7,7 @@ import numpy.typing as npt
 
 from oarlock.check.cases import DTYPES
 from oarlock.check.inputs.slots import Slot
-from oarlock.check.inputs.storage import Array, limits
+from oarlock.check.inputs.storage import Array, limits, repeated
 
 Override = Callable[[Slot, Array], npt.ArrayLike]
 
@@ -15,7 +15,7 @@ Override = Callable[[Slot, Array], npt.ArrayLike]
 def _sprinkle(slot: Slot, values: Array, special: npt.ArrayLike) -> Array:
     """Replace a quarter of the values, and at least one."""
     chosen = slot.rng.permutation(values.size)[: (values.size + 3) // 4]
-    values[chosen] = np.resize(np.asarray(special, values.dtype), len(chosen))
+    values[chosen] = repeated(np.asarray(special, values.dtype), len(chosen))
     return values
 
 

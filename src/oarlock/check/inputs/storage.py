@@ -57,7 +57,7 @@ def store(values: npt.ArrayLike, spec: TensorSpec) -> Array:
         array = np.asarray(np.clip(array.astype(float), *limits(spec.dtype)))
     array = array.astype(exact_dtype(spec.dtype), "C").astype(held_dtype(spec.dtype), copy=False)
     if array.size != spec.size:
-        array = np.resize(array, spec.size)
+        array = repeated(array, spec.size)
     array = array.reshape(spec.shape)
     if spec.strides is None or not _may_overlap(spec.shape, spec.strides):
         return array
@@ -66,6 +66,13 @@ def store(values: npt.ArrayLike, spec: TensorSpec) -> Array:
     view = np.lib.stride_tricks.as_strided(memory, spec.shape, steps)
     view[...] = array
     return view.copy()
+
+
+def repeated(values: Array, count: int) -> Array:
+    """As `np.resize`, which takes a step of Python for each repeat."""
+    if not values.size:
+        return np.zeros(count, values.dtype)
+    return np.tile(values.reshape(-1), -(-count // values.size))[:count]
 
 
 def _may_overlap(shape: tuple[int, ...], strides: tuple[int, ...]) -> bool:
