@@ -40,10 +40,13 @@ def read_record(file: BinaryIO) -> Array:
     start, end = file.tell(), file.seek(0, os.SEEK_END)
     file.seek(start)
 
-    def take(count: int) -> bytes:
+    def available(count: int) -> int:
         if count > end - file.tell():
             raise FormatError(f"it ends at byte {end}, before its data does")
-        return file.read(count)
+        return count
+
+    def take(count: int) -> bytes:
+        return file.read(available(count))
 
     def unsigned(width: int) -> int:
         return int.from_bytes(take(width), "little")
@@ -57,8 +60,10 @@ def read_record(file: BinaryIO) -> Array:
     is_described = tags == [_DTYPE_TAG, *[_SIZE_TAG] * len(shape)] and code in _DTYPES
     if any(versions) or not is_described or not fits:
         raise FormatError(f"the record at byte {start} does not describe a tensor")
-    data = take(math.prod(shape) * _DTYPES[code].itemsize)
-    return np.frombuffer(data, _DTYPES[code]).reshape(shape).copy()
+    data = np.empty(available(math.prod(shape) * _DTYPES[code].itemsize), np.uint8)
+    if file.readinto(data.data) < data.size:  # type: ignore[attr-defined]
+        raise FormatError("it shrank while it was being read")
+    return data.view(_DTYPES[code]).reshape(shape)
 
 
 def _varints(data: bytes) -> Iterator[int]:
