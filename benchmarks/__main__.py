@@ -7,22 +7,21 @@ import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from benchmarks import graphs, start_up, training
+from benchmarks import graphs, ops, start_up, training
 from oarlock.check.bench import plot, report, run, storage
 from oarlock.check.bench.contenders import Build
-from oarlock.check.bench.results import FORWARD, Results, mean_speed_up
+from oarlock.check.bench.results import Results, mean_speed_up
 from oarlock.check.bench.session import Plan
 from oarlock.check.bench.workloads import CaseWorkload, Workload
-from oarlock.check.cases import parse
-from oarlock.check.jobs import read_jobs
 from oarlock.check.settings import UsageError
 from oarlock.cli.options import at_least
 
 HERE = Path(__file__).parent
 # The geometric mean of (faster peer's time / Oarlock's time) that each group should reach.
 TARGETS = {
-    "tiny": 2.0,
-    "large": 1.2,
+    "tiny": 3.0,
+    "medium": 1.0,
+    "large": 1.5,
     "training": 0.9,
     "chains": 1.2,
     "compiled": 2.0,
@@ -41,7 +40,7 @@ def main() -> int:
     add("--plot", metavar="FILE.svg", help="draw the ratios")
     arguments = parser.parse_args()
 
-    workloads = {"tiny": calls("tiny"), "large": calls("large")}
+    workloads = {size: ops.calls(size) for size in ops.SIZES}
     workloads["training"] = [training.Step(name) for name in ("mlp", "cnn", "transformer")]
     workloads["chains"] = [training.Step(name, "chain") for name in graphs.CHAINS]
     workloads["compiled"] = [training.Step(graphs.SMALL_MLP, "compiled_step")]
@@ -57,17 +56,13 @@ def main() -> int:
         results.rows.append(start_up.measure(arguments.processes))
 
     print(report.report(results, arguments.settings), "", *summary(results, groups), sep="\n")
+    print("", *ops.table(results, groups), sep="\n")
     if arguments.json:
         storage.save(results, arguments.json)
     if arguments.plot:
         plot.save(results, arguments.plot)
     problems = (timing.problem for row in results.rows for timing in row.timings.values())
     return int(any(problem and problem.kind != "unsupported" for problem in problems))
-
-
-def calls(group: str) -> list[Workload]:
-    jobs = read_jobs([str(HERE / f"{group}.txt")], [], None)
-    return [CaseWorkload(parse(job.text), [FORWARD]) for job in jobs]
 
 
 def select(groups: Mapping[str, Sequence[str]], pattern: str) -> set[str]:
@@ -91,17 +86,24 @@ def measure(workloads: Sequence[Workload], arguments: argparse.Namespace) -> Res
         print(f"The load is {os.getloadavg()[0]:.1f} at the start.", flush=True)
     # The folder lets workers import the training steps.
     builds = [Build(name, name, folder=str(HERE.parent)) for name in ("oarlock", "paddle", "torch")]
-    # A round of the usual length would hold only three of the large calls.
+    # A round of the usual length would hold only three steps.
     plan = Plan(builds, not arguments.no_tune, round_seconds=0.02, timeout=300)
-    return run.compare(plan, workloads, arguments.processes)
+    calls = [each for each in workloads if isinstance(each, CaseWorkload)]
+    results = ops.measure(plan, calls, arguments.processes)
+    steps = run.compare(plan, [w for w in workloads if w not in calls], arguments.processes)
+    results.rows += steps.rows
+    results.identities |= steps.identities
+    return results
 
 
 def summary(results: Results, groups: Mapping[str, Sequence[str]]) -> list[str]:
     """Geometric means against the targets. Only a whole group gets a verdict."""
     lines = [["group", "rows", "geometric mean (95%)", "target", "verdict"]]
     for group, names in groups.items():
-        if mean := mean_speed_up([row for row in results.rows if row.case in names], results.peers):
-            (ratio, count), target = mean, TARGETS[group]
+        rows = [row for row in results.rows if row.case in names]
+        if mean := mean_speed_up(rows, results.peers):
+            ratio, target = mean[0], TARGETS[group]
+            count = len({row.case for row in rows if row.pair(results.peers)})
             verdict = "met" if ratio.value >= target else "missed"
             cells = [f"{count} of {len(names)}", report.speed_up(ratio), f"{target}x"]
             lines.append([group, *cells, verdict if count == len(names) else "partial"])

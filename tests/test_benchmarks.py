@@ -8,16 +8,23 @@ from oarlock.check.cases import read_cases
 
 
 def test_benchmark_compares_the_three_frameworks():
-    options = ["--processes", "1", "--no-tune", "--only", "tiny|training mlp|import"]
+    options = ["--processes", "1", "--no-tune", "--only", "tiny (tanh|zeros)|training mlp|import"]
 
     output = output_of(*PYTHON, "-m", "benchmarks", *options, cwd=ROOT)
 
     assert re.findall(r"^(\w+): \1 \d", output, re.MULTILINE) == ["oarlock", "paddle", "torch"]
     groups = re.findall(r"^([\w-]+) +(\d+ of \d+) ", output, re.MULTILINE)
-    assert groups == [("tiny", "11 of 11"), ("training", "1 of 3"), ("start-up", "1 of 1")]
+    assert groups == [("tiny", "2 of 60"), ("training", "1 of 3"), ("start-up", "1 of 1")]
+    assert re.search(r"^\| `tanh` \| [*\d.]+ \| [*\d.]+ \|$", output, re.MULTILINE)
 
 
-def test_tiny_and_large_cases_make_the_same_calls():
-    tiny, large = (read_cases(ROOT / f"benchmarks/{group}.txt") for group in ("tiny", "large"))
+def test_the_sizes_share_their_apis_but_for_views():
+    files = [ROOT / f"benchmarks/{size}.txt" for size in ("tiny", "medium", "large")]
+    tiny, medium, large = ({line.case.api for line in read_cases(file)} for file in files)
 
-    assert [line.case.api for line in tiny] == [line.case.api for line in large]
+    assert len(tiny) == 60
+    assert medium == large
+    assert {api.rpartition(".")[2] for api in tiny ^ large} == {
+        *("flatten", "reshape", "transpose", "split", "slice", "squeeze", "unsqueeze"),
+        *("expand", "broadcast_to", "broadcast_shape"),
+    }

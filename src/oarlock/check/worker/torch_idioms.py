@@ -146,6 +146,7 @@ IDIOMS: dict[str, Idiom] = {
     "normal": lambda a: torch.normal(a.x, a.std, *([a.shape] if a.shape else [])),
     "uniform": lambda a: torch.empty(a.x, dtype=as_dtype(a.dtype)).uniform_(a.min, a.max),
     "standard_normal": _maker(torch.randn),
+    "broadcast_shape": lambda a: list(torch.broadcast_shapes(a.x, a.y_shape)),
     "assign": lambda a: torch.clone(a.x),
     "arange": lambda a: torch.arange(
         *((a.x,) if a.end is None else (a.x, a.end, a.step)), dtype=as_dtype(a.dtype)

@@ -58,6 +58,8 @@ def replay(entry: Callable[[], Any]) -> tuple[Callable[[], Any], int]:
     """A function that computes what `entry` does, and the number of torch calls in it."""
     with _Recorder() as recorder:
         result = entry()
+    if not recorder.steps:  # it involves no tensor, as `broadcast_shapes` does not
+        return entry, 1
     if any(step.name in ("numpy", "__array__") for step in recorder.steps):
         raise Inexpressible("the torch table computes this outside torch")
     steps = _work(recorder.steps, result)
