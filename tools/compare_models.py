@@ -3,11 +3,13 @@
 For each family, Paddle saves a checkpoint and computes logits and gradients. The same source file
 then loads that checkpoint on Oarlock, and so does Oarlock's own `paddle.vision.models`.
 
-In float32, rounding can put an activation on the other side of a ReLU's corner or a pool's tie,
-which changes gradients by far more than rounding. `--dtype float64` tells that from a fault.
+Rounding can put an activation on the other side of a ReLU's corner or a pool's tie, which changes
+gradients by far more than rounding. So gradients are compared on the same side of every corner:
+each layer's output is checked against Paddle's, and then takes its values.
 """
 
 import argparse
+import functools
 import importlib
 import os
 import re
@@ -35,8 +37,8 @@ MODELS = {
     "squeezenet": ("squeezenet1_1", 64),
     "vgg": ("vgg11", 32),
 }
-TOLERANCES = {"float32": 1e-3, "float64": 1e-8}
-"""Of the logits and of each gradient, relative to its norm."""
+TOLERANCE = 1e-4
+"""Of the logits, each layer's output and each gradient, relative to its norm."""
 
 Results = dict[str, np.ndarray]
 
@@ -59,67 +61,79 @@ def _images(paddle: Any, file: str, seed: int) -> Any:
     return paddle.to_tensor(np.random.default_rng(seed).standard_normal(shape, np.float32))
 
 
-def _results(paddle: Any, model: Any, file: str, dtype: str) -> Results:
+def _logits(paddle: Any, model: Any, images: Any) -> Any:
+    outputs = model(images)
+    return paddle.concat(outputs, 1) if isinstance(outputs, tuple) else outputs
+
+
+def _results(paddle: Any, model: Any, file: str, followed: Results | None = None) -> Results:
     """Norms use their running statistics, and nothing drops out."""
     model.eval()
-    model.to(dtype=dtype)
-    for layer in model.sublayers():
-        if dtype == "float64" and isinstance(layer, paddle.nn.Dropout):
-            layer.p = round(layer.p * 8) / 8  # Paddle scales by 1 - p in float32
-    images = _images(paddle, file, 0).astype(dtype)
+    images = _images(paddle, file, 0)
+    with paddle.no_grad():
+        found = {"logits": _logits(paddle, model, images).numpy()}
+
+    def note(name: str, layer: Any, inputs: Any, output: Any) -> Any:
+        found[name] = output.numpy()
+        return paddle.to_tensor(followed[name]) + (output - output.detach()) if followed else None
+
+    for name, layer in model.named_sublayers():
+        if layer.parameters(include_sublayers=False):
+            layer.register_forward_post_hook(functools.partial(note, f"output of {name}"))
     images.stop_gradient = False
-    outputs = model(images)
-    logits = paddle.concat(outputs, 1) if isinstance(outputs, tuple) else outputs
+    logits = _logits(paddle, model, images)
     paddle.nn.functional.cross_entropy(logits, paddle.to_tensor([1, 2])).backward()
     trained = {name: each for name, each in model.named_parameters() if not each.stop_gradient}
-    gradients = {name: each.grad for name, each in {"images": images, **trained}.items()}
-    # Every element of a small gradient, and an even sample of a large one.
-    arrays = {name: each.numpy().ravel() for name, each in {"logits": logits, **gradients}.items()}
-    return {name: each[:: each.size // 100_000 | 1].copy() for name, each in arrays.items()}
+    for name, each in {"images": images, **trained}.items():
+        # Every element of a small gradient, and an even sample of a large one.
+        gradient = each.grad.numpy().ravel()
+        found[f"gradient of {name}"] = gradient[:: gradient.size // 100_000 | 1].copy()
+    return found
 
 
-def save_and_run(paddle: Any, file: str, checkpoint: str, dtype: str) -> Results:
+def save_and_run(paddle: Any, file: str, checkpoint: str) -> Results:
     """On Paddle. A training batch first moves the norms' statistics off their initial values."""
     paddle.seed(0)
     model = getattr(paddle.vision.models, MODELS[file][0])(num_classes=10)
     with paddle.no_grad():
         model(_images(paddle, file, 1))
     paddle.save(model.state_dict(), checkpoint)
-    return _results(paddle, model, file, dtype)
+    return _results(paddle, model, file)
 
 
 def load_and_run(
-    paddle: Any, file: str, checkpoint: str, dtype: str, folder: str | None
+    paddle: Any, file: str, checkpoint: str, folder: str | None, followed: Results
 ) -> Results:
     """On Oarlock, with the source file in `folder`, or else with its own model."""
     home = _paddles_file(paddle, folder, file) if folder else paddle.vision.models
     with paddle.LazyGuard():
         model = getattr(home, MODELS[file][0])(num_classes=10)
     assert model.set_state_dict(paddle.load(checkpoint)) == ([], [])
-    return _results(paddle, model, file, dtype)
+    return _results(paddle, model, file, followed)
 
 
-def errors(got: Results, wanted: Results) -> tuple[float, float]:
-    """The relative error of the logits, and the worst of any gradient."""
-    assert list(got) == list(wanted)
-    found = {}
+def errors(got: Results, wanted: Results) -> dict[str, float]:
+    """The worst relative error of the logits, of any layer's output, and of any gradient."""
+    assert got.keys() == wanted.keys()
+    found: dict[str, list[float]] = {"logits": [], "output": [], "gradient": []}
     for name, values in wanted.items():
         exact = values.astype(np.float64)
-        found[name] = np.linalg.norm(got[name] - exact) / max(np.linalg.norm(exact), 1e-30)
-    return float(found.pop("logits")), float(np.max(list(found.values())))
+        error = np.linalg.norm(got[name] - exact) / max(np.linalg.norm(exact), 1e-30)
+        found[name.split()[0]].append(error)
+    return {kind: float(np.max(each)) for kind, each in found.items()}
 
 
-def _compare(only: str, dtype: str) -> Iterator[tuple[str, float, float]]:
+def _compare(only: str) -> Iterator[tuple[str, dict[str, float]]]:
     real, oarlock = PaddleProcess(), PaddleProcess(real=False)
     sources = real.call(source_folder)
     files = sorted(name[:-3] for name in os.listdir(sources) if re.fullmatch(r"[^_].*\.py", name))
     with tempfile.TemporaryDirectory() as scratch:
         checkpoint = os.path.join(scratch, "model.pdparams")
         for file in filter(re.compile(only).search, files):
-            wanted = real.call(save_and_run, file, checkpoint, dtype, seconds=600)
+            wanted = real.call(save_and_run, file, checkpoint, seconds=600)
             for author, folder in {"Paddle": sources, "Oarlock": None}.items():
-                got = oarlock.call(load_and_run, file, checkpoint, dtype, folder, seconds=600)
-                yield f"{author}'s {file}.py", *errors(got, wanted)
+                got = oarlock.call(load_and_run, file, checkpoint, folder, wanted, seconds=600)
+                yield f"{author}'s {file}.py", errors(got, wanted)
     real.close()
     oarlock.close()
 
@@ -127,13 +141,11 @@ def _compare(only: str, dtype: str) -> Iterator[tuple[str, float, float]]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", default="", metavar="REGEX", help="files, such as 'resnet|vgg'")
-    parser.add_argument("--dtype", choices=TOLERANCES, default="float32")
-    options, verdicts = parser.parse_args(), []
-    tolerance = TOLERANCES[options.dtype]
-    for label, logits, gradients in _compare(options.only, options.dtype):
-        verdicts.append(logits <= tolerance and gradients <= tolerance)
-        verdict = "agrees" if verdicts[-1] else "DIFFERS"
-        print(f"{label:27} logits {logits:.0e}  gradients {gradients:.0e}  {verdict}", flush=True)
+    verdicts = []
+    for label, found in _compare(parser.parse_args().only):
+        verdicts.append(all(error <= TOLERANCE for error in found.values()))
+        figures = "  ".join(f"{kind} {error:.0e}" for kind, error in found.items())
+        print(f"{label:27} {figures}  {'agrees' if verdicts[-1] else 'DIFFERS'}", flush=True)
     return 0 if verdicts and all(verdicts) else 1
 
 

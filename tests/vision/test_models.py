@@ -35,11 +35,12 @@ def test_paddles_source_files_run_unchanged_and_give_its_logits_and_gradients(tm
     )
     with contextlib.closing(PaddleProcess(real=False)) as oarlock:
         for file in ("lenet", "squeezenet"):
-            wanted = real_paddle.call(compare_models.save_and_run, file, checkpoint, "float32")
+            wanted = real_paddle.call(compare_models.save_and_run, file, checkpoint)
 
-            got = oarlock.call(compare_models.load_and_run, file, checkpoint, "float32", folder)
+            got = oarlock.call(compare_models.load_and_run, file, checkpoint, folder, wanted)
 
-            assert max(compare_models.errors(got, wanted)) <= compare_models.TOLERANCES["float32"]
+            errors = compare_models.errors(got, wanted).values()
+            assert all(error <= compare_models.TOLERANCE for error in errors)
 
 
 test_outputs_agree_with_paddle = agrees(
