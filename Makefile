@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
-.PHONY: demo test lint bench generated
+.PHONY: demo test lint bench bench-models generated
 
 demo: $(VENV)/installed-demo
 	$(BIN)/oarlock run examples/train_digits.py $(ARGS)
@@ -19,6 +19,9 @@ lint: $(VENV)/installed-dev
 
 bench: $(VENV)/installed-bench
 	$(BIN)/python -m benchmarks $(ARGS)
+
+bench-models: $(VENV)/installed-bench
+	$(BIN)/python -m benchmarks.models $(ARGS)
 
 # Tests fail while one of these files is stale.
 generated: $(VENV)/installed-dev

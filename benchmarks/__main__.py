@@ -7,7 +7,8 @@ import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from benchmarks import graphs, ops, start_up, training
+from benchmarks import graphs, ops, start_up
+from benchmarks.models.recipes import SMALL_MLP
 from oarlock.check.bench import plot, report, run, storage
 from oarlock.check.bench.contenders import Build
 from oarlock.check.bench.results import Results, mean_speed_up
@@ -22,7 +23,6 @@ TARGETS = {
     "tiny": 3.0,
     "medium": 1.0,
     "large": 1.5,
-    "training": 0.9,
     "chains": 1.2,
     "compiled": 2.0,
     "start-up": 3.0,
@@ -41,9 +41,8 @@ def main() -> int:
     arguments = parser.parse_args()
 
     workloads = {size: ops.calls(size) for size in ops.SIZES}
-    workloads["training"] = [training.Step(name) for name in ("mlp", "cnn", "transformer")]
-    workloads["chains"] = [training.Step(name, "chain") for name in graphs.CHAINS]
-    workloads["compiled"] = [training.Step(graphs.SMALL_MLP, "compiled_step")]
+    workloads["chains"] = [graphs.Step(name, "chain") for name in graphs.CHAINS]
+    workloads["compiled"] = [graphs.Step(SMALL_MLP, "compiled_step")]
     groups = {group: [each.name for each in members] for group, members in workloads.items()}
     groups["start-up"] = [start_up.NAME]
     try:

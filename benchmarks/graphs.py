@@ -2,18 +2,35 @@
 
 import timeit
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from benchmarks.training import Array, Shape
+from benchmarks.models.recipes import Array, Shape
 
 CHAINS: dict[str, list[Shape]] = {
     "RMSNorm": [(2048, 1024), (1024,)],
     "SwiGLU": [(2048, 1024), (2048, 1024)],
     "scaled masked softmax": [(8, 8, 256, 256), (8, 1, 256, 256)],
 }
-SMALL_MLP = "small mlp"
+
+
+@dataclass(frozen=True)
+class Step:
+    """A workload of `oarlock bench`. Frameworks must agree on the results of its first calls."""
+
+    name: str
+    maker: str
+    phases = ("step",)
+
+    def load(self):
+        return self._request
+
+    def _request(self, framework: str, phase: str) -> dict[str, object]:
+        module = "benchmarks.on_torch" if framework == "torch" else "benchmarks.on_paddle"
+        step = [module, self.maker, self.name]
+        return {"step": step, "has_one_answer": True, "seed": 0, "wide": False}
 
 
 def operands(name: str) -> list[Array]:

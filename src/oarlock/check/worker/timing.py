@@ -71,7 +71,7 @@ def _step(adapter: Adapter, request: Message) -> tuple[Timed, Message]:
     module, function, name = request["step"]
     step = getattr(importlib.import_module(module), function)(name)
     # The later losses depend on the gradients and on the update.
-    return step, {"results": _sampled(adapter, [step() for _ in range(3)])}
+    return step, {"results": _sampled(adapter, [step() for _ in range(request.get("steps", 3))])}
 
 
 def _case(adapter: Adapter, request: Message) -> tuple[Timed | None, Message]:

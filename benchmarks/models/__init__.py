@@ -1,0 +1,1 @@
+"""Whole models beside Paddle and torch. Run `python -m benchmarks.models`."""

@@ -1,0 +1,55 @@
+"""Run one model on one framework in this process: `python -m benchmarks.models.one bert`."""
+
+import argparse
+import cProfile
+import json
+import pstats
+import re
+import time
+from pathlib import Path
+
+from benchmarks.models.recipes import RECIPES, Run
+from benchmarks.models.steps import trainer
+
+
+def mebibytes(field: str) -> float:
+    """One of the figures that Linux keeps of this process's memory."""
+    status = Path("/proc/self/status").read_text()
+    return int(re.findall(rf"{field}:\s+(\d+) kB", status)[0]) / 1024
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.models.one", description=__doc__)
+    add = parser.add_argument
+    add("model", choices=RECIPES)
+    add("--on", choices=["oarlock", "paddle", "torch"], default="oarlock")
+    add("--compiled", action="store_true", help="under to_static or torch.compile")
+    add("--channels-last", action="store_true", help="for torch's convolutions")
+    add("--batches", type=int, default=1, metavar="N", help="multiply the batch")
+    add("--steps", type=int, default=3, metavar="N", help="after the first (default: 3)")
+    add("--calls", action="store_true", help="list the Python functions that take longest")
+    options = parser.parse_args()
+    if options.on == "oarlock":
+        import oarlock
+
+        oarlock.install()
+
+    run = Run(options.model, options.compiled, options.channels_last, options.batches)
+    step, walls, cpus = trainer(options.on, run).step, [], []
+    for _ in range(1 + max(options.steps, 1)):
+        wall, cpu = time.perf_counter(), time.process_time()
+        step()
+        walls.append(time.perf_counter() - wall)
+        cpus.append(time.process_time() - cpu)
+    figures = {"first": walls[0], "seconds": min(walls[1:]), "cpu_seconds": min(cpus[1:])}
+    figures["peak_mib"] = mebibytes("VmHWM")
+    if options.calls:
+        with cProfile.Profile() as profile:
+            for _ in range(options.steps):
+                step()
+        pstats.Stats(profile).sort_stats("tottime").print_stats(30)
+    print(json.dumps({name: float(f"{value:.4g}") for name, value in figures.items()}))
+
+
+if __name__ == "__main__":
+    main()
