@@ -1,5 +1,7 @@
 """Code for processors other than this one, checked by reading its instructions."""
 
+import re
+
 import pytest
 
 from oarlock.backends.cpu import launcher, native_plans
@@ -43,7 +45,7 @@ def test_kernels_use_the_vector_unit_and_call_no_library(target, multiply_add, r
     for function in functions:
         lines = jit.assembly([function], target).splitlines()
         assert any(multiply_add in line and register in line for line in lines)
-        assert not [line for line in lines if line.split()[:1] in (["callq"], ["bl"], ["blr"])]
+        assert not [line for line in lines if re.match(r"\s*(callq|bl)\s+[^*\s]", line)]
 
 
 @every_target

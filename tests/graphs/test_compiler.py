@@ -64,7 +64,7 @@ def test_constants_fold_and_dead_or_repeated_work_goes():
         table = paddle.to_tensor([[1.0, 2], [3, 4]]).cumprod(0).exp()
         return [x.clone() @ table, x.T.T @ table]
 
-    assert kernels(inference(function, normal(2, 2)).forward) == ["Matmul"]
+    assert kernels(inference(function, normal(2, 2)).forward) == ["Finished"]
 
 
 def test_bias_and_activation_become_part_of_a_matmul():

@@ -4,7 +4,7 @@ import abc
 import functools
 import operator
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, TypeAlias
 
 from oarlock import system
@@ -33,6 +33,8 @@ class Stages:
     def __init__(self, allocator: Callable[[Spec], Callable[[], Buffer]]) -> None:
         self.temporaries: list[Spec] = []
         self.stages: list[tuple[Launch, tuple[int, ...]]] = []
+        self.recipes: dict[int, Hashable] = {}
+        """Of the stages that `derived` added, by their numbers."""
         self._allocator = allocator
         self._allocations: list[Callable[[], Buffer]] = []
 
@@ -43,6 +45,16 @@ class Stages:
 
     def add(self, launch: Launch, *positions: int) -> None:
         self.stages.append((launch, positions))
+
+    def derived(self, launch: Launch, source: int, spec: Spec, recipe: Hashable) -> int:
+        """A temporary that `launch` makes from one buffer, and that no stage writes to again.
+
+        Equal recipes make equal results of it, so a graph derives from a constant only once.
+        """
+        position = self.temporary(spec)
+        self.recipes[len(self.stages)] = recipe, spec
+        self.add(launch, source, position)
+        return position
 
     def simplest(self) -> Launch:
         """Its only stage, if that takes the buffers as they come, and otherwise itself."""

@@ -1,8 +1,8 @@
 """Computes a Nest's values, and moves them to and from memory, inside loops that are open."""
 
 import math
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -192,25 +192,27 @@ class Evaluator:
             goal.store(value.splat(lanes), mask)
 
 
-def evaluate(formula: Callable[[Expr], Expr | None], operand: Value) -> Value:
-    """An elementwise formula of one value, for templates."""
-    placeholder = Expr("load", (), operand.dtype)
-    values = {placeholder: operand}
+def evaluate(formula: Expr, loaded: Sequence[Value]) -> Value:
+    """An elementwise formula, for templates. `loaded` has what it reads from each buffer."""
+    f = loaded[0].function
+    values: dict[Expr, Value] = {}
+
+    def computed(expr: Expr) -> Value:
+        if expr.operation == "load":
+            return cast(Value, loaded[expr.detail])
+        operands = [value(each) for each in expr.operands]
+        if not operands:
+            return f.constant(expr.detail, expr.dtype)
+        if expr.operation == "cast":
+            return scalars.cast(operands[0], expr.dtype)
+        return scalars.compute(expr.operation, *operands)
 
     def value(expr: Expr) -> Value:
         if expr not in values:
-            operands = [value(each) for each in expr.operands]
-            if not operands:
-                values[expr] = operand.function.constant(expr.detail, expr.dtype)
-            elif expr.operation == "cast":
-                values[expr] = scalars.cast(operands[0], expr.dtype)
-            else:
-                values[expr] = scalars.compute(expr.operation, *operands)
+            values[expr] = computed(expr)
         return values[expr]
 
-    result = formula(placeholder)
-    assert result is not None
-    return scalars.cast(value(result), operand.dtype).splat(operand.lanes)
+    return value(formula)
 
 
 def _identity(combine: str, dtype: DType) -> float:

@@ -287,6 +287,14 @@ class _Printer:
     def print_prefetch(self, _: None, __: None, source: Pointer) -> str:
         return self.call("llvm.prefetch.p0", "void", _typed(source), "i32 0", "i32 3", "i32 1")
 
+    def print_save_float_mode(self, _: None, __: None, word: Pointer) -> str:
+        if self.target.is_x86:
+            return self.call("llvm.x86.sse.stmxcsr", "void", _typed(word))
+        return f"store i32 0, {_typed(word)}"
+
+    def print_set_float_mode(self, _: None, __: None, word: Pointer) -> str:
+        return self.call("llvm.x86.sse.ldmxcsr", "void", _typed(word)) if self.target.is_x86 else ""
+
     def print_get(self, result: Value, variable: Any) -> str:
         return f"load {_type(result)}, ptr %v{variable.number}"
 

@@ -14,6 +14,8 @@ from typing import Any, NamedTuple, Self, TypeAlias, cast
 from oarlock.core.dtype import DType, bool_, int32, int64, uint8
 from oarlock.loops.arithmetic import COMPARISONS, Arithmetic
 
+_FLUSH_BITS = 0x8040  # in x86's MXCSR
+
 
 class Value(Arithmetic):
     """A scalar or a vector. A scalar that meets a vector is repeated in every lane."""
@@ -246,6 +248,16 @@ class Function:
         with self._block() as body:
             yield
         self._open.append(Branch(condition, body))
+
+    @contextmanager
+    def flushing_subnormals(self) -> Iterator[None]:
+        """Subnormal operands and results are zero inside, on processors that they slow down."""
+        saved, changed = self.stack(1, int32), self.stack(1, int32)
+        self.effect("save_float_mode", [saved])
+        changed.store(saved.load() | _FLUSH_BITS)
+        self.effect("set_float_mode", [changed])
+        yield
+        self.effect("set_float_mode", [saved])
 
     def aligned(self, values: Sequence[Value]) -> list[Value]:
         lanes = max(value.lanes for value in values)

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
+from oarlock.compiler.epilogues import finish_products
 from oarlock.compiler.fusion import fuse
-from oarlock.compiler.products import attach_epilogues, choose_layouts, fold_into_products
+from oarlock.compiler.products import fold_into_products
 from oarlock.compiler.segments import draw_early, segment
 from oarlock.compiler.simplify import simplify
 from oarlock.compiler.writes import lower_writes, own_results
@@ -26,7 +27,7 @@ def remove_dead_code(block: Block) -> Block:
 
 
 optimise = PassManager(
-    remove_dead_code, simplify, fold_into_products, attach_epilogues, choose_layouts, simplify, fuse
+    remove_dead_code, simplify, fold_into_products, simplify, fuse, finish_products
 )
 _lower = PassManager(lower_writes)
 _plan = PassManager(draw_early, segment)

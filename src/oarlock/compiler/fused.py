@@ -8,7 +8,7 @@ from oarlock.core.op import Op
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Tensor
 from oarlock.ir.interpreter import apply
-from oarlock.loops import Axes, Expr, Operand, Position, Put
+from oarlock.loops import Axes, Expr, Inlined, Operand, Put
 from oarlock.ops.reductions import Reduction
 from oarlock.ops.rules import broadcast_shapes
 from oarlock.ops.views import BroadcastTo
@@ -20,17 +20,6 @@ class Step(NamedTuple):
     op: Op
     operands: tuple[int, ...]
     """Positions among the fused op's operands, and then the steps' results."""
-
-
-class _Inlined(Operand):
-    """An operand that is an expression already, at the one position where it is read."""
-
-    def __init__(self, value: Expr, spec: Spec) -> None:
-        super().__init__(-1, spec)
-        self.value = value
-
-    def __getitem__(self, at: Position) -> Expr:
-        return self.value
 
 
 class Fused(Op):
@@ -65,7 +54,7 @@ class Fused(Op):
         if 0 in domain:
             return None
         at = loops.axes(domain)
-        values = [_Inlined(operand[at], operand.spec) for operand in operands]
+        values = [Inlined(operand[at], operand.spec) for operand in operands]
         for (op, positions), spec in zip(self.steps, specs[len(operands) :], strict=True):
             sources = [values[position] for position in positions]
             if (isinstance(op, Reduction) or op.span()) and sources[0].shape != domain:
@@ -73,11 +62,11 @@ class Fused(Op):
             value = _element(op, at[len(at) - spec.rank :], sources)
             if value is None:
                 return None
-            values.append(_Inlined(value.cast(spec.dtype), spec))
+            values.append(Inlined(value.cast(spec.dtype), spec))
         return tuple([_stored(values[position], at) for position in self.given])
 
 
-def _element(op: Op, at: Axes, operands: list[_Inlined]) -> Expr | None:
+def _element(op: Op, at: Axes, operands: list[Inlined]) -> Expr | None:
     if isinstance(op, BroadcastTo):
         return operands[0].value
     if isinstance(op, Reduction):
@@ -86,6 +75,6 @@ def _element(op: Op, at: Axes, operands: list[_Inlined]) -> Expr | None:
     return element
 
 
-def _stored(result: _Inlined, at: Axes) -> Put:
+def _stored(result: Inlined, at: Axes) -> Put:
     pairs = zip(at[len(at) - result.rank :], result.shape, strict=True)
     return Put([axis if axis.extent == size else 0 for axis, size in pairs], result.value)

@@ -1,13 +1,16 @@
 """Groups elementwise ops and reductions into single kernels, from the last op to the first."""
 
 import dataclasses
+from collections.abc import Mapping
 
 from oarlock.backends.api import backend
 from oarlock.compiler.fused import Fused, Step
 from oarlock.core.dim import Shape
 from oarlock.core.op import Op
 from oarlock.ir.program import Block, Operation, Value, free_values
+from oarlock.ops.convolution import Conv
 from oarlock.ops.copies import Cast, Full
+from oarlock.ops.pointwise import Pointwise
 from oarlock.ops.reductions import Reduction
 from oarlock.ops.views import BroadcastTo
 
@@ -68,6 +71,7 @@ class _Group:
 
 def fuse(block: Block) -> Block:
     uses = block.uses()
+    epilogues = _after_convolutions(block, uses)
     groups: dict[Operation, _Group] = {}
     open_groups: set[_Group] = set()
     for position, operation in reversed(list(enumerate(block.operations))):
@@ -80,6 +84,7 @@ def fuse(block: Block) -> Block:
         if (
             first in open_groups
             and not (is_view and is_result)
+            and not (operation in epilogues and first.folded)
             and first.admit(operation, is_result)
         ):
             groups[operation] = first
@@ -90,6 +95,23 @@ def fuse(block: Block) -> Block:
             open_groups.add(group)
     ordered = sorted(set(groups.values()), key=lambda group: group.position)
     return block.running(group.operation() for group in ordered)
+
+
+def _after_convolutions(
+    block: Block, uses: Mapping[Value, list[Operation | None]]
+) -> set[Operation]:
+    """Elementwise ops that can run inside a convolution, unless a group that reduces takes them."""
+    values: set[Value] = set()
+    found: set[Operation] = set()
+    for operation in block.operations:
+        op = operation.op
+        if isinstance(op, Pointwise) and not values.isdisjoint(operation.operands):
+            found.add(operation)
+        if operation in found or isinstance(op, Conv):
+            users = uses[operation.results[0]]
+            if all(user and isinstance(user.op, Pointwise) for user in users):
+                values.update(operation.results)
+    return found
 
 
 def _is_fusable(operation: Operation) -> bool:

@@ -1,24 +1,23 @@
-"""Passes that move work into matmuls and convolutions, and choose the layout of their results."""
+"""Patterns that move work into the weights and biases of matmuls and convolutions."""
 
 import functools
 from collections.abc import Sequence
+from typing import Any
 
-from oarlock import loops, ops
+from oarlock import ops
+from oarlock.compiler.simplify import fold_constants
 from oarlock.core.dim import known_less
-from oarlock.core.dtype import float32
 from oarlock.core.mode import run
 from oarlock.core.op import Op
 from oarlock.core.tensor import Tensor
-from oarlock.ir.program import Block, Operation, Value
+from oarlock.ir.program import Operation, Value
 from oarlock.ir.rewriter import Rewriter, rewriting
 from oarlock.ir.structural import Constant
-from oarlock.ops.arithmetic import Add
+from oarlock.ops.arithmetic import Add, Multiply, MultiplyByNumber
 from oarlock.ops.batch_norms import BatchNormInference
 from oarlock.ops.convolution import Conv
-from oarlock.ops.epilogues import Finished, to_channels_first, to_channels_last
-from oarlock.ops.pointwise import Pointwise, Unary
 from oarlock.ops.products import Matmul
-from oarlock.ops.views import Reshape, Transpose
+from oarlock.ops.views import Reshape
 
 
 def _sole_source(
@@ -28,6 +27,13 @@ def _sole_source(
     return found if by.is_used_once(value) else None
 
 
+def _is_per_channel(value: Value, product: Value, op: Op) -> bool:
+    shape, own = product.spec.shape, value.spec.shape
+    axis = 1 if isinstance(op, Conv) else len(shape) - 1
+    along_axis = tuple([size if at == axis else 1 for at, size in enumerate(shape)])
+    return bool(own) and (1,) * (len(shape) - len(own)) + own == along_axis
+
+
 def add_as_bias(operation: Operation, rewriter: Rewriter) -> Sequence[Value] | None:
     if type(operation.op) is not Add:
         return None
@@ -35,11 +41,8 @@ def add_as_bias(operation: Operation, rewriter: Rewriter) -> Sequence[Value] | N
         source = _sole_source(product, (Matmul, Conv), rewriter)
         if source is None or len(source.operands) > 2 or bias.spec.dtype is not product.spec.dtype:
             continue
-        shape = product.spec.shape
-        axis = 1 if isinstance(source.op, Conv) else len(shape) - 1
-        along_axis = tuple([size if at == axis else 1 for at, size in enumerate(shape)])
-        if (1,) * (len(shape) - bias.spec.rank) + bias.spec.shape == along_axis and bias.spec.rank:
-            row = rewriter.emit(Reshape((shape[axis],)), bias)
+        if _is_per_channel(bias, product, source.op):
+            row = rewriter.emit(Reshape((bias.spec.size,)), bias)
             return [rewriter.emit(source.op, *source.operands, row)]
     return None
 
@@ -70,72 +73,37 @@ def fold_batch_norm(operation: Operation, rewriter: Rewriter) -> Sequence[Value]
     return [rewriter.traced(folded, *statistics, *source.operands)]
 
 
-def attach_activation(operation: Operation, rewriter: Rewriter) -> Sequence[Value] | None:
-    """Apply an activation to a product's tiles while they are still in the cache."""
-    op = operation.op
-    if not isinstance(op, Unary) or op.formula(loops.constant(0, float32)) is None:
+def fold_scale_or_shift(operation: Operation, rewriter: Rewriter) -> Sequence[Value] | None:
+    """Move a constant factor or term for each channel into a product's constant weights."""
+    scales = type(operation.op) in (Multiply, MultiplyByNumber)
+    if not scales and type(operation.op) is not Add:
         return None
-    (x,), (result,) = operation.operands, operation.results
-    source = _sole_source(x, (Matmul, Conv), rewriter)
-    if source is None or not x.spec.dtype.is_float or result.spec.dtype is not x.spec.dtype:
-        return None
-    assert isinstance(source.op, Matmul | Conv)
-    return [rewriter.emit(Finished(source.op, op, False), *source.operands)]
+    for product, constant in (operation.operands, operation.operands[::-1]):
+        source, dtype = _sole_source(product, (Matmul, Conv), rewriter), product.spec.dtype
+        if source is None or operation.results[0].spec.dense() is not product.spec.dense():
+            continue
+        is_fixed = all(rewriter.producer(v, Constant) for v in (*source.operands[1:], constant))
+        is_uniform = constant.spec.size == 1 or _is_per_channel(constant, product, source.op)
+        if is_fixed and is_uniform and dtype.is_float and dtype is dtype.widened:
+            fold = functools.partial(_scaled if scales else _shifted, source.op)
+            return [rewriter.traced(fold, constant, *source.operands)]
+    return None
 
 
-fold_into_products = rewriting(add_as_bias, fold_batch_norm)
-attach_epilogues = rewriting(attach_activation)
+def _scaled(op: Matmul | Conv, factor: Tensor, x: Tensor, weight: Tensor, *bias: Tensor) -> Any:
+    after = weight.spec.rank - 1 if isinstance(op, Conv) else int(op.transpose_y)
+    scaled = weight * _as_row(factor, after)
+    return run(op, x, scaled, *[each * _as_row(factor) for each in bias])
 
 
-def choose_layouts(block: Block) -> Block:
-    """Leave a convolution's result channels-last, as it is computed, if convolutions read it.
-
-    Elementwise ops on the way work in that layout too. All others see a transposed view.
-    """
-    uses = block.uses()
-    for_convolutions: set[Value] = set()
-    for operation in reversed(block.operations):
-        for result in operation.results:
-            users = uses[result]
-            if users and all(
-                _takes_channels_last(user, result, for_convolutions) for user in users
-            ):
-                for_convolutions.add(result)
-    if not for_convolutions:
-        return block
-    return rewriting(functools.partial(_in_channels_last, for_convolutions))(block)
+def _shifted(op: Matmul | Conv, term: Tensor, x: Tensor, weight: Tensor, *bias: Tensor) -> Any:
+    axis = 0 if isinstance(op, Conv) else -1 - op.transpose_y
+    earlier = bias[0] if bias else ops.full((weight.spec.shape[axis],), 0, x.spec.dtype)
+    return run(op, x, weight, earlier + _as_row(term))
 
 
-def _convolution_of(op: Op) -> Conv | None:
-    product = op.product if isinstance(op, Finished) else op
-    return product if isinstance(product, Conv) and product.groups == 1 else None
+def _as_row(x: Tensor, ones_after: int = 0) -> Tensor:
+    return x if x.spec.is_number else ops.reshape(x, (x.spec.size, *[1] * ones_after))
 
 
-def _takes_channels_last(user: Operation | None, value: Value, wanted: set[Value]) -> bool:
-    if user is None:
-        return False
-    if isinstance(user.op, Pointwise):
-        return user.results[0] in wanted and user.results[0].spec.rank == value.spec.rank
-    return _convolution_of(user.op) is not None and value not in user.operands[1:]
-
-
-def _in_channels_last(
-    wanted: set[Value], operation: Operation, rewriter: Rewriter
-) -> Sequence[Value] | None:
-    if wanted.isdisjoint(operation.results):
-        return None
-    op, rank = operation.op, operation.results[0].spec.rank
-    back, forth = Transpose(to_channels_first(rank)), Transpose(to_channels_last(rank))
-    if convolution := _convolution_of(op):
-        activation = op.activation if isinstance(op, Finished) else None
-        result = rewriter.emit(Finished(convolution, activation, True), *operation.operands)
-        return [rewriter.emit(back, result)]
-    sources = [rewriter.producer(operand, Transpose) for operand in operation.operands]
-    if not isinstance(op, Pointwise) or not any(s and s.op == back for s in sources):
-        return None
-
-    def moved(value: Value) -> Value:
-        padded = Reshape((1,) * (rank - value.spec.rank) + value.spec.shape)
-        return rewriter.emit(forth, rewriter.emit(padded, value)) if value.spec.rank else value
-
-    return [rewriter.emit(back, rewriter.emit(op, *map(moved, operation.operands)))]
+fold_into_products = rewriting(fold_constants, add_as_bias, fold_batch_norm, fold_scale_or_shift)

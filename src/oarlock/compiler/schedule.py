@@ -3,6 +3,7 @@
 The interpreter runs the block once in a mode whose plans only note each launch.
 """
 
+import functools
 import operator
 from collections.abc import Sequence
 from typing import Any, NamedTuple, cast
@@ -11,7 +12,9 @@ from oarlock import ops
 from oarlock.backends.api import Launch, Stages, backend
 from oarlock.backends.cpu.native_plans import allocating
 from oarlock.backends.cpu.replay import Place, Replay
+from oarlock.compiler.layouts import laid_out
 from oarlock.compiler.memory import lay_out
+from oarlock.compiler.slots import ConstantSlot, Derived, DerivedSlot, Slot
 from oarlock.core.dtype import uint8
 from oarlock.core.mode import Mode, Plan, run, using
 from oarlock.core.op import Op, View
@@ -24,77 +27,85 @@ from oarlock.ir.program import Block
 from oarlock.ir.structural import Sizes
 
 
-class _Slot:
-    """Memory that a run will have, or a view of it."""
-
-    def __init__(self, spec: Spec, parent: "_Slot | None" = None, view: View | None = None) -> None:
-        self.spec, self.parent, self.view = spec, parent, view
-        self.root: _Slot = parent.root if parent else self
-        self.offset = 0
-        if parent and view and spec.size:
-            step = cast(int, view.offset(parent.spec)) * parent.spec.dtype.itemsize
-            self.offset = parent.offset + step
-
-
 class _Step(NamedTuple):
     launch: Launch
-    slots: list[_Slot]
+    slots: list[Slot]
     op: Op
-    operands: list[_Slot]
+    operands: list[Slot]
 
 
 class _Recorder:
     def __init__(self) -> None:
         self.steps: list[_Step] = []
-        self.constants: dict[int, tuple[Tensor, _Slot]] = {}
+        self.constants: dict[int, Slot] = {}
+        self.images: set[Slot] = set()
+        """The memory that was laid out channels-last."""
         self.mode = Mode(records=False)
         self.mode.planner = self._plan
 
-    def slot_of(self, x: Tensor) -> _Slot:
-        if isinstance(x.buffer, _Slot):
+    def slot_of(self, x: Tensor) -> Slot:
+        if isinstance(x.buffer, Slot):
             return x.buffer
-        return self.constants.setdefault(id(x.buffer), (x, _Slot(x.spec)))[1]
+        return self.constants.setdefault(id(x.buffer), ConstantSlot(x.spec, id(x.buffer), x))
 
     def _plan(self, mode: Mode, op: Op, specs: tuple[Spec, ...]) -> Plan:
         results = op.results(*specs)
         if isinstance(op, View):
-            return lambda x: wrap(_Slot(results[0], self.slot_of(x), op), results[0])
-        launch = launch_for(backend(CPU), op, specs, results)
+            return lambda x: wrap(Slot(results[0], self.slot_of(x), op), results[0])
+
+        @functools.cache
+        def launch_into(layouts: tuple[Spec, ...]) -> Launch | None:
+            return launch_for(backend(CPU), op, specs, layouts)
 
         def plan(*operands: Tensor) -> Any:
-            if launch is None:
+            sources = [*map(self.slot_of, operands)]
+            layouts = laid_out(op, [s.spec for s in sources if s.root in self.images], results)
+            if (launch := launch_into(layouts)) is None:
                 parts = op.expand(*operands)
                 parts = parts if isinstance(parts, tuple) else (parts,)
                 made = [ops.copy(x, spec.dtype) for x, spec in zip(parts, results, strict=True)]
             else:
                 made = [
-                    operands[op.updates[at]] if at in op.updates else wrap(_Slot(spec), spec)
-                    for at, spec in enumerate(results)
+                    operands[op.updates[at]] if at in op.updates else wrap(Slot(spec), spec)
+                    for at, spec in enumerate(layouts)
                 ]
-                slots = [self.slot_of(x) for x in (*operands, *made)]
-                self._note(launch, slots, op, slots[: len(operands)])
+                goals = [*map(self.slot_of, made)]
+                self.images.update(() if layouts is results else goals)
+                self._note(launch, [*sources, *goals], op, sources)
             return tuple(made) if len(made) > 1 else made[0]
 
         return plan
 
-    def _note(self, launch: Launch, slots: list[_Slot], op: Op, operands: list[_Slot]) -> None:
+    def _note(self, launch: Launch, slots: list[Slot], op: Op, operands: list[Slot]) -> None:
         if not isinstance(launch, Stages):
             self.steps.append(_Step(launch, slots, op, operands))
             return
-        every = [*slots, *map(_Slot, reversed(launch.temporaries))]
-        for stage, positions in launch.stages:
-            self._note(stage, [every[position] for position in positions], op, operands)
+        every = [*slots, *map(Slot, reversed(launch.temporaries))]
+        for number, (stage, positions) in enumerate(launch.stages):
+            if number in launch.recipes and isinstance(every[positions[0]].root, ConstantSlot):
+                source, goal = (every[position] for position in positions)
+                every[positions[1]] = DerivedSlot(goal.spec, launch.recipes[number], stage, source)
+            else:
+                self._note(stage, [every[position] for position in positions], op, operands)
+
+    def in_order(self, x: Tensor) -> Slot:
+        """An output, which is row-major if it has memory of its own."""
+        slot = self.slot_of(x)
+        return self.slot_of(ops.copy(x)) if slot.root in self.images else slot
 
 
 class Schedule:
-    def __init__(self, block: Block, specs: Sequence[Spec], sizes: Sizes) -> None:
-        recorder, inputs = _Recorder(), [_Slot(spec) for spec in specs]
+    def __init__(self, block: Block, specs: Sequence[Spec], sizes: Sizes, derived: Derived) -> None:
+        recorder, inputs = _Recorder(), [Slot(spec) for spec in specs]
         with using(recorder.mode):
             given = interpret(block, [wrap(slot, slot.spec) for slot in inputs], dict(sizes))
-        outputs = [recorder.slot_of(x) for x in given]
+            outputs = [*map(recorder.in_order, given)]
         self._steps = recorder.steps
-        self._constants = [x for x, _ in recorder.constants.values()]
-        known = [*inputs, *[slot for _, slot in recorder.constants.values()]]
+        read = [slot for step in self._steps for slot in (*step.slots, *step.operands)]
+        roots = dict.fromkeys(slot.root for slot in (*read, *outputs))
+        constants = [root for root in roots if isinstance(root, ConstantSlot)]
+        self._constants = [slot.tensor(derived) for slot in constants]
+        known = dict.fromkeys([*inputs, *constants])
         fresh = [root for root in dict.fromkeys(slot.root for slot in outputs) if root not in known]
         self._positions = {slot: at for at, slot in enumerate([*known, *fresh])}
         self._outputs = [
@@ -129,7 +140,7 @@ class Schedule:
             outputs[position] = _viewed(self._outputs[position], outputs[position])
         return outputs
 
-    def _place(self, slot: _Slot) -> Place:
+    def _place(self, slot: Slot) -> Place:
         if slot.root in self._positions:
             return Place(self._positions[slot.root], slot.offset, slot.spec)
         return Place(len(self._positions), self._offsets[slot.root] + slot.offset, slot.spec)
@@ -145,18 +156,18 @@ class Schedule:
 _buffer_of = operator.attrgetter("buffer")
 
 
-def _as_root(output: _Slot, outputs: list[_Slot]) -> _Slot:
+def _as_root(output: Slot, outputs: list[Slot]) -> Slot:
     """A result that only reshapes its memory can have it allocated in that shape."""
     root, spec = output.root, output.spec
     is_whole = spec.is_dense and (spec.size, spec.dtype) == (root.spec.size, root.spec.dtype)
     if not is_whole or sum(other.root is root for other in outputs) > 1:
         return output
-    whole = _Slot(spec.dense())
+    whole = Slot(spec.dense())
     whole.root = root
     return whole
 
 
-def _viewed(slot: _Slot, root: Tensor) -> Tensor:
+def _viewed(slot: Slot, root: Tensor) -> Tensor:
     if slot.parent is None or slot.view is None:
         return root
     view: Tensor = run(slot.view, _viewed(slot.parent, root))

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from oarlock.compiler.schedule import Schedule
+from oarlock.compiler.slots import Derived
 from oarlock.core.dim import Symbolic
 from oarlock.core.spec import CPU
 from oarlock.core.tensor import Tensor, spec_of
@@ -28,6 +29,10 @@ class Segment(Structural):
     def schedules(self) -> dict[tuple[Any, ...], Schedule]:
         return {}
 
+    @functools.cached_property
+    def derived(self) -> Derived:
+        return Derived()
+
     def execute(self, run: Runner, sizes: Sizes, *operands: Tensor) -> Sequence[Tensor]:
         specs = [*map(spec_of, operands)]
         key = *specs, *map(sizes.get, self._symbols)
@@ -35,7 +40,7 @@ class Segment(Structural):
         if schedule is None:
             for oldest in list(self.schedules)[: 1 - _MOST_SCHEDULES]:
                 self.schedules.pop(oldest, None)
-            schedule = self.schedules[key] = Schedule(self.body, specs, sizes)
+            schedule = self.schedules[key] = Schedule(self.body, specs, sizes, self.derived)
         return schedule(operands)
 
 

@@ -115,6 +115,12 @@ def dense_strides(shape: Shape) -> Shape:
     return tuple(reversed(strides))
 
 
+def channels_last(spec: Spec) -> Spec:
+    """A [batch, channels, *spatial] shape, laid out with the channels innermost."""
+    batch, *spatial, channel = dense_strides((spec.shape[0], *spec.shape[2:], spec.shape[1]))
+    return spec.strided(spec.shape, (batch, channel, *spatial))
+
+
 def _require_possible(shape: Shape) -> None:
     known = [size for size in shape if isinstance(size, int)]
     if len(shape) > MAX_RANK:

@@ -19,6 +19,7 @@ from oarlock.loops.expr import (
 )
 from oarlock.loops.kernel import (
     Axes,
+    Inlined,
     Kernel,
     Operand,
     Position,
@@ -33,8 +34,8 @@ from oarlock.loops.kernel import (
 )
 
 __all__ = [
-    "Axes", "Axis", "Expr", "Index", "Kernel", "Operand", "Position", "Put", "Store", "all_of",
-    "as_index", "axes", "call", "checked", "constant", "given", "kernel_of", "kernels_of",
+    "Axes", "Axis", "Expr", "Index", "Inlined", "Kernel", "Operand", "Position", "Put", "Store",
+    "all_of", "as_index", "axes", "call", "checked", "constant", "given", "kernel_of", "kernels_of",
     "recurrence", "reduce", "reduce_max", "reduce_sum", "require", "scan", "size", "where",
     "within",
 ]  # fmt: skip

@@ -1,6 +1,7 @@
 """Kernels: the stores that an op's `loop` describes, with every address worked out."""
 
 import functools
+import math
 import operator
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias
@@ -47,6 +48,17 @@ class Operand:
         if guard is None:
             return self[at]
         return Expr("load", (self.address(at), guard), self.dtype, self.buffer)
+
+
+class Inlined(Operand):
+    """An operand that is an expression already, at the one position where it is read."""
+
+    def __init__(self, value: Expr, spec: Spec) -> None:
+        super().__init__(-1, spec)
+        self.value = value
+
+    def __getitem__(self, at: Position) -> Expr:
+        return self.value
 
 
 def within(position: Expr, extent: Dim) -> Expr:
@@ -148,7 +160,14 @@ def _stores(stage: Any, at: Axes, results: list[Operand]) -> Iterator[Store]:
         ordered = frozenset(loops) - direct if put.scatter else frozenset()
         value = put.value.cast(result.dtype)
         address = result.address(put.at)
+        if not result.spec.is_dense and not put.scatter:  # so that neighbours in memory can merge
+            loops = tuple(sorted(loops, key=functools.partial(_distance, address), reverse=True))
         yield Store(result.buffer, address, value, put.scatter == "add", put.guard, loops, ordered)
+
+
+def _distance(address: Index, axis: Axis) -> float:
+    step = address.terms.get(axis)
+    return abs(step) if isinstance(step, int) else math.inf
 
 
 def _axes_in(roots: list[Expr]) -> Axes:

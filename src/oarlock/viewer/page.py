@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from oarlock.compiler.fused import Fused
+from oarlock.core.op import Op
 from oarlock.core.tensor import Tensor
 from oarlock.formats.pir_ops import snake_name
 from oarlock.ir.listing import ListedBlock
@@ -88,12 +89,15 @@ def _section(drawing: Drawing) -> str:
 
 def _named(operation: Operation, name: str) -> str:
     op = operation.op
+    return _composed(op) if isinstance(op, Fused | Finished) else _plain(op, name)
+
+
+def _composed(op: Op) -> str:
     if isinstance(op, Fused):
-        return f"fused({', '.join(snake_name(type(step.op)) for step in op.steps)})"
-    parts = [op.product, op.activation] if isinstance(op, Finished) else []
-    return "+".join(snake_name(type(part)) for part in parts if part is not None) or _plain(
-        op, name
-    )
+        return f"fused({', '.join(_composed(step.op) for step in op.steps)})"
+    if isinstance(op, Finished):
+        return "+".join(_composed(part) for part in (op.product, op.epilogue) if part is not None)
+    return snake_name(type(op))
 
 
 def _plain(op: object, name: str) -> str:

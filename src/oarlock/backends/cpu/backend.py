@@ -11,6 +11,7 @@ from oarlock.backends.cpu.kernels import compile_kernel
 from oarlock.backends.cpu.native_plans import MAX_TENSORS, native_plan
 from oarlock.backends.cpu.templates.convolution import convolution
 from oarlock.backends.cpu.templates.copies import transposer
+from oarlock.backends.cpu.templates.finishing import finished
 from oarlock.backends.cpu.templates.matmul import matmul
 from oarlock.codegen.target import host_target
 from oarlock.core.dtype import COMPLEXES, FLOAT8S, float16
@@ -22,6 +23,8 @@ from oarlock.ops.convolution import Conv, ConvInputGrad, ConvWeightGrad
 from oarlock.ops.copies import Cast
 from oarlock.ops.epilogues import Finished
 from oarlock.ops.products import Matmul
+
+_TAKE_ANY_RESULT = (Finished, ConvInputGrad)
 
 
 class CpuBackend(Backend):
@@ -54,6 +57,9 @@ class CpuBackend(Backend):
         return native_plan(launch, arity, results, explain) if fits else None
 
     def override(self, op: Op, specs: Sequence[Spec], results: Sequence[Spec]) -> Launch | None:
+        # A schedule may ask for a result that is channels-last.
+        if not (results[0].is_dense or op.updates or isinstance(op, _TAKE_ANY_RESULT)):
+            return None
         match op:
             case Cast() if not specs[0].is_dense:
                 return transposer(specs[0], results[0])
@@ -63,8 +69,7 @@ class CpuBackend(Backend):
                 return matmul(op, specs, results[0])
             case Conv() | ConvInputGrad() | ConvWeightGrad():
                 return convolution(op, specs, results[0])
-            case Finished(product=Matmul() as product):
-                return matmul(product, specs, results[0], op.activation)
-            case Finished(product=Conv() as product):
-                return convolution(product, specs, op.product_layout(results[0]), op.activation)
+            case Finished() if op.fills_result(specs, results[0]):
+                template = matmul if isinstance(op.product, Matmul) else convolution
+                return finished(template, op, specs, results[0])
         return None

@@ -17,14 +17,15 @@ from oarlock import loops
 from oarlock.backends.api import Launch, Stages
 from oarlock.backends.cpu.buffers import new_stages
 from oarlock.backends.cpu.kernels import compile_kernel
+from oarlock.backends.cpu.templates import depthwise_last
 from oarlock.backends.cpu.templates.copies import copier
-from oarlock.backends.cpu.templates.gemm import Matrix, Walk, gemm, offsets_over
+from oarlock.backends.cpu.templates.finishing import PLAIN, Finishing
+from oarlock.backends.cpu.templates.gemm import Matrix, Walk, gemm, offsets_over, packed
 from oarlock.backends.cpu.templates.gemm_kernel import Layout
-from oarlock.backends.cpu.templates.staging import copied, staged
-from oarlock.core.spec import Spec, dense_strides
+from oarlock.backends.cpu.templates.staging import copied, same_layout, staged
+from oarlock.core.spec import Spec, channels_last
 from oarlock.core.tensor import Array
 from oarlock.ops.convolution import Conv, ConvInputGrad, ConvWeightGrad
-from oarlock.ops.pointwise import Unary
 from oarlock.ops.windows import Phase, Windows, phases_of
 
 _FEWEST_FILTERS = 4  # in a group; with fewer, as in a depthwise layer, the plain loop is faster
@@ -34,21 +35,23 @@ def convolution(
     op: Conv | ConvInputGrad | ConvWeightGrad,
     specs: Sequence[Spec],
     result: Spec,
-    activation: Unary | None = None,
+    finishing: Finishing = PLAIN,
 ) -> Launch | None:
+    if isinstance(op, Conv) and depthwise_last.suits(op, specs, result):
+        return depthwise_last.depthwise_last(op, specs, result, finishing)
     weight = result if isinstance(op, ConvWeightGrad) else specs[1]
     if op.groups > 1 and weight.shape[0] < _FEWEST_FILTERS * op.groups:
         return None
     templates: dict[type, Callable[..., Launch]] = {
-        Conv: functools.partial(_forward, activation),
+        Conv: functools.partial(_forward, finishing),
         ConvInputGrad: _input_grad,
         ConvWeightGrad: _weight_grad,
     }
     wanted = specs if isinstance(op, ConvWeightGrad) else [specs[0], *map(Spec.dense, specs[1:])]
-    return staged(templates[type(op)], op, specs, wanted, result)
+    return staged(templates[type(op)], op, specs, wanted, result, finishing)
 
 
-def _forward(activation: Unary | None, op: Conv, specs: Sequence[Any], result: Any) -> Launch:
+def _forward(finishing: Finishing, op: Conv, specs: Sequence[Any], result: Any) -> Launch:
     """[pixels, channels x taps] times [channels x taps, filters]."""
     x, weight, *bias = specs
     filters, depth = weight.shape[0] // op.groups, math.prod(weight.shape[1:])
@@ -56,20 +59,39 @@ def _forward(activation: Unary | None, op: Conv, specs: Sequence[Any], result: A
     source, padded = _padding(stages, x, [(each.before, each.after) for each in op.windows])
     pixels, taps, starts = _windows_of(padded, op.windows, result.shape[2:], op.groups)
     rows, total = _channels_last(result), offsets_over([op.groups], [filters])
+    a = Matrix(0, starts, Layout.WALKED, rows=pixels, depth=taps)
+    if _is_a_matrix(op, x):
+        a = Matrix(0, starts, Layout.ROWS, x.shape[1])
+    filter_rows, b = 1, Matrix(1, total * depth, Layout.COLUMNS, depth)
+    if finishing.has_fixed_weight:
+        # With the channels innermost, a window is read in runs.
+        channels, count = weight.shape[1], len(taps.offsets)
+        in_runs = np.add.outer(taps.offsets, np.arange(channels) * taps.stride).ravel()
+        shape, strides = (op.groups, count, channels, filters), (filters * depth, 1, count, depth)
+        filter_rows, firsts = packed(stages, 1, weight.strided(shape, strides))
+        a, b = a._replace(depth=a.depth and Walk(in_runs)), Matrix(1, firsts, Layout.PACKED)
     multiply = gemm(
         result.dtype,
         (result.size // result.shape[1], filters, depth),
-        Matrix(0, starts, Layout.WALKED, rows=pixels, depth=taps),
-        Matrix(1, total * depth, Layout.COLUMNS, depth),
-        Matrix(len(specs), total, rows=Walk.even(result.shape[1])),
+        a,
+        b,
+        Matrix(len(specs), total, stride=result.shape[1], rows=Walk.even(result.shape[1])),
         Matrix(2, total) if bias else None,
-        activation=activation,
+        finishing=finishing,
     )
-    product = len(specs) if rows is result else stages.temporary(rows)
-    stages.add(multiply, source, *range(1, len(specs)), product)
-    if rows is not result:
-        stages.add(copier(rows, result), product, len(specs))
+    goal, *extras = finishing.buffers(len(specs))
+    is_in_place = same_layout(rows, result)
+    product = goal if is_in_place else stages.temporary(rows)
+    stages.add(multiply, source, filter_rows, *range(2, len(specs)), product, *extras)
+    if not is_in_place:
+        stages.add(copier(rows, result), product, goal)
     return stages.simplest()
+
+
+def _is_a_matrix(op: Conv, x: Spec) -> bool:
+    """Whether the windows are single pixels that follow each other in memory."""
+    is_pointwise = all(w.size == w.stride == 1 and not w.before + w.after for w in op.windows)
+    return is_pointwise and same_layout(x, _channels_last(x))
 
 
 def _weight_grad(op: ConvWeightGrad, specs: Sequence[Any], result: Any) -> Launch:
@@ -186,8 +208,7 @@ def _phase_product(
 
 
 def _channels_last(spec: Spec) -> Any:
-    batch, *spatial, channel = dense_strides((spec.shape[0], *spec.shape[2:], spec.shape[1]))
-    return spec.strided(spec.shape, (batch, channel, *spatial))
+    return channels_last(spec)
 
 
 def _windows_of(

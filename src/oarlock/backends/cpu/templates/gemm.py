@@ -1,31 +1,31 @@
 """Plans a launch of the matrix-product kernel: its blocks, and its share among threads."""
 
 import functools
+import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from oarlock.backends.api import Launch
+from oarlock import loops
+from oarlock.backends.api import Launch, Stages
 from oarlock.backends.cpu.buffers import new_stages
 from oarlock.backends.cpu.kernels import compile_kernel
-from oarlock.backends.cpu.launcher import bind, is_shared, thread_count
+from oarlock.backends.cpu.launcher import is_shared, thread_count
+from oarlock.backends.cpu.templates.finishing import PLAIN, Finishing
 from oarlock.backends.cpu.templates.gemm_kernel import (
     PACKED_BYTES,
     SLAB_DEPTH,
-    TILE_ROWS,
     Layout,
     Sizes,
     gemm_kernel,
-    panel_columns,
 )
+from oarlock.backends.cpu.templates.tiles import TILE_ROWS, panel_columns
 from oarlock.codegen import jit
 from oarlock.codegen.target import host_target
 from oarlock.core.dtype import DType
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array
-from oarlock.loops import kernels_of
-from oarlock.ops.pointwise import Unary
 from oarlock.ops.reductions import Sum
 
 _ITEMS_PER_THREAD = 4
@@ -67,6 +67,22 @@ class Matrix(NamedTuple):
     depth: Walk | None = None
 
 
+def packed(stages: Stages, position: int, matrices: Spec) -> tuple[int, Array]:
+    """Where [matrices, *depth, columns] are in `Layout.PACKED`, and where each matrix starts."""
+    shape: Any = matrices.shape
+    *leading, columns = shape
+    width = panel_columns(matrices.dtype, host_target())
+    panels = -(-columns // width)
+    goal = matrices.dense((leading[0], panels, *leading[1:], width))
+    matrix, panel, *depth, within = at = loops.axes(goal.shape)
+    column = panel * width + within
+    source = loops.Operand(0, matrices)
+    value = source.guarded((matrix, *depth, column), loops.within(column, columns))
+    pack = compile_kernel(loops.kernel_of(value, at, [loops.Operand(1, goal)]))
+    starts = offsets_over(shape[:1], [panels * math.prod(leading[1:]) * width])
+    return stages.derived(pack, position, goal, (Layout.PACKED, matrices)), starts
+
+
 def gemm(
     dtype: DType,
     shape: tuple[int, int, int],
@@ -75,28 +91,31 @@ def gemm(
     c: Matrix,
     bias: Matrix | None = None,
     dense_size: int | None = None,
-    activation: Unary | None = None,
+    finishing: Finishing = PLAIN,
 ) -> Launch:
-    """C = activation(A B + bias), where `shape` is (rows, columns, depth). C comes last.
+    """C = A B + bias, where `shape` is (rows, columns, depth). C follows the other matrices.
 
     `dense_size` is C's size if the product fills all of it. A long depth with few results
     is then cut into stretches, whose partial products are summed.
     """
     stretches = 1
-    if dense_size is not None and activation is None:
+    if dense_size is not None and b.layout is not Layout.PACKED:
         stretches = min(
             shape[2] // _LEAST_STRETCH, _MOST_PARTIAL_ELEMENTS // dense_size, _MOST_STRETCHES
         )
     if dense_size is None or stretches < 2:
-        return _launch(dtype, shape, a, b, c, bias, shape[2], 0, activation)
+        return _launch(dtype, shape, a, b, c, bias, shape[2], 0, finishing)
     stretch = -(-shape[2] // (1 << stretches.bit_length() - 1))
     partials = Spec((-(-shape[2] // stretch), dense_size), dtype)
-    multiply = _launch(dtype, shape, a, b, c, bias, stretch, dense_size, None)
-    (total,) = kernels_of(Sum((0,), False), [partials], [partials.dense((dense_size,))])
+    multiply = _launch(dtype, shape, a, b, c, bias, stretch, dense_size, PLAIN)
+    (total,) = loops.kernels_of(Sum((0,), False), [partials], [partials.dense((dense_size,))])
     stages = new_stages()
     parts = stages.temporary(partials)
     stages.add(multiply, *range(c.argument), parts)
     stages.add(compile_kernel(total), parts, c.argument)
+    if finishing.kernel:
+        epilogue = finishing.afterwards(dense_size // c.stride, c.stride)
+        stages.add(epilogue, *finishing.buffers(c.argument))
     return stages
 
 
@@ -109,7 +128,7 @@ def _launch(
     bias: Matrix | None,
     stretch: int,
     stretch_stride: int,
-    activation: Unary | None,
+    finishing: Finishing,
 ) -> Launch:
     rows, columns, depth = shape
     width = panel_columns(dtype, host_target())
@@ -118,10 +137,14 @@ def _launch(
     work = entries * rows * (columns + width // 4) * (depth + 16) / _PRODUCTS_PER_WORK
     # Processors with narrower vectors also have smaller second-level caches.
     room = PACKED_BYTES * host_target().vector_bytes // 96
+    is_packed = b.layout is Layout.PACKED
+    if is_packed:  # the next slab is prefetched beside this one
+        room = room * 3 // 4
     widest = room // (slab * dtype.itemsize * width) * width
-    block_rows, block_columns = _blocks(rows, columns, entries * stretches, width, widest, work)
+    products = entries * stretches
+    block_rows, block_columns = _blocks(rows, columns, products, width, widest, work, is_packed)
     row_blocks, column_blocks = -(-rows // block_rows), -(-columns // block_columns)
-    operands = a, b, c, bias or b
+    operands = a, b, bias or b, c
     tables = [np.stack([matrix.starts for matrix in operands], axis=1).ravel()]
     tables += [
         np.concatenate([[len(walk.offsets), walk.stride], walk.offsets])
@@ -134,12 +157,12 @@ def _launch(
     in_place = block_rows <= 2 * TILE_ROWS or b.stride <= width
     sizes = Sizes(
         rows, columns, depth, block_rows, block_columns, stretch, slab, row_blocks, column_blocks,
-        stretches, a.stride, b.stride, c.stride, stretch_stride, bias is not None, in_place,
-        *places,
+        stretches, a.stride, b.stride, c.stride or 1, stretch_stride, bias is not None, in_place,
+        finishing.kernel, *places,
     )  # fmt: skip
-    return bind(
-        _compiled(dtype, a.layout, b.layout, activation),
-        [matrix.argument for matrix in operands],
+    return finishing.bind(
+        _compiled(dtype, a.layout, b.layout),
+        [*[matrix.argument for matrix in operands[:3]], *finishing.buffers(c.argument)],
         np.concatenate([sizes, *tables]),
         entries * stretches * row_blocks * column_blocks,
         work,
@@ -147,7 +170,7 @@ def _launch(
 
 
 def _blocks(
-    rows: int, columns: int, products: int, width: int, widest: int, work: float
+    rows: int, columns: int, products: int, width: int, widest: int, work: float, is_packed: bool
 ) -> tuple[int, int]:
     """The rows and columns of one item. They change no bit of the result."""
     threads = thread_count() if is_shared(work) else 1
@@ -160,7 +183,7 @@ def _blocks(
         if threads == 1 or balanced or items >= threads * _ITEMS_PER_THREAD:
             return block_rows, block_columns
         # Cutting rows packs B twice, while cutting columns only reads A twice.
-        if block_columns > width and 2 * block_columns >= block_rows:
+        if block_columns > width and (1 if is_packed else 2) * block_columns >= block_rows:
             column_cuts += 1
         elif block_rows > TILE_ROWS:
             row_cuts += 1
@@ -177,5 +200,5 @@ def _even_share(total: int, most: int, multiple: int) -> int:
 
 
 @functools.cache
-def _compiled(dtype: DType, a_layout: Layout, b_layout: Layout, activation: Unary | None) -> int:
-    return jit.load(gemm_kernel(dtype, a_layout, b_layout, host_target(), activation))
+def _compiled(dtype: DType, a_layout: Layout, b_layout: Layout) -> int:
+    return jit.load(gemm_kernel(dtype, a_layout, b_layout, host_target()))

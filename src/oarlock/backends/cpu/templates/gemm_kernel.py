@@ -3,10 +3,11 @@
     for each item (a batch entry, a stretch of the depth, a block of rows, a block of columns):
         for each slab of depth:
             pack the slab of B into panels, which stay in the second-level cache
+            (a fixed B is packed beforehand, and its next slab is prefetched instead)
             for each tile of 6 rows:
                 for each panel:
                     multiply in registers, and add to C
-            after the last slab, apply the activation to each band of rows
+            after the last slab, call the epilogue on each band of rows
 
 The rows of A and C, and A's depth, are `Walk`s, so convolution reads its windows in place.
 """
@@ -14,14 +15,13 @@ The rows of A and C, and A's depth, are `Walk`s, so convolution reads its window
 import enum
 from typing import Generic, NamedTuple, TypeVar
 
+from oarlock.backends.cpu.templates.finishing import Finisher
 from oarlock.backends.cpu.templates.shuffles import Rows, transpose_block
-from oarlock.codegen.evaluation import evaluate
+from oarlock.backends.cpu.templates.tiles import TILE_ROWS, Panel, multiply_tile, panel_columns
 from oarlock.codegen.lowered import KernelFunction, Pointer, Value, Variable
 from oarlock.codegen.target import Target
 from oarlock.core.dtype import DType, int64
-from oarlock.ops.pointwise import Unary
 
-TILE_ROWS = 6
 BAND_ROWS = 48
 SLAB_DEPTH = 384
 PACKED_BYTES = 768 << 10
@@ -35,6 +35,7 @@ class Layout(enum.Enum):
     ROWS = enum.auto()  # each row is contiguous
     COLUMNS = enum.auto()
     WALKED = enum.auto()  # A only: both of its axes are Walks
+    PACKED = enum.auto()  # B only: as [panel][depth][width], with zeros after the last column
 
 
 class Sizes(NamedTuple, Generic[_Size]):
@@ -56,25 +57,16 @@ class Sizes(NamedTuple, Generic[_Size]):
     c_stretch_stride: _Size
     has_bias: _Size
     b_in_place: _Size
-    batch_table: _Size  # the offsets of A, B, C and the bias, for each batch entry
+    epilogue: _Size
+    batch_table: _Size  # the offsets of A, B, the bias and C, for each batch entry
     a_rows_walk: _Size  # a Walk is its period, its stride, then an offset for each step
     a_depth_walk: _Size
     c_rows_walk: _Size
 
 
-def panel_columns(dtype: DType, target: Target) -> int:
-    """As wide as the registers allow, beside one row of B and one element of A."""
-    return (target.vector_registers - 2) // (TILE_ROWS + 1) * target.lanes(dtype)
-
-
-def gemm_kernel(
-    dtype: DType,
-    a_layout: Layout,
-    b_layout: Layout,
-    target: Target,
-    activation: Unary | None = None,
-) -> KernelFunction:
-    return _Gemm(dtype, a_layout, b_layout, target).function(activation)
+def gemm_kernel(dtype: DType, a_layout: Layout, b_layout: Layout, target: Target) -> KernelFunction:
+    """Its buffers are A, B, the bias, C, and then the epilogue's operands."""
+    return _Gemm(dtype, a_layout, b_layout, target).function()
 
 
 class _Slab(NamedTuple):
@@ -89,6 +81,8 @@ class _Slab(NamedTuple):
     initial: Pointer
     """The bias, which the first slab adds instead of C."""
     has_initial: Value
+    ahead: Value
+    """How far on in a packed B the next slab's panels lie."""
 
 
 class _Gemm:
@@ -104,15 +98,20 @@ class _Gemm:
         self.a_offsets = self.depth_offsets + SLAB_DEPTH
         self.c_offsets = self.a_offsets + BAND_ROWS
 
-    def function(self, activation: Unary | None) -> KernelFunction:
+    def function(self) -> KernelFunction:
         f, sizes = self.f, self.sizes
         self.zeros.store(f.constant(0, self.dtype, self.width))
+        finish = Finisher(f, sizes.epilogue, 3, sizes.c_stride)
         for item in f.range(f.first, f.last):
             column_block, rest = item % sizes.column_blocks, item // sizes.column_blocks
             row_block, rest = rest % sizes.row_blocks, rest // sizes.row_blocks
             stretch, entry = rest % sizes.stretches, rest // sizes.stretches
             starts = sizes.batch_table + entry * 4
-            a, b, c, bias = (f.buffer(at, self.dtype) + f.size(starts + at) for at in range(4))
+            a, b, bias, c = (f.buffer(at, self.dtype) + f.size(starts + at) for at in range(4))
+            c_top, c_left = (
+                f.size(starts + 3) // sizes.c_stride,
+                f.size(starts + 3) % sizes.c_stride,
+            )
 
             top, left = row_block * sizes.block_rows, column_block * sizes.block_columns
             front = stretch * sizes.stretch
@@ -124,7 +123,10 @@ class _Gemm:
 
             for start in f.range(front, back, sizes.slab):
                 depth = (back - start).minimum(sizes.slab)
-                if self.b_layout is Layout.COLUMNS:
+                is_last = (start + depth).equals(back)
+                if self.b_layout is Layout.PACKED:
+                    corner, unpacked = b + (left * sizes.depth + start * self.width), columns
+                elif self.b_layout is Layout.COLUMNS:
                     corner = b + (left * sizes.b_stride + start)
                     unpacked = self._pack_columns_of_b(corner, depth, columns)
                 else:
@@ -133,26 +135,19 @@ class _Gemm:
                 if self.a_layout is Layout.WALKED:
                     self._walk(sizes.a_depth_walk, start, depth, self.depth_offsets)
                 is_first = start.equals(front)
-                slab = _Slab(corner, depth, columns, unpacked, is_first, bias + left, adds_bias)
+                ahead = is_last.select(
+                    columns * sizes.depth - start * self.width, depth * self.width
+                )
+                slab = _Slab(
+                    corner, depth, columns, unpacked, is_first, bias + left, adds_bias, ahead
+                )
                 for band in f.range(top, bottom, BAND_ROWS):
                     rows = (bottom - band).minimum(BAND_ROWS)
-                    self._band(a, slab, c, start, band, rows)
-                    if activation is not None:
-                        with f.when((start + depth).equals(back)):
-                            self._activate(activation, c, band, rows, columns)
+                    self._band(a, slab, c, start, band, rows, band.equals(top))
+                    with f.when(is_last):
+                        row, column = c_top + band, c_left + left
+                        finish(row, row + rows, column, column + columns)
         return f
-
-    def _activate(
-        self, activation: Unary, c: Pointer, band: Value, rows: Value, columns: Value
-    ) -> None:
-        f, lanes, whole = self.f, self.lanes, columns & -self.lanes
-        for row in f.range(0, rows):
-            c_row = self._row_of_c(c, band, row)
-            for left in f.range(0, whole, lanes):
-                (c_row + left).store(evaluate(activation.formula, (c_row + left).load(lanes)))
-            with f.when(whole < columns):
-                mask, goal = f.first_lanes(columns - whole, lanes), c_row + whole
-                goal.store(evaluate(activation.formula, goal.load(lanes, mask)), mask)
 
     def _packed(self, depth: Value, k: Value, column: Value) -> Pointer:
         """A slab is packed as [panel][depth][width]."""
@@ -206,7 +201,14 @@ class _Gemm:
             step.value = wraps.select(0, step.value + 1)
 
     def _band(
-        self, a: Pointer, slab: _Slab, c: Pointer, start: Value, band: Value, rows: Value
+        self,
+        a: Pointer,
+        slab: _Slab,
+        c: Pointer,
+        start: Value,
+        band: Value,
+        rows: Value,
+        is_first: Value,
     ) -> None:
         f, sizes, lanes = self.f, self.sizes, self.lanes
         if self.a_layout is Layout.COLUMNS:
@@ -214,7 +216,11 @@ class _Gemm:
         elif self.a_layout is Layout.WALKED:
             self._walk(sizes.a_rows_walk, band, rows, self.a_offsets)
             self._walk(sizes.c_rows_walk, band, rows, self.c_offsets)
+        # The tiles of a block's first band share out the prefetching of the next slab.
+        tiles = (rows + (TILE_ROWS - 1)) // TILE_ROWS
+        pace = is_first.select((tiles + (self.width - 1)) // tiles, 0)
         for top in f.range(0, rows, TILE_ROWS):
+            ahead = slab.ahead + top // TILE_ROWS * pace * slab.depth
             # Rows past the end repeat the last one, and are not stored.
             tile = [(top + row).minimum(rows - 1) for row in range(TILE_ROWS)]
             a_rows = [self._row_of_a(a, start, band, row) for row in tile]
@@ -224,7 +230,7 @@ class _Gemm:
                 for vectors in range(1, self.width // lanes + 1):
                     with f.when(needed.equals(vectors)):
                         self._prefetch(c_rows, left, vectors)
-                        totals = self._multiply(a_rows, slab, left, vectors)
+                        totals = self._multiply(a_rows, slab, left, vectors, ahead, pace)
                         self._add_to_c(totals, slab, c_rows, rows - top, left)
 
     def _row_of_a(self, a: Pointer, start: Value, band: Value, row: Value) -> Pointer:
@@ -250,40 +256,51 @@ class _Gemm:
                 (c_row + (left + line)).prefetch()
 
     def _multiply(
-        self, a_rows: list[Pointer], slab: _Slab, left: Value, vectors: int
-    ) -> list[list[Variable]]:
-        f, lanes = self.f, self.lanes
+        self,
+        a_rows: list[Pointer],
+        slab: _Slab,
+        left: Value,
+        vectors: int,
+        ahead: Value,
+        pace: Value,
+    ) -> list[list[Value]]:
+        if self.b_layout is Layout.PACKED:
+            first = slab.b + left * self.sizes.depth
+            panel, coming = Panel(first, self.width, slab.depth, vectors, self.lanes), first + ahead
+            return multiply_tile(a_rows, panel, self._along_row_of_a, lambda k: coming + k * pace)
         in_place = left < slab.unpacked
-        panel = (slab.b + left).where(in_place, self.packed_b + left * slab.depth)
+        first = (slab.b + left).where(in_place, self.packed_b + left * slab.depth)
         stride = in_place.select(self.sizes.b_stride, self.width)
-        zeros = f.constant(0, self.dtype, lanes)
-        totals = [[Variable(zeros) for _ in range(vectors)] for _ in a_rows]
-        for k in f.range(0, slab.depth):
-            b_row = [(panel + k * stride + vector * lanes).load(lanes) for vector in range(vectors)]
-            step = self._along_row_of_a(k)
-            for a_row, row_totals in zip(a_rows, totals, strict=True):
-                element = (a_row + step).load().splat(lanes)
-                for b_vector, total in zip(b_row, row_totals, strict=True):
-                    total.value = element.multiply_add(b_vector, total.value)
-        return totals
+        panel = Panel(first, stride, slab.depth, vectors, self.lanes)
+        return multiply_tile(a_rows, panel, self._along_row_of_a)
 
     def _add_to_c(
         self,
-        totals: list[list[Variable]],
+        totals: list[list[Value]],
         slab: _Slab,
         c_rows: list[Pointer],
         rows: Value,
         left: Value,
     ) -> None:
-        f, lanes = self.f, self.lanes
-        last = len(totals[0]) - 1
-        ragged = f.first_lanes(slab.columns - left - last * lanes, lanes)
+        f, lanes, vectors = self.f, self.lanes, len(totals[0])
         initial = (slab.initial + left).where(slab.has_initial, self.zeros)
-        for row, (c_row, row_totals) in enumerate(zip(c_rows, totals, strict=True)):
-            with f.when(rows > row):
-                goal = c_row + left
-                earlier = initial.where(slab.is_first, goal)
-                for vector, total in enumerate(row_totals):
-                    mask = ragged if vector == last else None
-                    value = total.value + (earlier + vector * lanes).load(lanes, mask)
-                    (goal + vector * lanes).store(value, mask)
+
+        def add_row(row: int, last_mask: Value | None) -> None:
+            goal = c_rows[row] + left
+            earlier = initial.where(slab.is_first, goal)
+            for vector, total in enumerate(totals[row]):
+                mask = last_mask if vector == vectors - 1 else None
+                value = total + (earlier + vector * lanes).load(lanes, mask)
+                (goal + vector * lanes).store(value, mask)
+
+        # On some processors a masked store costs as much as twenty multiplications.
+        in_last_vector = slab.columns - left - (vectors - 1) * lanes
+        is_whole = (rows >= TILE_ROWS) & (in_last_vector >= lanes)
+        with f.when(is_whole):
+            for row in range(TILE_ROWS):
+                add_row(row, None)
+        with f.when(~is_whole):
+            ragged = f.first_lanes(in_last_vector, lanes)
+            for row in range(TILE_ROWS):
+                with f.when(rows > row):
+                    add_row(row, ragged)

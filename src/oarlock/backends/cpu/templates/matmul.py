@@ -6,26 +6,27 @@ from collections.abc import Sequence
 from typing import Any
 
 from oarlock.backends.api import Launch
-from oarlock.backends.cpu.templates.gemm import Matrix, gemm, offsets_over
+from oarlock.backends.cpu.buffers import new_stages
+from oarlock.backends.cpu.templates.finishing import PLAIN, Finishing
+from oarlock.backends.cpu.templates.gemm import Matrix, gemm, offsets_over, packed
 from oarlock.backends.cpu.templates.gemm_kernel import Layout
 from oarlock.backends.cpu.templates.staging import staged
 from oarlock.core.spec import Spec
-from oarlock.ops.pointwise import Unary
 from oarlock.ops.products import Matmul, oriented
 from oarlock.ops.views import BroadcastTo, reshaped_strides
 
 
 def matmul(
-    op: Matmul, specs: Sequence[Spec], result: Spec, activation: Unary | None = None
+    op: Matmul, specs: Sequence[Spec], result: Spec, finishing: Finishing = PLAIN
 ) -> Launch | None:
     if not result.dtype.is_float:
         return None
     wanted = [spec if 1 in spec.strides[-2:] else spec.dense() for spec in specs[:2]]
     wanted += [bias.dense(result.shape[-1:]) for bias in specs[2:]]
-    return staged(functools.partial(_matmul, activation), op, specs, wanted, result)
+    return staged(functools.partial(_matmul, finishing), op, specs, wanted, result, finishing)
 
 
-def _matmul(activation: Unary | None, op: Matmul, specs: Sequence[Spec], result: Spec) -> Launch:
+def _matmul(finishing: Finishing, op: Matmul, specs: Sequence[Spec], result: Spec) -> Launch:
     x, y, *bias = specs
     shape: Any = result.shape
     *batch, rows, columns = shape
@@ -38,16 +39,22 @@ def _matmul(activation: Unary | None, op: Matmul, specs: Sequence[Spec], result:
             x, rows, batch = x.strided(tall, strides), tall[0], []
     entries = math.prod(batch)
     c = Matrix(len(specs), offsets_over([entries], [rows * columns]), stride=columns)
-    return gemm(
+    stages, weight, b = new_stages(), 1, _matrix(1, y, batch, op.transpose_y)
+    if finishing.has_fixed_weight and y.rank == 2:
+        matrices = y.strided((1, depth, columns), (0, *oriented(y.strides, op.transpose_y)))
+        weight, b = packed(stages, 1, matrices)[0], Matrix(1, [0] * entries, Layout.PACKED)
+    multiply = gemm(
         result.dtype,
         (rows, columns, depth),
         _matrix(0, x, batch, op.transpose_x),
-        _matrix(1, y, batch, op.transpose_y),
+        b,
         c,
         Matrix(2, [0] * entries) if bias else None,
         entries * rows * columns,
-        activation,
+        finishing,
     )
+    stages.add(multiply, 0, weight, *range(2, len(specs)), *finishing.buffers(len(specs)))
+    return stages.simplest()
 
 
 def _matrix(argument: int, spec: Spec, batch: Sequence[int], transposed: bool) -> Matrix:

@@ -6,17 +6,26 @@ from typing import Any
 from oarlock.backends.api import Launch, Stages
 from oarlock.backends.cpu.buffers import new_stages
 from oarlock.backends.cpu.templates.copies import copier
+from oarlock.backends.cpu.templates.finishing import PLAIN, Finishing
 from oarlock.core.spec import Spec
 from oarlock.ops.views import BroadcastTo
 
 
+def same_layout(one: Spec, other: Spec) -> bool:
+    """Whether two Specs put each element in the same place. Axes of size 1 may have any stride."""
+    return (one.shape, one.dtype) == (other.shape, other.dtype) and all(
+        size == 1 or a == b
+        for size, a, b in zip(one.shape, one.strides, other.strides, strict=True)
+    )
+
+
 def copied(stages: Stages, position: int, source: Spec, goal: Spec) -> int:
     """Where a buffer's values are in the layout `goal`, a permutation of dense."""
-    if (source.shape, source.strides, source.dtype) == (goal.shape, goal.strides, goal.dtype):
+    if same_layout(source, goal):
         return position
-    copy = stages.temporary(goal)
-    stages.add(copier(BroadcastTo(goal.shape).infer(source), goal), position, copy)
-    return copy
+    return stages.derived(
+        copier(BroadcastTo(goal.shape).infer(source), goal), position, goal, source
+    )
 
 
 def staged(
@@ -25,6 +34,7 @@ def staged(
     specs: Sequence[Spec],
     wanted: Sequence[Spec],
     result: Spec,
+    finishing: Finishing = PLAIN,
 ) -> Launch:
     """Run `template` on operands of the `wanted` layouts, and with narrow floats widened."""
     stages, dtype = new_stages(), result.dtype.widened
@@ -33,7 +43,7 @@ def staged(
         copied(stages, at, *pair) for at, pair in enumerate(zip(specs, usable, strict=True))
     ]
     if dtype is result.dtype:
-        stages.add(template(op, usable, result), *operands, len(specs))
+        stages.add(template(op, usable, result), *operands, *finishing.buffers(len(specs)))
     else:
         wide = Spec(result.shape, dtype, strides=result.strides)
         product = stages.temporary(wide)
