@@ -231,3 +231,22 @@ def test_to_static_reshapes_its_argument_in_place(needs_grad):
     if needs_grad:
         x.sum().backward()
         assert source.grad.tolist() == [[2, 2, 2]] * 2
+
+
+def test_class_center_sample_gives_as_many_classes_as_each_run_needs():
+    sample = paddle.jit.to_static(lambda x: F.class_center_sample(x, 20, 6), full_graph=True)
+
+    for labels, count in ([3] * 8, 6), ([*range(19, 11, -1)], 8):
+        positions, classes = sample(paddle.to_tensor(labels))
+
+        assert classes[positions].tolist() == labels
+        assert len(set(classes.tolist())) == len(classes) == count
+
+
+def test_increment_of_an_argument_keeps_a_leaf_and_the_gradient_of_any_other():
+    increment = paddle.jit.to_static(lambda x: paddle.increment(x, 2.0) * 3, full_graph=True)
+    x = paddle.to_tensor([1.0], stop_gradient=False)
+
+    (increment(x) + increment(doubled := x * 2)).backward()
+
+    assert (x.tolist(), x.is_leaf, doubled.tolist(), x.grad.tolist()) == ([3], True, [8], [9])

@@ -176,7 +176,7 @@ def test_bad_runs_are_explained(run):
             "Layer.to",
             lambda: paddle.nn.Linear(2, 2).to(dtype="float64").bias * 2,
         ),
-        (NotImplementedError, "static mode", lambda: paddle.Model(paddle.nn.ReLU())),
+        (TypeError, "must be InputSpecs", lambda: paddle.Model(paddle.nn.ReLU())),
         (ValueError, "must be new in its program", lambda: static.data("x", [3])),
         (ValueError, "cannot be negative", lambda: static.data("z", [-2])),
         (TypeError, "`name` must be text", lambda: static.data(1, [2])),

@@ -5,18 +5,21 @@ import inspect
 import os
 import warnings
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from oarlock import ops
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Array, Tensor
-from oarlock.paddle._execution import building
+from oarlock.paddle._execution import building, dynamically
 from oarlock.paddle.amp import GradScaler, auto_cast, decorate
 from oarlock.paddle.autograd.modes import no_grad
 from oarlock.paddle.framework import checks, saving
 from oarlock.paddle.metric import Metric
 from oarlock.paddle.nn.layer.layers import Layer
 from oarlock.paddle.tensor.conversion import to_tensor
+
+if TYPE_CHECKING:
+    from oarlock.paddle.hapi.programs import Programs
 
 _CUSTOM_LISTS = ("custom_white_list", "custom_black_list")
 _SCALER_SETTINGS = tuple(inspect.signature(GradScaler).parameters)[1:]
@@ -35,19 +38,27 @@ def _arrays(tensors: Any) -> list[Array]:
     return [each.numpy() if isinstance(each, Tensor) else each for each in listed(tensors)]
 
 
+def _loaded(path: str) -> Any:
+    with dynamically():
+        return saving.load(path)
+
+
 class Batches:
     """A network with its optimizer, loss and metrics."""
 
     def __init__(self, network: Layer, inputs: Any = None, labels: Any = None) -> None:
         if not isinstance(network, Layer):
             raise TypeError(blame(f"`network` must be a Layer, but got {type(network).__name__}"))
-        if building() is not None:
-            raise checks.unsupported("a Model in static mode (try `paddle.jit.to_static(network)`)")
         self.network, self.mode, self.stop_training = network, "train", False
         self._inputs, self._labels = (
             list(each.values()) if isinstance(each, dict) else listed(each)
             for each in (inputs, labels)
         )
+        self._programs: Programs | None = None
+        if building() is not None:
+            from oarlock.paddle.hapi import programs
+
+            self._programs = programs.Programs(self._step, self._inputs, self._labels)
         self.prepare()
 
     def prepare(
@@ -72,6 +83,10 @@ class Batches:
         self._casting: dict[str, Any] = {name: settings.pop(name, None) for name in _CUSTOM_LISTS}
         for name in settings:
             checks.one_of(name, "amp_configs", ["level", *_CUSTOM_LISTS, *_SCALER_SETTINGS])
+        if self._programs is not None:
+            if level != "O0":
+                raise checks.unsupported("`amp_configs` in static mode")
+            self._programs.restart()
         self._optimizer, self._loss, self._metrics = optimizer, loss, listed(metrics)
         self._level, self._scaler = level, GradScaler(level != "O0", **settings)
         if level == "O2":
@@ -81,21 +96,42 @@ class Batches:
         """The network's parameters."""
         return self.network.parameters(*args, **kwargs)
 
-    def _forward(self, mode: str, inputs: Any) -> list[Any]:
-        self.mode = mode
+    def _forward(self, mode: str, inputs: list[Tensor]) -> list[Any]:
         self.network.train() if mode == "train" else self.network.eval()
         # At "O2" the weights themselves are narrow, so evaluation has to cast too.
         casts = self._level == "O2" or (self._level == "O1" and mode == "train")
         with auto_cast(**self._casting, level=self._level) if casts else contextlib.nullcontext():
-            outputs = listed(self.network(*_tensors(inputs)))
+            outputs = listed(self.network(*inputs))
         return [
             ops.cast(each, each.spec.dtype.widened) if casts and isinstance(each, Tensor) else each
             for each in outputs
         ]
 
-    def _results(self, losses: list[Tensor], given: list[Tensor]) -> Any:
-        measures = [each.update(*_arrays(each.compute(*given))) for each in self._metrics]
-        return (_arrays(losses), measures) if losses and measures else _arrays(losses) or measures
+    def _step(self, mode: str, inputs: list[Tensor], labels: list[Tensor]) -> list[list[Any]]:
+        """The outputs for "test". Otherwise the losses, and then what each metric computes."""
+        given = [*self._forward(mode, inputs), *labels]
+        if mode == "test":
+            return [given]
+        losses = [] if self._loss is None else listed(self._loss(*given))
+        if mode == "train":
+            total = sum(losses[1:], losses[0])
+            if self._programs is None:
+                self._scaler.scale(total).backward()
+            else:
+                self._optimizer.minimize(total)
+        return [losses, *[listed(each.compute(*given)) for each in self._metrics]]
+
+    def _run(self, mode: str, inputs: Any, labels: Any = None) -> list[list[Array]]:
+        self.mode = mode
+        if self._programs is not None:
+            return self._programs.run(mode, listed(inputs), listed(labels))
+        with contextlib.nullcontext() if mode == "train" else no_grad():
+            return [*map(_arrays, self._step(mode, _tensors(inputs), _tensors(labels)))]
+
+    def _results(self, losses: list[Array], *computed: list[Array]) -> Any:
+        pairs = zip(self._metrics, computed, strict=True)
+        measures = [metric.update(*arrays) for metric, arrays in pairs]
+        return (losses, measures) if losses and measures else losses or measures
 
     def train_batch(self, inputs: Any, labels: Any = None, update: bool = True) -> Any:
         """Learn from one batch, or without `update` only add to the gradients.
@@ -104,13 +140,12 @@ class Batches:
         """
         if self._optimizer is None or self._loss is None:
             raise AssertionError(blame("training needs an optimizer and a loss; call `prepare`"))
-        given = [*self._forward("train", inputs), *_tensors(labels)]
-        losses = listed(self._loss(*given))
-        total = self._scaler.scale(sum(losses[1:], losses[0]))
-        total.backward()
-        if update:
+        if self._programs is not None and not update:
+            raise AssertionError(blame("in static mode, every batch must update the network"))
+        results = self._run("train", inputs, labels)
+        if update and self._programs is None:
             self._update()
-        return self._results(losses, given)
+        return self._results(*results)
 
     def _update(self) -> None:
         self._scaler.step(self._optimizer)
@@ -119,14 +154,11 @@ class Batches:
 
     def eval_batch(self, inputs: Any, labels: Any = None) -> Any:
         """The losses and metrics of one batch, as `train_batch` gives them."""
-        with no_grad():
-            given = [*self._forward("eval", inputs), *_tensors(labels)]
-            return self._results([] if self._loss is None else listed(self._loss(*given)), given)
+        return self._results(*self._run("eval", inputs, labels))
 
     def predict_batch(self, inputs: Any) -> list[Array]:
         """The network's outputs for one batch."""
-        with no_grad():
-            return _arrays(self._forward("test", inputs))
+        return self._run("test", inputs)[0]
 
     def save(self, path: str | os.PathLike[str], training: bool = True) -> None:
         """Write `path` plus .pdparams, and where there is such state .pdopt and .pdscaler."""
@@ -152,7 +184,7 @@ class Batches:
             raise AssertionError(
                 blame(f"`path` must name a checkpoint, but {stem}.pdparams is not")
             )
-        saved, matches = saving.load(f"{stem}.pdparams"), []
+        saved, matches = _loaded(f"{stem}.pdparams"), []
         for key, tensor in self.network.state_dict(use_hook=False).items():
             if key in saved and saved[key].shape == tensor.shape:
                 matches.append((tensor, saved[key]))
@@ -165,8 +197,12 @@ class Batches:
             reset_optimizer = True
         with no_grad():
             for tensor, values in matches:
-                ops.write(tensor, values)
+                ops.write(tensor, values) if self._programs is None else tensor.set_value(values)
         if self._optimizer and not reset_optimizer and os.path.isfile(f"{stem}.pdopt"):
-            self._optimizer.set_state_dict(saving.load(f"{stem}.pdopt"))
+            state = _loaded(f"{stem}.pdopt")
+            if self._programs is None:
+                self._optimizer.set_state_dict(state)
+            else:
+                self._programs.resume(self._optimizer, state)
         if os.path.isfile(f"{stem}.pdscaler"):
-            self._scaler.load_state_dict(saving.load(f"{stem}.pdscaler"))
+            self._scaler.load_state_dict(_loaded(f"{stem}.pdscaler"))

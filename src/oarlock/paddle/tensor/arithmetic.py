@@ -7,11 +7,12 @@ from oarlock import ops
 from oarlock.core.dim import known_less
 from oarlock.core.dtype import float64
 from oarlock.core.errors import blame
+from oarlock.core.mode import mode, using
 from oarlock.core.tensor import Number, Tensor
 from oarlock.ops.rules import require_shape
 from oarlock.paddle import _args as args
 from oarlock.paddle._args import REQUIRED
-from oarlock.paddle._public import INPUT_OTHER, public, respelled, stored
+from oarlock.paddle._public import INPUT_OTHER, public, respelled
 
 __all__ = [
     "add", "add_n", "div", "div_", "divide", "divide_", "floor_divide", "floor_divide_",
@@ -76,7 +77,8 @@ def increment(x: Tensor, value: float = 1.0, name: str | None = None) -> Tensor:
     spec, step = args.tensor(x, "x").spec, args.real(value, "value")
     if known_less(1, spec.size):
         raise ValueError(blame(f"`x` must have one element, but got {spec}"))
-    return stored(x, ops.cast(x + (step if spec.dtype.is_inexact else int(step)), spec.dtype))
+    with using(mode().recording(False)):  # the gradient is what it was, and a leaf stays a leaf
+        return ops.write(x, x + (step if spec.dtype.is_inexact else int(step)))
 
 
 @public(method=True, twin=True, out=True, aliases=INPUT_OTHER, synonyms=("sub",))

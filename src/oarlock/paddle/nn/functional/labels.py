@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 
 from oarlock import ops
-from oarlock.core.dim import Dim
+from oarlock.core.dim import Dim, symbol
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor, detached, from_array
+from oarlock.core.tracing import tracer
 from oarlock.ops.gathers import require_in_range
 from oarlock.ops.rules import require_indices
 from oarlock.paddle import _args as args
@@ -60,9 +61,19 @@ def class_center_sample(
     if checks.at_least(num_samples, "num_samples", 1) > classes:
         raise ValueError(blame(f"`num_samples` must be at most {classes}, but got {num_samples}"))
     require_indices(checks.ranked(label, "label", 1).spec, "label")
+    if (trace := tracer()) is None:
+        return _sampled(label, classes, num_samples)
+    results = [label.spec.dense(), label.spec.dense((symbol(),))]
+    positions, sampled = trace.call(
+        "class_center_sample", _sampled, (label, classes, num_samples), results
+    )
+    return positions, sampled
+
+
+def _sampled(label: Tensor, classes: int, count: int) -> tuple[Tensor, Tensor]:
     present, positions = np.unique(args.values_of(label), return_inverse=True)
     require_in_range(present, classes, False)
-    ranks = generator().choice(classes - len(present), max(num_samples - len(present), 0), False)
+    ranks = generator().choice(classes - len(present), max(count - len(present), 0), False)
     others = ranks + np.searchsorted(present - np.arange(len(present)), ranks, "right")
     sampled = np.concatenate([present, others])
     return from_array(positions.astype(present.dtype)), from_array(sampled.astype(present.dtype))
