@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from threading import RLock
 
 _CGROUP_CPU_LIMIT = "/sys/fs/cgroup/cpu.max"
+_CACHES = "/sys/devices/system/cpu/cpu0/cache"
 
 
 def is_posix() -> bool:
@@ -66,6 +67,21 @@ def usable_cores() -> int:
         quota, period = limit.read().split()  # "max" means no quota, and fails int()
         cores = min(cores, math.ceil(int(quota) / int(period)))
     return max(cores, 1)
+
+
+def data_cache_bytes() -> dict[int, int]:
+    """The size of each level of the first core's data cache, as far as the system tells."""
+    sizes: dict[int, int] = {}
+
+    def read(index: str, name: str) -> str:
+        with open(os.path.join(_CACHES, index, name)) as file:
+            return file.read().strip()
+
+    with contextlib.suppress(OSError, ValueError):
+        for index in os.listdir(_CACHES):
+            if index.startswith("index") and read(index, "type") != "Instruction":
+                sizes[int(read(index, "level"))] = int(read(index, "size").removesuffix("K")) << 10
+    return sizes
 
 
 def mapped_memory(size: int) -> "mmap":

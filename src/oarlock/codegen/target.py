@@ -4,6 +4,7 @@ import functools
 import os
 from typing import NamedTuple
 
+from oarlock import system
 from oarlock.core.dtype import DType
 
 
@@ -62,3 +63,17 @@ def host_target() -> Target:
     if unit not in available:
         raise ValueError(f"OARLOCK_VECTOR_UNIT must be one of {available}, but got {unit!r}")
     return Target(host.triple, *_X86_LEVELS[unit])
+
+
+class Caches(NamedTuple):
+    """The bytes of a core's own data caches."""
+
+    first: int
+    second: int
+
+
+@functools.cache
+def host_caches() -> Caches:
+    """Common sizes stand in where the system is silent, or claims less than any processor has."""
+    sizes = system.data_cache_bytes()
+    return Caches(max(sizes.get(1, 0), 32 << 10), max(sizes.get(2) or 512 << 10, 256 << 10))
