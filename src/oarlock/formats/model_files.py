@@ -3,12 +3,13 @@
 import contextlib
 import io
 import os
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import BinaryIO, NamedTuple, Protocol
 
 from oarlock.core.tensor import Array
-from oarlock.formats import pir_json
+from oarlock.formats import legacy, pir_json
 from oarlock.formats.exported import MAX_PROGRAM_BYTES, Model
 from oarlock.formats.pickles import FormatError
 from oarlock.formats.recognition import Kind, kind_of
@@ -17,6 +18,8 @@ from oarlock.formats.records import read_record
 PROGRAM_SUFFIXES = ".json", ".pdmodel"
 PARAMETER_SUFFIX = ".pdiparams"
 _OLD_PROGRAM, _OLD_PARAMETERS = "__model__", ("__params__", "params")
+# Block 0 of a protobuf program. Its tag and size can look like a blank line and a brace.
+_FIRST_BLOCK = re.compile(rb"\n[\x80-\xff]{0,9}[\x00-\x7f]\x08\x00")
 
 
 class ModelError(ValueError):
@@ -78,7 +81,7 @@ def read_model(files: Files) -> Model:
     names, arrays = program.parameter_names, []
     if os.path.isdir(files.parameters):
         with _naming(files.program, "model"):
-            paths = [_inside(files.parameters, name) for name in names]
+            paths = [_inside(files, name) for name in names]
         for path in paths:
             with _naming(path, "parameter file"), _opened(path) as file:
                 arrays += _read_records(file, 1)
@@ -106,10 +109,12 @@ def model_from_memory(program: Program, parameters: bytes) -> Model:
 def _read_program(data: bytes) -> Program:
     if len(data) > MAX_PROGRAM_BYTES:
         raise FormatError(f"it has over {MAX_PROGRAM_BYTES} bytes")
+    if _FIRST_BLOCK.match(data):
+        return legacy.read_program(data)
     if data[:256].removeprefix(b"\xef\xbb\xbf").lstrip().startswith(b"{"):
         return pir_json.Program(data)
     kind_of(io.BytesIO(data))  # names foreign files
-    raise FormatError("it is no JSON program")
+    raise FormatError("it is neither a JSON nor a protobuf program")
 
 
 def _read_records(file: BinaryIO, count: int) -> list[Array]:
@@ -125,11 +130,17 @@ def _read_records(file: BinaryIO, count: int) -> list[Array]:
     return arrays
 
 
-def _inside(folder: Path, name: str) -> Path:
+def _inside(files: Files, name: str) -> Path:
     parts = name.replace("\\", "/").split("/")
     if "\0" in name or ":" in parts[0] or not {"", ".", ".."}.isdisjoint(parts):
         raise FormatError(f"the name of its parameter {name!r:.200} leaves the model's folder")
-    return folder.joinpath(*parts)
+    path = files.parameters.joinpath(*parts)
+    target = Path(os.path.realpath(path))
+    # A download cache links all of a model's files to one folder of its own.
+    is_cached = target.parent == Path(os.path.realpath(files.program)).parent
+    if not is_cached and not target.is_relative_to(os.path.realpath(files.parameters)):
+        raise FormatError(f"a link takes its parameter {name!r:.200} out of the model's folder")
+    return path
 
 
 def _opened(path: Path) -> BinaryIO:
