@@ -60,18 +60,23 @@ def with_sign_of(magnitude: Value, x: Value) -> Value:
     return x.apply("copysign", magnitude, x)
 
 
-def _exp_parts(x: Value, terms: int = 0) -> tuple[Value, Value, Value]:
-    """(p, a, b) with exp(x) = (1 + p) a b. Two powers of 2 reach subnormals and infinity."""
+def _exp_reduced(x: Value, bias: int, terms: int) -> tuple[Value, Value]:
+    """(p, an integer that ends in the bits of n + bias) with exp(x) = (1 + p) 2**n."""
     form = _FORMATS[x.dtype]
     # Adding 1.5 * 2**fraction_bits rounds to an integer, and leaves it in the lowest bits.
-    shift = 1.5 * 2**form.fraction_bits + 2 * form.bias
+    shift = 1.5 * 2**form.fraction_bits + bias
     shifted = x.multiply_add(1 / math.log(2), shift)
     n = shifted - shift
     r = n.multiply_add(-_LN2_LOW, n.multiply_add(-_LN2_HIGH, x))
-    taylor = [1 / math.factorial(power) for power in range(2, (terms or form.exp_terms) + 1)]
-    p = (r * r).multiply_add(polynomial(r, taylor), r)
-    exponents = shifted.bits_as(form.integer)  # the shift below drops all but n + 2 bias
-    half = exponents >> 1
+    taylor = [1 / math.factorial(power) for power in range(2, terms + 1)]
+    return (r * r).multiply_add(polynomial(r, taylor), r), shifted.bits_as(form.integer)
+
+
+def _exp_parts(x: Value, terms: int = 0) -> tuple[Value, Value, Value]:
+    """(p, a, b) with exp(x) = (1 + p) a b. Two powers of 2 reach subnormals and infinity."""
+    form = _FORMATS[x.dtype]
+    p, exponents = _exp_reduced(x, 2 * form.bias, terms or form.exp_terms)
+    half = exponents >> 1  # the shift below drops all but n + 2 bias
     a, b = ((part << form.fraction_bits).bits_as(x.dtype) for part in (half, exponents - half))
     return p, a, b
 
@@ -82,6 +87,15 @@ def exp(x: Value) -> Value:
     vanishes = x < low
     p, a, b = _exp_parts(vanishes.select(0, (x > high).select(high, x)))
     return vanishes.select(0, p.multiply_add(a, a) * b)
+
+
+def exp_or_zero(x: Value) -> Value:
+    """A cheaper `exp`, for a softmax: `x` must not make it overflow, and it gives no subnormal."""
+    form = _FORMATS[x.dtype]
+    vanishes = x < (2 - form.bias) * math.log(2)
+    p, shifted = _exp_reduced(x, form.bias, form.exp_terms)
+    power = (shifted << form.fraction_bits).bits_as(x.dtype)
+    return vanishes.select(0, p.multiply_add(power, power))
 
 
 def expm1(x: Value) -> Value:

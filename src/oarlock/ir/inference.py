@@ -6,6 +6,7 @@ from typing import TypeAlias
 from oarlock.ir.nesting import mapped
 from oarlock.ir.program import Block, Operation, Value
 from oarlock.ir.structural import HostCall
+from oarlock.ops.attention import Attention
 from oarlock.ops.batch_norms import BatchNorm, BatchNormInference
 from oarlock.ops.copies import Cast
 from oarlock.ops.masking import Dropout
@@ -52,6 +53,9 @@ def _predicting(operation: Operation) -> Iterator[Operation]:
         copies = {results[result]: operands[operand] for result, operand in op.updates.items()}
     elif isinstance(op, Dropout):
         copies = {results[0]: operands[0]}
+    elif isinstance(op, Attention) and op.drops:  # the threshold stands in for the unused seed
+        plain = Attention(op.scale, op.causal, False)
+        yield operation.but(op=plain, operands=(*operands[:4], operands[5], *operands[5:]))
     else:
         yield operation
     for result, source in copies.items():

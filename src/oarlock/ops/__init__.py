@@ -6,6 +6,7 @@ Paddle's spelling of them is the facade's business.
 
 from oarlock.ops.activations import *
 from oarlock.ops.arithmetic import *
+from oarlock.ops.attention import *
 from oarlock.ops.batch_norms import *
 from oarlock.ops.blends import *
 from oarlock.ops.bounds import *

@@ -19,8 +19,8 @@ __all__ = ["dropout"]
 _RANDOM_BITS = 24
 
 
-def _random_bits(position: Any, low_seed: Any, high_seed: Any) -> Any:
-    """Two keyed rounds of multiply-xorshift, on 32-bit loop expressions or NumPy arrays."""
+def random_bits(position: Any, low_seed: Any, high_seed: Any) -> Any:
+    """Two keyed rounds of multiply-xorshift, on 32-bit kernel values or NumPy arrays."""
     state = position + low_seed
     for key in (high_seed, low_seed):
         state = (state ^ (state >> 16)) * 0x7FEB352D
@@ -39,7 +39,7 @@ class Dropout(Op):
 
     def reference(self, x: Array, seed: Array, threshold: Array, scale: Array) -> Array:
         position = np.arange(x.size).astype(np.uint32)
-        bits = _random_bits(position, seed.astype(np.uint32), (seed >> 32).astype(np.uint32))
+        bits = random_bits(position, seed.astype(np.uint32), (seed >> 32).astype(np.uint32))
         return np.where(bits.reshape(x.shape) < threshold, 0, x * scale)
 
     def span(self) -> tuple[int, ...]:
@@ -47,7 +47,7 @@ class Dropout(Op):
 
     def loop(self, at: Axes, x: Operand, seed: Operand, threshold: Operand, scale: Operand) -> Expr:
         position = Operand(0, x.spec.dense()).address(at).cast(int32)
-        bits = _random_bits(position, seed[()].cast(int32), (seed[()] >> 32).cast(int32))
+        bits = random_bits(position, seed[()].cast(int32), (seed[()] >> 32).cast(int32))
         value = x[at].widened()
         return loops.where(bits < threshold[()].cast(int32), 0, value * scale[()].cast(value.dtype))
 
@@ -65,7 +65,10 @@ def _dropout(x: Tensor, seed: Tensor, threshold: Tensor, scale: Tensor) -> Tenso
     return mode()[Dropout, x.spec, seed.spec, threshold.spec, scale.spec](x, seed, threshold, scale)
 
 
+def threshold_of(probability: float) -> Tensor:
+    return number(round(probability * (1 << _RANDOM_BITS)))
+
+
 def dropout(x: Tensor, probability: float, scale: float, seed: Tensor) -> Tensor:
     """Zero each element with `probability` and scale the rest. `seed` is a random int64."""
-    threshold = round(probability * (1 << _RANDOM_BITS))
-    return _dropout(x, seed, number(threshold), number(scale))
+    return _dropout(x, seed, threshold_of(probability), number(scale))

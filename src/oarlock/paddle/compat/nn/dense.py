@@ -13,7 +13,8 @@ from oarlock.paddle.compat.nn.functional.dense import linear, softmax
 from oarlock.paddle.framework import checks
 from oarlock.paddle.framework.initializers import XavierNormal
 from oarlock.paddle.nn import init
-from oarlock.paddle.nn.functional.attention import attend, offsets, scores_of, swap_heads
+from oarlock.ops.attention import offsets, swap_heads
+from oarlock.paddle.nn.functional.attention import attend, scores_of
 from oarlock.paddle.nn.layer.layers import Layer, described
 from oarlock.paddle.nn.layer.rnn.unrolling import swap_time
 from oarlock.paddle.nn.layer.settings import Configured

@@ -5,49 +5,37 @@ import warnings
 from typing import NamedTuple
 
 from oarlock import ops
-from oarlock.core.dim import Dim, may_equal
+from oarlock.core.dim import may_equal
 from oarlock.core.dtype import bool_, int64
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor
+from oarlock.ops.attention import repeated_heads, swap_heads
 from oarlock.ops.rules import require_indices, require_shape
 from oarlock.paddle import _args as args
 from oarlock.paddle._public import public
 from oarlock.paddle.framework import checks
 from oarlock.paddle.nn.functional.dropouts import dropout
+from oarlock.paddle.tensor.generators import next_seed
 
 __all__ = ["scaled_dot_product_attention", "sparse_attention"]
 
 _PACKAGE = "paddle.nn.functional"
 
 
-def swap_heads(x: Tensor) -> Tensor:
-    """Between [batch, length, heads, features] and [batch, heads, length, features]."""
-    return ops.transpose(x, (0, 2, 1, 3))
-
-
-def offsets(rows: Dim, columns: Dim) -> Tensor:
-    """How far each key lies after each query."""
-    return ops.numbering((columns,)) - ops.numbering((rows, 1))
-
-
-def repeated_heads(x: Tensor, heads: Dim) -> Tensor:
-    """[batch, groups, ...], with each group repeated for its run of query heads."""
-    batch, groups, *rest = x.spec.shape
-    if groups in (heads, 0, 1):
-        return x
-    spread = ops.broadcast_to(x[:, :, None], (batch, groups, heads // groups, *rest))
-    return ops.reshape(spread, (batch, heads, *rest))
+def _scale_for(query: Tensor, key: Tensor, head_axis: int, scale: float | None) -> float:
+    """The factor of the dot products, once `query` and `key` are known to go together."""
+    args.require_like(key.spec, checks.floats(query, "query").spec.dtype, "key")
+    heads, groups = args.sizes_of(query)[head_axis], args.sizes_of(key)[head_axis]
+    if groups and heads % groups:
+        got = f"{groups} and {heads}"
+        raise AssertionError(blame(f"the heads of `key` must divide those of `query`, not {got}"))
+    return max(args.sizes_of(query)[3], 1) ** -0.5 if scale is None else checks.real(scale, "scale")
 
 
 def scores_of(query: Tensor, key: Tensor, scale: float | None = None) -> Tensor:
     """The scaled dot products, by head, in float32 at the least."""
-    args.require_like(key.spec, checks.floats(query, "query").spec.dtype, "key")
-    _, heads, _, features = args.sizes_of(query)
-    if key.spec.shape[1] and heads % args.sizes_of(key)[1]:
-        got = f"{key.spec.shape[1]} and {heads}"
-        raise AssertionError(blame(f"the heads of `key` must divide those of `query`, not {got}"))
-    factor = max(features, 1) ** -0.5 if scale is None else checks.real(scale, "scale")
-    keys = repeated_heads(ops.widened(key), heads)
+    factor = _scale_for(query, key, 1, scale)
+    keys = repeated_heads(ops.widened(key), query.spec.shape[1])
     return ops.matmul(ops.widened(query) * factor, keys, False, True)
 
 
@@ -79,15 +67,36 @@ def attend(
     return Attended(ops.cast(values, value.spec.dtype), weights)
 
 
-def by_head(query: Tensor, key: Tensor, value: Tensor) -> list[Tensor]:
-    """Checked [batch, length, heads, features] tensors, with the heads before the positions."""
-    named = {"query": query, "key": key, "value": value}
-    swapped = [swap_heads(checks.ranked(x, name, 4)) for name, x in named.items()]
+def require_heads(query: Tensor, key: Tensor, value: Tensor) -> None:
+    """Each must be [batch, length, heads, features]."""
+    for name, x in (("query", query), ("key", key), ("value", value)):
+        checks.ranked(x, name, 4)
     if not may_equal(key.spec.shape[2], value.spec.shape[2]):
         got = f"{key.spec.shape[2]} and {value.spec.shape[2]}"
         raise AssertionError(blame(f"`key` and `value` must have as many heads, but got {got}"))
     args.require_like(value.spec, query.spec.dtype, "value")
-    return swapped
+
+
+def by_head(query: Tensor, key: Tensor, value: Tensor) -> list[Tensor]:
+    """Checked [batch, length, heads, features] tensors, with the heads before the positions."""
+    require_heads(query, key, value)
+    return [swap_heads(x) for x in (query, key, value)]
+
+
+def attend_in_blocks(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    mask: Tensor | None,
+    scale: float | None,
+    causal: bool = False,
+    p: float = 0,
+    training: bool = True,
+) -> Tensor:
+    """Attention over [batch, length, heads, features], without ever holding all the weights."""
+    factor, p = _scale_for(query, key, 2, scale), checks.fraction(p, "dropout")
+    seed = next_seed() if p and training else None
+    return ops.attention(query, key, value, mask, factor, causal, p, seed)
 
 
 @public(_PACKAGE)
@@ -112,18 +121,18 @@ def scaled_dot_product_attention(
     """
     checks.require_tensors({"key": key, "value": value}, optional={})
     is_batched = checks.ranked(query, "query", 3, 4).spec.rank == 4
-    query, key, value = by_head(*[x if is_batched else x[None] for x in (query, key, value)])
-    if not enable_gqa and not may_equal(query.spec.shape[1], key.spec.shape[1]):
-        got = f"{query.spec.shape[1]} and {key.spec.shape[1]}"
+    if not is_batched:
+        query, key, value = query[None], key[None], value[None]
+    require_heads(query, key, value)
+    if not enable_gqa and not may_equal(query.spec.shape[2], key.spec.shape[2]):
+        got = f"{query.spec.shape[2]} and {key.spec.shape[2]}"
         raise AssertionError(blame(f"unequal numbers of heads need `enable_gqa`, but got {got}"))
-    scores = scores_of(query, key, scale or None)
-    if is_causal:
-        if attn_mask is not None:
-            warnings.warn(blame("as in Paddle, `is_causal` replaces `attn_mask`"), stacklevel=2)
-        attn_mask = offsets(*scores.spec.shape[2:]) <= 0
-    if attn_mask is not None:
-        scores = checks.ranked(masked(scores, attn_mask), "attn_mask", 4)
-    result = ops.contiguous(swap_heads(attend(scores, value, dropout_p, training).values))
+    if is_causal and attn_mask is not None:
+        warnings.warn(blame("as in Paddle, `is_causal` replaces `attn_mask`"), stacklevel=2)
+    mask = None if is_causal or attn_mask is None else args.tensor(attn_mask, "attn_mask")
+    result = attend_in_blocks(
+        query, key, value, mask, scale or None, bool(is_causal), dropout_p, training
+    )
     return result if is_batched else result[0]
 
 

@@ -7,18 +7,18 @@ from oarlock import ops
 from oarlock.core.dtype import int64
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor
+from oarlock.ops.attention import offsets, repeated_heads, swap_heads
 from oarlock.ops.rules import require_shape
 from oarlock.paddle import _args as args
 from oarlock.paddle._public import public
 from oarlock.paddle.framework import checks
 from oarlock.paddle.nn.functional.attention import (
     attend,
+    attend_in_blocks,
     by_head,
     masked,
-    offsets,
-    repeated_heads,
+    require_heads,
     scores_of,
-    swap_heads,
 )
 from oarlock.paddle.nn.functional.flash_attention.options import (
     Pair,
@@ -59,13 +59,16 @@ def flash_attention(
 ) -> Pair:
     """What `scaled_dot_product_attention` gives, and the weights or None."""
     refuse(fixed_seed_offset=fixed_seed_offset, rng_name=rng_name)
+    if not return_softmax:
+        require_heads(query, key, value)
+        settings = softmax_scale, bool(causal), dropout, training
+        return attend_in_blocks(query, key, value, None, *settings), None
     query, key, value = by_head(query, key, value)
     scores = scores_of(query, key, softmax_scale)
     if causal:
         scores = masked(scores, offsets(*scores.spec.shape[2:]) <= 0)
     values, weights = attend(scores, value, dropout, training)
-    shown = ops.cast(weights, value.spec.dtype) if return_softmax else None
-    return ops.contiguous(swap_heads(values)), shown
+    return ops.contiguous(swap_heads(values)), ops.cast(weights, value.spec.dtype)
 
 
 @public(_PACKAGE)

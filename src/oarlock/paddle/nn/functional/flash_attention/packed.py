@@ -8,6 +8,7 @@ from typing import NamedTuple
 from oarlock import ops
 from oarlock.core.dtype import int64
 from oarlock.core.tensor import Tensor
+from oarlock.ops.attention import offsets, swap_heads
 from oarlock.ops.rules import require_indices, require_shape
 from oarlock.paddle import _args as args
 from oarlock.paddle._public import public
@@ -15,9 +16,7 @@ from oarlock.paddle.framework import checks
 from oarlock.paddle.nn.functional.attention import (
     attend,
     by_head,
-    offsets,
     scores_of,
-    swap_heads,
 )
 from oarlock.paddle.nn.functional.flash_attention.options import (
     Pair,

@@ -10,7 +10,8 @@ from oarlock.paddle._public import public
 from oarlock.paddle.framework import checks
 from oarlock.paddle.framework.parameter import AttrLike
 from oarlock.paddle.nn import functional as F
-from oarlock.paddle.nn.functional.attention import swap_heads
+from oarlock.ops.attention import swap_heads
+from oarlock.paddle.tensor.generators import next_seed
 from oarlock.paddle.nn.layer.common import Linear
 from oarlock.paddle.nn.layer.layers import Layer
 
@@ -72,14 +73,14 @@ class MultiHeadAttention(Layer):
             for width in (embed_dim, self.kdim, self.vdim, embed_dim)
         )
 
-    def _by_head(self, projection: Layer, x: Tensor, name: str) -> Tensor:
+    def _split(self, projection: Layer, x: Tensor, name: str) -> Tensor:
         shape = checks.ranked(x, name, 3).spec.shape
-        split = ops.reshape(projection(x), (*shape[:2], self.num_heads, self.head_dim))
-        return swap_heads(split)
+        return ops.reshape(projection(x), (*shape[:2], self.num_heads, self.head_dim))
 
     def compute_kv(self, key: Tensor, value: Tensor) -> tuple[Tensor, Tensor]:
         """The projected keys and values, as [batch, heads, length, head_dim]."""
-        return self._by_head(self.k_proj, key, "key"), self._by_head(self.v_proj, value, "value")
+        keys, values = self._split(self.k_proj, key, "key"), self._split(self.v_proj, value, "value")
+        return swap_heads(keys), swap_heads(values)
 
     def gen_cache(self, key: Tensor, value: Any = None, type: Any = Cache) -> Any:
         """A StaticCache of projections, a Cache that holds `key` and `value`, or an empty Cache."""
@@ -103,7 +104,7 @@ class MultiHeadAttention(Layer):
 
         `key` and `value` each default to `query`.
         """
-        queries = self._by_head(self.q_proj, query, "query")
+        queries = self._split(self.q_proj, query, "query")
         if isinstance(cache, self.StaticCache):
             keys, values = cache
         else:
@@ -112,15 +113,29 @@ class MultiHeadAttention(Layer):
             keys, values = ops.concat([cache.k, keys], 2), ops.concat([cache.v, values], 2)
             cache = self.Cache(keys, values)
 
-        scores = ops.matmul(queries * self.head_dim**-0.5, keys, False, True)
         # In float16 the term would be -inf, and a row with nothing to see NaN.
-        if (term := additive_mask(attn_mask, scores.spec.dtype.widened)) is not None:
-            scores = scores + term
-        weights = ops.cast(ops.softmax(scores, scores.spec.rank - 1), values.spec.dtype)
-        if self.dropout:
-            weights = F.dropout(weights, self.dropout, None, self.training)
-        mixed = swap_heads(ops.matmul(weights, values))
+        term = additive_mask(attn_mask, queries.spec.dtype.widened)
+        mix = self._mix_by_weights if self.need_weights else self._mix_in_blocks
+        mixed, weights = mix(queries, keys, values, term)
         result = self.out_proj(ops.reshape(mixed, (*mixed.spec.shape[:2], self.embed_dim)))
 
         extras = [weights] * bool(self.need_weights) + [cache] * (cache is not None)
         return (result, *extras) if extras else result
+
+    def _mix_in_blocks(
+        self, queries: Tensor, keys: Tensor, values: Tensor, term: Tensor | None
+    ) -> tuple[Tensor, None]:
+        p = checks.fraction(self.dropout, "dropout") if self.dropout else 0
+        seed = next_seed() if p and self.training else None
+        operands = queries, swap_heads(keys), swap_heads(values), term
+        return ops.attention(*operands, self.head_dim**-0.5, False, p, seed), None
+
+    def _mix_by_weights(
+        self, queries: Tensor, keys: Tensor, values: Tensor, term: Tensor | None
+    ) -> tuple[Tensor, Tensor]:
+        scores = ops.matmul(swap_heads(queries) * self.head_dim**-0.5, keys, False, True)
+        scores = scores if term is None else scores + term
+        weights = ops.cast(ops.softmax(scores, scores.spec.rank - 1), values.spec.dtype)
+        if self.dropout:
+            weights = F.dropout(weights, self.dropout, None, self.training)
+        return swap_heads(ops.matmul(weights, values)), weights

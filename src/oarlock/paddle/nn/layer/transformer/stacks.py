@@ -8,7 +8,7 @@ from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor
 from oarlock.paddle import _args as args
 from oarlock.paddle._public import public
-from oarlock.paddle.nn.functional.attention import offsets
+from oarlock.ops.attention import offsets
 from oarlock.paddle.nn.layer.container import LayerList
 from oarlock.paddle.nn.layer.layers import Layer
 from oarlock.paddle.nn.layer.norm import LayerNorm
