@@ -89,13 +89,13 @@ def exp(x: Value) -> Value:
     return vanishes.select(0, p.multiply_add(a, a) * b)
 
 
-def exp_or_zero(x: Value) -> Value:
-    """A cheaper `exp`, for a softmax: `x` must not make it overflow, and it gives no subnormal."""
+def quick_exp(x: Value) -> Value:
+    """A cheaper `exp`, for a softmax. Near the ends of the range it gives 0 and infinity early."""
     form = _FORMATS[x.dtype]
-    vanishes = x < (2 - form.bias) * math.log(2)
+    limit = (form.bias - 2) * math.log(2)
     p, shifted = _exp_reduced(x, form.bias, form.exp_terms)
     power = (shifted << form.fraction_bits).bits_as(x.dtype)
-    return vanishes.select(0, p.multiply_add(power, power))
+    return (x < -limit).select(0, (x > limit).select(math.inf, p.multiply_add(power, power)))
 
 
 def expm1(x: Value) -> Value:

@@ -45,14 +45,14 @@ def launch_for(
         return lambda *buffers: False
     buffers = [*specs, *results]
     is_regular = all(spec.size != 0 for spec in buffers) and not any(map(Spec.may_overlap, results))
-    if op.has("loop") and is_regular:
-        if tuned := device.override(op, specs, results):
-            return tuned
-        if device.supports(buffers) and (kernels := kernels_of(op, specs, results)):
-            stages = Stages(device.allocator)
-            for kernel in kernels:
-                stages.add(device.compile(kernel), *range(len(buffers)))
-            return stages.simplest()
+    if is_regular and (tuned := device.override(op, specs, results)):
+        return tuned
+    has_kernels = is_regular and op.has("loop") and device.supports(buffers)
+    if has_kernels and (kernels := kernels_of(op, specs, results)):
+        stages = Stages(device.allocator)
+        for kernel in kernels:
+            stages.add(device.compile(kernel), *range(len(buffers)))
+        return stages.simplest()
     return host.reference_launch(device, op, specs, results) if op.has("reference") else None
 
 

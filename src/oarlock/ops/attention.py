@@ -149,7 +149,9 @@ class Attention(_Attending):
     @classmethod
     def samples(cls, draw: Draw) -> Iterator[Sample]:
         tensors = draw(2, 7, 4, 5) / 2, draw(2, 9, 2, 5) / 2, draw(2, 9, 2, 3)
-        yield Sample(*tensors, draw(7, 9), 1 << 40, 1 << 22, 2.0, scale=0.5, causal=True, drops=True)
+        yield Sample(
+            *tensors, draw(7, 9), 1 << 40, 1 << 22, 2.0, scale=0.5, causal=True, drops=True
+        )
         tensors = draw(1, 1, 2, 11) / 2, draw(1, 6, 2, 11) / 2, draw(1, 6, 2, 11)
         seen = np.arange(6) != 4
         yield Sample(*tensors, seen, 0, 0, 0, scale=0.3, causal=False, drops=False)
@@ -202,8 +204,7 @@ def attention(
 ) -> Tensor:
     """With a `seed`, a random int64, each weight is dropped with `probability`."""
     dtype = value.spec.dtype
-    if dtype.widened is not dtype or query.spec.dtype is not dtype:
-        query, key, value = map(ops.widened, (query, key, value))
+    query, key, value = map(ops.widened, (query, key, value))
     mask = _ABSENT if mask is None else mask
     if drops := seed is not None:
         gain = 1 / (1 - probability) if probability < 1 else 1.0

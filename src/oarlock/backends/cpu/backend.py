@@ -9,6 +9,7 @@ from oarlock.backends.api import Backend, Launch
 from oarlock.backends.cpu.buffers import buffers
 from oarlock.backends.cpu.kernels import compile_kernel
 from oarlock.backends.cpu.native_plans import MAX_TENSORS, native_plan
+from oarlock.backends.cpu.templates.attention import attention, attention_gradient
 from oarlock.backends.cpu.templates.convolution import convolution
 from oarlock.backends.cpu.templates.copies import transposer
 from oarlock.backends.cpu.templates.finishing import finished
@@ -19,6 +20,7 @@ from oarlock.core.op import Op, View
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array
 from oarlock.loops import Kernel
+from oarlock.ops.attention import Attention, AttentionGrad
 from oarlock.ops.convolution import Conv, ConvInputGrad, ConvWeightGrad
 from oarlock.ops.copies import Cast
 from oarlock.ops.epilogues import Finished
@@ -67,6 +69,10 @@ class CpuBackend(Backend):
                 return None
             case Matmul():
                 return matmul(op, specs, results[0])
+            case Attention():
+                return attention(op, specs, results)
+            case AttentionGrad():
+                return attention_gradient(op, specs, results)
             case Conv() | ConvInputGrad() | ConvWeightGrad():
                 return convolution(op, specs, results[0])
             case Finished() if op.fills_result(specs, results[0]):

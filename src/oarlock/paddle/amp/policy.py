@@ -29,6 +29,8 @@ class MixedPrecision:
         ]
         only_moves = isinstance(op, View | Cast | Full | Assign)
         target = self._dtype_for(op, specs) if any(free) and not only_moves else None
+        if target is not None and target not in op.dtypes and float32 in op.dtypes:
+            target = float32
         return [
             Cast(target) if is_free and target not in (None, spec.dtype) else None
             for is_free, spec in zip(free, specs, strict=True)

@@ -46,7 +46,9 @@ def attention(op: Attention, specs: Sequence[Spec], results: Sequence[Spec]) -> 
         return None
     # Smaller blocks of queries change no bit, and pack the keys more often.
     threads, block = thread_count() if is_shared(call.work) else 1, fitted.query_block
-    while block > call.width and call.is_too_coarse(sizes.heads * -(-sizes.queries // block), threads):
+    while block > call.width and call.is_too_coarse(
+        sizes.heads * -(-sizes.queries // block), threads
+    ):
         block //= 2
     fitted = fitted._replace(query_block=block, parts=-(-sizes.queries // block))
     return call.launch(forward.panel_kernel, fitted, sizes.heads, call.work)
@@ -68,7 +70,9 @@ def attention_gradient(
     if is_shared(call.work) and 7 * call.batch * sizes.groups < 5 * thread_count():
         query_blocks = sizes.heads // sizes.groups * -(-sizes.queries // sizes.query_block)
         sizes = sizes._replace(parts=query_blocks + -(-sizes.keys // sizes.key_block))
-    stages.add(call.launch(backward.gradient_kernel, sizes, sizes.groups, 3 * call.work), *positions)
+    stages.add(
+        call.launch(backward.gradient_kernel, sizes, sizes.groups, 3 * call.work), *positions
+    )
     return stages.simplest()
 
 
@@ -100,7 +104,10 @@ class _Call:
         products = self.sizes.features + self.sizes.value_features + _SOFTMAX_PRODUCTS
         self.work = self.batch * heads * queries * keys * products / _PRODUCTS_PER_WORK
         is_gradient = isinstance(op, AttentionGrad)
-        self._by_head = {MASK, *((backward.PEAK, backward.TOTAL) if is_gradient else (forward.PEAK, forward.TOTAL))}
+        self._by_head = {
+            MASK,
+            *((backward.PEAK, backward.TOTAL) if is_gradient else (forward.PEAK, forward.TOTAL)),
+        }
 
     def fits(self, shapes: Sequence[tuple[int, int]]) -> bool:
         return blocks.scratch_bytes(self.variant.dtype, *shapes) <= SCRATCH_BYTES
@@ -108,7 +115,7 @@ class _Call:
     def fitted(
         self, shapes: Callable[[Sizes[int], int], Sequence[tuple[int, int]]], query_block: int
     ) -> Sizes[int] | None:
-        """With blocks that the scratch memory holds, unless the heads have thousands of features."""
+        """With blocks that the scratch memory holds, unless the heads are far too wide."""
         sizes = self.sizes._replace(query_block=query_block, key_block=_KEY_BLOCK)
         while not self.fits(shapes(sizes, self.width)):
             if sizes.key_block == 1:

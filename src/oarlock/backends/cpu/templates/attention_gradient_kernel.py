@@ -29,7 +29,7 @@ from oarlock.backends.cpu.templates.attention_kernel import (
 from oarlock.backends.cpu.templates.blocks import Block
 from oarlock.codegen.lowered import KernelFunction, Value, Variable
 from oarlock.codegen.target import Target
-from oarlock.codegen.vector_maths import exp_or_zero
+from oarlock.codegen.vector_maths import quick_exp
 from oarlock.core.dtype import int32
 
 _Size = TypeVar("_Size", int, Value)
@@ -89,7 +89,10 @@ class _Backward(Attending):
                 self._clear(batch, group, first_key, end)
             turns = for_keys.select(0, part), for_keys.select(run * query_blocks, part + 1)
             for turn in f.range(*turns):
-                head, top = group * run + turn // query_blocks, turn % query_blocks * sizes.query_block
+                head, top = (
+                    group * run + turn // query_blocks,
+                    turn % query_blocks * sizes.query_block,
+                )
                 place = _Place(batch, head, top, (sizes.queries - top).minimum(sizes.query_block))
                 self._queries(place, first_key, end, for_queries, for_keys)
         return f
@@ -99,7 +102,7 @@ class _Backward(Attending):
             for key in self.f.range(first, end):
                 row = self.matrix(buffer, batch, group).at(key)
                 for column, mask in blocks.vectors(side.features, self.lanes):
-                    (row + column).store(self.filled(0), mask)
+                    (row + column).store(self.filled(0, self.lanes), mask)
 
     def _queries(
         self, place: _Place, first: Value, end: Value, for_queries: Value, for_keys: Value
@@ -137,7 +140,7 @@ class _Backward(Attending):
             blocks.pack(sizes.pack, side.columns, side.rows.transposed(), side.features, count)
         out, peak, total = (self.matrix(at, batch, head).from_(top) for at in (OUT, PEAK, TOTAL))
         for row in f.range(0, count):
-            level = Variable(self.filled(0))
+            level = Variable(self.filled(0, self.lanes))
             for column, mask in blocks.vectors(sizes.value_features, self.lanes):
                 grad = self.mixing.rows.at(row, column).load(self.lanes)
                 result = (out.at(row) + column).load(self.lanes, mask)
@@ -158,7 +161,7 @@ class _Backward(Attending):
         if self.variant.mask is not None:
             mask = self.matrix(MASK, batch, head).from_(top + left, front)
             blocks.pack(sizes.pack_mask, self.mask, mask.transposed(), rows, columns)
-        for column in f.range(0, columns, self.lanes):
+        for column in f.range(0, columns, self.span):
             self._differentiate(place, front, rows, left, column)
             for row in f.range(rows, depth):
                 for block in (self.weights, self.slopes):
@@ -172,7 +175,7 @@ class _Backward(Attending):
         self, place: _Place, front: Value, rows: Value, left: Value, column: Value
     ) -> None:
         """Turn one vector of queries' two products into the weights and the scores' gradient."""
-        lanes, at = self.lanes, left + column
+        lanes, at = self.span, left + column
         peak, share, level = ((x + at).load(lanes) for x in (self.peaks, self.shares, self.levels))
         entry, lag = place.batch * self.sizes.heads + place.head, self.lag(place.top + at, front)
         positions = Variable(self.positions(entry, place.top + at, front, self.sizes.keys))
@@ -180,9 +183,11 @@ class _Backward(Attending):
             weights, slopes = self.weights.at(row, at), self.slopes.at(row, at)
             score = self.finished(weights.load(lanes), self.mask, row, column)
             score = (lag < row.convert(int32)).select(-math.inf, score)
-            weight, is_dropped = exp_or_zero(score - peak) * share, self.is_dropped(positions.value)
+            weight, is_dropped = quick_exp(score - peak) * share, self.is_dropped(positions.value)
             weights.store(is_dropped.select(0, weight))
-            slopes.store(weight * is_dropped.select(0, slopes.load(lanes)).multiply_add(self.gain, -level))
+            slopes.store(
+                weight * is_dropped.select(0, slopes.load(lanes)).multiply_add(self.gain, -level)
+            )
             positions.value += 1
 
     def _add(self, goal: Block, side: _Side, rows: Value, gain: Value) -> None:

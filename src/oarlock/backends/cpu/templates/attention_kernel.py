@@ -1,4 +1,4 @@
-"""The forward kernels of attention. A softmax is kept up to date from one block of keys to the next.
+"""The forward kernels of attention, whose softmax is brought up to date for each block of keys.
 
     for each item (a batch entry, a head, a block of queries):
         for each block of keys:
@@ -19,7 +19,7 @@ from oarlock.backends.cpu.templates.blocks import Block, Scratch
 from oarlock.backends.cpu.templates.gemm_kernel import panel_columns
 from oarlock.codegen.lowered import Integer, KernelFunction, Value, Variable
 from oarlock.codegen.target import Target
-from oarlock.codegen.vector_maths import exp_or_zero
+from oarlock.codegen.vector_maths import quick_exp
 from oarlock.core.dtype import DType, bool_, float64, int32, int64
 from oarlock.ops.masking import random_bits
 
@@ -61,6 +61,7 @@ class Attending:
         self.f = f = KernelFunction()
         self.variant, self.dtype = variant, variant.dtype
         self.lanes, self.width = target.lanes(self.dtype), panel_columns(self.dtype, target)
+        self.span = 2 * self.lanes  # an exponential is a long chain, and two run side by side
         self.sizes = Sizes(*map(f.size, range(len(Sizes._fields))))
         self.scratch = Scratch(f, self.dtype)
         self.scale = self.sizes.scale.bits_as(float64).convert(self.dtype)
@@ -85,17 +86,17 @@ class Attending:
         sizes = self.sizes
         return sizes.causal.equals(0).select(sizes.keys, sizes.keys.minimum(queries_end))
 
-    def filled(self, value: float) -> Value:
-        return self.f.constant(value, self.dtype, self.lanes)
+    def filled(self, value: float, lanes: int = 0) -> Value:
+        return self.f.constant(value, self.dtype, lanes or self.span)
 
     def lane_numbers(self) -> Value:
-        return self.f.lane_numbers(self.lanes, int32)
+        return self.f.lane_numbers(self.span, int32)
 
     def finished(self, products: Value, mask: Block, row: Integer, column: Value) -> Value:
         """Scores, from dot products and their place in the packed `mask`."""
         if self.variant.mask is None:
             return products * self.scale
-        term = mask.at(row, column).load(self.lanes)
+        term = mask.at(row, column).load(self.span)
         if self.variant.mask is bool_:
             return term.equals(0).select(-math.inf, products * self.scale)
         return products.multiply_add(self.scale, term)
@@ -103,7 +104,9 @@ class Attending:
     def lag(self, first_query: Value, first_key: Value) -> Value:
         """For each lane's query, the last of the keys from `first_key` on that it can see."""
         ahead = (first_query - first_key).minimum(1 << 30)
-        return self.lane_numbers() + self.sizes.causal.equals(0).select(1 << 30, ahead).convert(int32)
+        return self.lane_numbers() + self.sizes.causal.equals(0).select(1 << 30, ahead).convert(
+            int32
+        )
 
     def positions(self, entry: Value, query: Value, key: Value, step: Value) -> Value:
         """Where lanes that lie `step` apart are among all the scores, as dropout counts."""
@@ -143,7 +146,7 @@ class _Forward(Attending):
     ) -> None:
         out = self.matrix(OUT, batch, head).from_(query)
         self.store_row(out, mixed, self.sizes.value_features, self.gain / total)
-        is_spoilt = total.is_nan() & (abs(peak) < math.inf)
+        is_spoilt = total.is_nan() & (peak < math.inf)
         self.matrix(PEAK, batch, head).at(query).store(is_spoilt.select(math.nan, peak))
         self.matrix(TOTAL, batch, head).at(query).store(total.equals(0).select(math.nan, total))
 
@@ -170,7 +173,7 @@ class _InPanels(_Forward):
             count, group = (sizes.queries - top).minimum(sizes.query_block), self.group_of(head)
             query = self.matrix(QUERY, batch, head).from_(top)
             blocks.pack(sizes.pack, queries, query.transposed(), sizes.features, count)
-            for column in f.range(0, count, self.lanes):
+            for column in f.range(0, count, self.span):
                 (self.peaks + column).store(self.filled(-math.inf))
                 (self.totals + column).store(self.filled(0))
             seen = self.keys_seen(top + count)
@@ -184,11 +187,15 @@ class _InPanels(_Forward):
                     rows = (self.keys_seen(top + left + columns) - front).minimum(depth)
                     with f.when(rows > 0):
                         shape = rows, columns, sizes.features
-                        blocks.multiply(sizes.multiply, self.scores, keys, queries.from_(0, left), shape)
+                        blocks.multiply(
+                            sizes.multiply, self.scores, keys, queries.from_(0, left), shape
+                        )
                         if self.variant.mask is not None:
                             mask = self.matrix(MASK, batch, head).from_(top + left, front)
-                            blocks.pack(sizes.pack_mask, self.mask, mask.transposed(), rows, columns)
-                        for column in f.range(0, columns, self.lanes):
+                            blocks.pack(
+                                sizes.pack_mask, self.mask, mask.transposed(), rows, columns
+                            )
+                        for column in f.range(0, columns, self.span):
                             self._weigh(entry, top, front, left, column, rows)
                         self._mix(values, left, columns, rows, front > 0)
             for row in f.range(0, count):
@@ -200,7 +207,7 @@ class _InPanels(_Forward):
         self, entry: Value, top: Value, front: Value, left: Value, column: Value, rows: Value
     ) -> None:
         """Turn one vector of queries' scores into weights."""
-        f, lanes, place = self.f, self.lanes, left + column
+        f, lanes, place = self.f, self.span, left + column
         earlier, lag = (self.peaks + place).load(lanes), self.lag(top + place, front)
         peak = Variable(earlier)
         for row in f.range(0, rows):
@@ -211,13 +218,15 @@ class _InPanels(_Forward):
         level, total = level_of(peak.value), Variable(self.filled(0))
         positions = Variable(self.positions(entry, top + place, front, self.sizes.keys))
         for row in f.range(0, rows):
-            weight = exp_or_zero(self.scores.at(row, column).load(lanes) - level)
+            weight = quick_exp(self.scores.at(row, column).load(lanes) - level)
             total.value += weight
             self.scores.at(row, column).store(self.is_dropped(positions.value).select(0, weight))
             positions.value += 1
-        shrink = exp_or_zero(earlier - level)
+        shrink = quick_exp(earlier - level)
         (self.peaks + place).store(peak.value)
-        (self.totals + place).store((self.totals + place).load(lanes).multiply_add(shrink, total.value))
+        (self.totals + place).store(
+            (self.totals + place).load(lanes).multiply_add(shrink, total.value)
+        )
         (self.shrinks + place).store(shrink)
 
     def _mix(self, values: Block, left: Value, count: Value, depth: Value, adds: Value) -> None:
@@ -254,7 +263,7 @@ class _OneByOne(_Forward):
                     blocks.pack(sizes.pack_mask, self.mask, mask, 1, count)
                 peak.value = self._peak(earlier, count)
                 level = level_of(peak.value)
-                shrink = exp_or_zero(earlier - level)
+                shrink = quick_exp(earlier - level)
                 positions = self.positions(entry, row, front, f.constant(1))
                 total.value = total.value.multiply_add(shrink, self._weigh(level, positions, count))
                 with f.when(front > 0):
@@ -265,18 +274,18 @@ class _OneByOne(_Forward):
         return f
 
     def _peak(self, earlier: Value, count: Value) -> Value:
-        peaks = Variable(earlier.splat(self.lanes))
-        for column in self.f.range(0, count, self.lanes):
-            score = self.finished(self.scores.at(0, column).load(self.lanes), self.mask, 0, column)
-            score = self.f.first_lanes(count - column, self.lanes).select(score, -math.inf)
+        peaks = Variable(earlier.splat(self.span))
+        for column in self.f.range(0, count, self.span):
+            score = self.finished(self.scores.at(0, column).load(self.span), self.mask, 0, column)
+            score = self.f.first_lanes(count - column, self.span).select(score, -math.inf)
             self.scores.at(0, column).store(score)
             peaks.value = _larger(peaks.value, score)
         return peaks.value.fold(_larger)
 
     def _weigh(self, level: Value, positions: Value, count: Value) -> Value:
         totals = Variable(self.filled(0))
-        for column in self.f.range(0, count, self.lanes):
-            weight = exp_or_zero(self.scores.at(0, column).load(self.lanes) - level)
+        for column in self.f.range(0, count, self.span):
+            weight = quick_exp(self.scores.at(0, column).load(self.span) - level)
             totals.value += weight
             is_dropped = self.is_dropped(positions + column.convert(int32))
             self.scores.at(0, column).store(is_dropped.select(0, weight))

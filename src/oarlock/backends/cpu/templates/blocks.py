@@ -90,7 +90,10 @@ def multiply_routine(dtype: DType, target: Target) -> Function:
     """
     f, lanes, width = Function("multiply", 12), target.lanes(dtype), panel_columns(dtype, target)
     words = f.parameters
-    c, a = Block(f.pointer(words[0], dtype), words[1]), Block(f.pointer(words[2], dtype), *words[3:5])
+    c, a = (
+        Block(f.pointer(words[0], dtype), words[1]),
+        Block(f.pointer(words[2], dtype), *words[3:5]),
+    )
     b = Block(f.pointer(words[5], dtype), words[6])
     panel, rows, columns, depth, adds = words[7].equals(0).select(width, words[7]), *words[8:]
     per_panel = width // lanes

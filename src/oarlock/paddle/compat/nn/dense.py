@@ -6,6 +6,7 @@ from typing import Any
 from oarlock import ops
 from oarlock.core.dtype import bool_
 from oarlock.core.tensor import Tensor
+from oarlock.ops.attention import offsets, swap_heads
 from oarlock.ops.rules import require_shape
 from oarlock.paddle import _args as args
 from oarlock.paddle._public import public
@@ -13,7 +14,6 @@ from oarlock.paddle.compat.nn.functional.dense import linear, softmax
 from oarlock.paddle.framework import checks
 from oarlock.paddle.framework.initializers import XavierNormal
 from oarlock.paddle.nn import init
-from oarlock.ops.attention import offsets, swap_heads
 from oarlock.paddle.nn.functional.attention import attend, scores_of
 from oarlock.paddle.nn.layer.layers import Layer, described
 from oarlock.paddle.nn.layer.rnn.unrolling import swap_time

@@ -5,15 +5,15 @@ from typing import Any, NamedTuple
 from oarlock import ops
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor
+from oarlock.ops.attention import swap_heads
 from oarlock.paddle import _args as args
 from oarlock.paddle._public import public
 from oarlock.paddle.framework import checks
 from oarlock.paddle.framework.parameter import AttrLike
 from oarlock.paddle.nn import functional as F
-from oarlock.ops.attention import swap_heads
-from oarlock.paddle.tensor.generators import next_seed
 from oarlock.paddle.nn.layer.common import Linear
 from oarlock.paddle.nn.layer.layers import Layer
+from oarlock.paddle.tensor.generators import next_seed
 
 __all__ = ["MultiHeadAttention"]
 
@@ -79,7 +79,10 @@ class MultiHeadAttention(Layer):
 
     def compute_kv(self, key: Tensor, value: Tensor) -> tuple[Tensor, Tensor]:
         """The projected keys and values, as [batch, heads, length, head_dim]."""
-        keys, values = self._split(self.k_proj, key, "key"), self._split(self.v_proj, value, "value")
+        keys, values = (
+            self._split(self.k_proj, key, "key"),
+            self._split(self.v_proj, value, "value"),
+        )
         return swap_heads(keys), swap_heads(values)
 
     def gen_cache(self, key: Tensor, value: Any = None, type: Any = Cache) -> Any:

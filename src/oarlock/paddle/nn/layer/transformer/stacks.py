@@ -6,9 +6,9 @@ from typing import Any
 from oarlock import ops
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor
+from oarlock.ops.attention import offsets
 from oarlock.paddle import _args as args
 from oarlock.paddle._public import public
-from oarlock.ops.attention import offsets
 from oarlock.paddle.nn.layer.container import LayerList
 from oarlock.paddle.nn.layer.layers import Layer
 from oarlock.paddle.nn.layer.norm import LayerNorm
