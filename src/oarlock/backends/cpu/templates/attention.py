@@ -13,8 +13,8 @@ from oarlock.backends.cpu.templates import attention_gradient_kernel as backward
 from oarlock.backends.cpu.templates import attention_kernel as forward
 from oarlock.backends.cpu.templates import blocks
 from oarlock.backends.cpu.templates.attention_kernel import GAIN, MASK, SEED, Sizes, Variant
-from oarlock.backends.cpu.templates.gemm_kernel import panel_columns
 from oarlock.backends.cpu.templates.staging import copied
+from oarlock.backends.cpu.templates.tiles import panel_columns
 from oarlock.codegen import jit
 from oarlock.codegen.lowered import KernelFunction
 from oarlock.codegen.target import Target, host_target

@@ -16,7 +16,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 from oarlock.backends.cpu.templates import blocks
 from oarlock.backends.cpu.templates.blocks import Block, Scratch
-from oarlock.backends.cpu.templates.gemm_kernel import panel_columns
+from oarlock.backends.cpu.templates.tiles import panel_columns
 from oarlock.codegen.lowered import Integer, KernelFunction, Value, Variable
 from oarlock.codegen.target import Target
 from oarlock.codegen.vector_maths import quick_exp

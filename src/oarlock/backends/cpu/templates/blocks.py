@@ -8,8 +8,8 @@ import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from oarlock.backends.cpu.templates.gemm_kernel import TILE_ROWS, panel_columns
 from oarlock.backends.cpu.templates.shuffles import transposed
+from oarlock.backends.cpu.templates.tiles import TILE_ROWS, Panel, multiply_tile, panel_columns
 from oarlock.codegen import jit, scalars
 from oarlock.codegen.lowered import Function, Integer, KernelFunction, Pointer, Value, Variable
 from oarlock.codegen.target import Target, host_target
@@ -99,21 +99,11 @@ def multiply_routine(dtype: DType, target: Target) -> Function:
     per_panel = width // lanes
 
     def tile(top: Integer, left: Value, height: int, vectors: int) -> None:
-        zeros = f.constant(0, dtype, lanes)
-        totals = [[Variable(zeros) for _ in range(vectors)] for _ in range(height)]
-        a_rows, first = [a.at(top + row) for row in range(height)], left // width
-        panels = [b.first + (first + at) * panel for at in range(-(-vectors // per_panel))]
-        for k in f.range(0, depth):
-            b_row = [
-                (panels[at // per_panel] + k * b.down + at % per_panel * lanes).load(lanes)
-                for at in range(vectors)
-            ]
-            for a_row, row_totals in zip(a_rows, totals, strict=True):
-                element = (a_row + k * a.across).load().splat(lanes)
-                for vector, total in zip(b_row, row_totals, strict=True):
-                    total.value = element.multiply_add(vector, total.value)
+        a_rows = [a.at(top + row) for row in range(height)]
+        columns_of_b = Panel(b.first + left // width * panel, b.down, depth, vectors, lanes)
+        totals = multiply_tile(a_rows, columns_of_b, lambda k: k * a.across)
         goals = [
-            (c.at(top + row, left) + at * lanes, total)
+            (c.at(top + row, left) + at * lanes, Variable(total))
             for row, row_totals in enumerate(totals)
             for at, total in enumerate(row_totals)
         ]
@@ -126,7 +116,7 @@ def multiply_routine(dtype: DType, target: Target) -> Function:
     done = Variable(f.constant(0))
     for height in range(1, -(-_CHAINS // per_panel)):  # so few rows take several panels at once
         span = min(-(-_CHAINS // (height * per_panel)), TILE_ROWS) * width
-        with f.when(rows.equals(height)):
+        with f.when(rows.equals(height) & panel.equals(width)):
             done.value = columns // span * span
             for left in f.range(0, done.value, span):
                 tile(0, left, height, span // lanes)
