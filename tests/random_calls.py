@@ -141,6 +141,23 @@ class Calls:
         groups, batch = self.pick([1, 1, 1, 2, 5]), self.pick([1, 3, 8])
         depth, filters = self.pick([1, 3, 17, 50]), self.pick([1, 2, 4, 20, 70])
         extents = tuple(window.span + self.pick([0, 3, 18]) for window in windows)
+        return self.convolution(windows, groups, batch, depth, filters, extents)
+
+    def winograd(self):
+        self.dtype = np.float32
+        windows = tuple(Window(3, 1, self.pick([0, 1, 1, 3]), self.pick([0, 1, 2])) for _ in "hw")
+        batch, depth, filters, *extents = self.pick(
+            [
+                (1, 19, 24, 9, 70),  # two patches across
+                (3, 16, 17, 29, 23),  # many tiles
+                (5, 70, 35, 3, 4),  # two chunks of channels
+                (1, 33, 140, 7, 6),  # two blocks of filters
+                (2, 32, 16, 13, 3),
+            ]
+        )
+        return self.convolution(windows, 1, batch, depth, filters, tuple(extents))
+
+    def convolution(self, windows, groups, batch, depth, filters, extents):
         x = self.values(batch, depth * groups, *extents)
         weight = self.values(filters * groups, depth, *[window.size for window in windows])
         steps = [window.steps(extent) for window, extent in zip(windows, extents, strict=True)]
@@ -168,7 +185,7 @@ class Calls:
 
 FAMILIES = [
     "elementwise", "activation", "copy", "reduction", "location", "scan", "softmax", "norm",
-    "gather", "tile", "matmul", "conv", "pool",
+    "gather", "tile", "matmul", "conv", "pool", "winograd",
 ]  # fmt: skip
 
 

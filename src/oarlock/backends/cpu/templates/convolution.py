@@ -22,7 +22,9 @@ from oarlock.backends.cpu.templates.copies import copier
 from oarlock.backends.cpu.templates.finishing import PLAIN, Finishing
 from oarlock.backends.cpu.templates.gemm import Matrix, Walk, gemm, offsets_over, packed
 from oarlock.backends.cpu.templates.gemm_kernel import Layout
-from oarlock.backends.cpu.templates.staging import copied, same_layout, staged
+from oarlock.backends.cpu.templates.staging import copied, laid_out_as, same_layout, staged
+from oarlock.backends.cpu.templates.winograd import plans as winograd
+from oarlock.backends.cpu.templates.winograd.costs import tile_side
 from oarlock.core.spec import Spec, channels_last
 from oarlock.core.tensor import Array
 from oarlock.ops.convolution import Conv, ConvInputGrad, ConvWeightGrad
@@ -43,12 +45,39 @@ def convolution(
     if op.groups > 1 and weight.shape[0] < _FEWEST_FILTERS * op.groups:
         return None
     templates: dict[type, Callable[..., Launch]] = {
-        Conv: functools.partial(_forward, finishing),
-        ConvInputGrad: _input_grad,
-        ConvWeightGrad: _weight_grad,
+        Conv: functools.partial(_best_forward, finishing),
+        ConvInputGrad: _best_input_grad,
+        ConvWeightGrad: _best_weight_grad,
     }
     wanted = specs if isinstance(op, ConvWeightGrad) else [specs[0], *map(Spec.dense, specs[1:])]
     return staged(templates[type(op)], op, specs, wanted, result, finishing)
+
+
+def _best_forward(finishing: Finishing, op: Conv, specs: Sequence[Any], result: Any) -> Launch:
+    side = tile_side(op, specs[0], result, finishing.has_fixed_weight)
+    if side is None:
+        return _forward(finishing, op, specs, result)
+    rows = _channels_last(result) if finishing.kernel else result
+    plain = functools.partial(_forward, finishing, op, specs, rows)
+    margins = [window.before for window in op.windows]
+    launch = winograd.correlation(side, margins, False, specs, rows, finishing, plain)
+    return laid_out_as(launch, len(specs), rows, result, finishing)
+
+
+def _best_input_grad(op: ConvInputGrad, specs: Sequence[Any], result: Any) -> Launch:
+    plain = functools.partial(_input_grad, op, specs, result)
+    if side := tile_side(op, specs[0], result):
+        margins = [window.size - 1 - window.before for window in op.windows]
+        return winograd.correlation(side, margins, True, specs, result, PLAIN, plain)
+    return plain()
+
+
+def _best_weight_grad(op: ConvWeightGrad, specs: Sequence[Any], result: Any) -> Launch:
+    plain = functools.partial(_weight_grad, op, specs, result)
+    if side := tile_side(op, *specs):
+        margins = [window.before for window in op.windows]
+        return winograd.weight_grad(side, margins, specs, result, plain)
+    return plain()
 
 
 def _forward(finishing: Finishing, op: Conv, specs: Sequence[Any], result: Any) -> Launch:

@@ -106,16 +106,25 @@ def gemm(
     if dense_size is None or stretches < 2:
         return _launch(dtype, shape, a, b, c, bias, shape[2], 0, finishing)
     stretch = -(-shape[2] // (1 << stretches.bit_length() - 1))
-    partials = Spec((-(-shape[2] // stretch), dense_size), dtype)
     multiply = _launch(dtype, shape, a, b, c, bias, stretch, dense_size, PLAIN)
-    (total,) = loops.kernels_of(Sum((0,), False), [partials], [partials.dense((dense_size,))])
-    stages = new_stages()
-    parts = stages.temporary(partials)
-    stages.add(multiply, *range(c.argument), parts)
-    stages.add(compile_kernel(total), parts, c.argument)
+    stages = summed(multiply, c.argument, -(-shape[2] // stretch), Spec((dense_size,), dtype))
     if finishing.kernel:
         epilogue = finishing.afterwards(dense_size // c.stride, c.stride)
         stages.add(epilogue, *finishing.buffers(c.argument))
+    return stages
+
+
+def summed(launch: Launch, goal: int, count: int, result: Spec) -> Stages:
+    """For a launch that gives `count` dense terms of its last buffer, one after another."""
+    stages = new_stages()
+    if count == 1:
+        stages.add(launch, *range(goal + 1))
+        return stages
+    partials = result.dense((count, result.size))
+    (total,) = loops.kernels_of(Sum((0,), False), [partials], [result.dense((result.size,))])
+    parts = stages.temporary(partials)
+    stages.add(launch, *range(goal), parts)
+    stages.add(compile_kernel(total), parts, goal)
     return stages
 
 
@@ -133,7 +142,7 @@ def _launch(
     rows, columns, depth = shape
     width = panel_columns(dtype, host_target())
     entries, stretches = len(c.starts), -(-depth // stretch)
-    slab = _even_share(stretch, SLAB_DEPTH, 16)
+    slab = even_share(stretch, SLAB_DEPTH, 16)
     work = entries * rows * (columns + width // 4) * (depth + 16) / _PRODUCTS_PER_WORK
     # Processors with narrower vectors also have smaller second-level caches.
     room = PACKED_BYTES * host_target().vector_bytes // 96
@@ -195,7 +204,7 @@ def _share(total: int, cuts: int, multiple: int) -> int:
     return -(-total // (cuts * multiple)) * multiple
 
 
-def _even_share(total: int, most: int, multiple: int) -> int:
+def even_share(total: int, most: int, multiple: int) -> int:
     return _share(total, -(-total // most), multiple)
 
 

@@ -28,6 +28,19 @@ def copied(stages: Stages, position: int, source: Spec, goal: Spec) -> int:
     )
 
 
+def laid_out_as(
+    launch: Launch, goal: int, made: Spec, result: Spec, finishing: Finishing = PLAIN
+) -> Launch:
+    """A launch that gives its buffer `goal` in the layout `made`, as one that gives `result`."""
+    if same_layout(made, result):
+        return launch
+    stages = new_stages()
+    product = stages.temporary(made)
+    stages.add(launch, *range(goal), product, *finishing.buffers(goal)[1:])
+    stages.add(copier(made, result), product, goal)
+    return stages
+
+
 def staged(
     template: Callable[[Any, Sequence[Spec], Spec], Launch],
     op: Any,
