@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from oarlock.backends.cpu import launcher, native_plans
+from oarlock.backends.cpu import launcher, native_calls, native_plans, native_views
 from oarlock.backends.cpu.templates.copies import transpose_kernel
 from oarlock.backends.cpu.templates.gemm_kernel import Layout, gemm_kernel
 from oarlock.codegen import jit
@@ -53,6 +53,8 @@ def test_the_run_time_support_compiles(target, multiply_add, register, hint):
     assert hint in jit.assembly(launcher.functions(has_pool=True), target)
     assert "pthread" not in jit.assembly(launcher.functions(has_pool=False), target)
     assert "PyObject_Vectorcall" in jit.assembly([native_plans.plan_function()], target)
+    assert "PyWeakref_NewRef" in jit.assembly([native_views.view_function()], target)
+    assert "PyDict_GetItem" in jit.assembly(native_calls.functions(), target)
     assert register in jit.assembly([transpose_kernel(float32, target)], target)
 
 

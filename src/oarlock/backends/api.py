@@ -107,6 +107,12 @@ class Backend(abc.ABC):
         """
         return None
 
+    def view_plan(
+        self, op: View, operand: Spec, result: Spec, tracks: bool, plain: Callable[..., Any]
+    ) -> Callable[..., Any]:
+        """A quicker way to do what the view's `plain` plan does, if the device has one."""
+        return plain
+
     def plan(
         self, launch: Launch, arity: int, results: Sequence[Spec | int], explain: Callable[..., Any]
     ) -> Callable[..., Any] | None:

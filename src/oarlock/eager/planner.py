@@ -28,7 +28,8 @@ def _computation(
     mode: Mode, device: Backend, op: Op, specs: tuple[Spec, ...], results: tuple[Spec, ...]
 ) -> Plan:
     if isinstance(op, View):
-        return plans.viewing(op, device.viewer(op, specs[0], results[0]), results[0], mode.records)
+        plain = plans.viewing(op, device.viewer(op, specs[0], results[0]), results[0], mode.records)
+        return device.view_plan(op, specs[0], results[0], mode.records, plain)
     if not all(isinstance(result.size, int) for result in results):
         return host.sized_by_data(device, op, specs, results[0])
     launch = launch_for(device, op, specs, results)

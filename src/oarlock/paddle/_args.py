@@ -1,6 +1,8 @@
 """Paddle's ways of spelling an argument, turned into the one form that ops take."""
 
 import operator
+import sys
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias, cast
 
@@ -15,6 +17,7 @@ from oarlock.core.mode import mode
 from oarlock.core.spec import MAX_RANK, Spec
 from oarlock.core.tensor import Array, Number, Tensor, detached
 from oarlock.core.tracing import OpenSize, no_values, tracer
+from oarlock.eager.rehearsal import refuse_rehearsal
 from oarlock.ops.rules import require_dtype
 
 DTypeLike: TypeAlias = DType | str | np.dtype[Any] | type
@@ -33,6 +36,15 @@ class _NotOneNumber(TypeError, ValueError):
 
 class _NotIntegers(TypeError, OSError):
     """Paddle raises OSError for a tensor of floats as sizes, and TypeError for a list of them."""
+
+
+def warn(problem: str) -> None:
+    """Warn at the line of the user's code that made the call."""
+    refuse_rehearsal()
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("oarlock."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(blame(problem), stacklevel=level)
 
 
 def values_of(x: Tensor) -> Array:

@@ -14,11 +14,11 @@ from oarlock.core.interception import divert
 from oarlock.core.mode import mode, using
 from oarlock.core.tensor import Tensor
 from oarlock.core.tracing import tracer
+from oarlock.eager import shortcuts
 from oarlock.paddle._args import REQUIRED
 from oarlock.paddle._tensor_names import TENSOR_NAMES
 
 _Target = TypeVar("_Target", bound=Callable[..., Any])
-_Result = TypeVar("_Result")
 _Function: TypeAlias = Callable[..., Any]
 Respell: TypeAlias = Callable[[tuple[Any, ...], dict[str, Any]], tuple[Any, ...]]
 """Gives a call's positional arguments in the declared form, and may change its keywords."""
@@ -28,7 +28,6 @@ INPUT_OTHER = {"input": "x", "other": "y"}
 INPUT_DIM = {"input": "x", "dim": "axis"}
 
 _OUT = inspect.Parameter("out", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Any)
-_wrappers: dict[_Function, _Function] = {}
 
 # What these define only computes tensors from its arguments, so a graph may call it when it runs.
 _COMPUTING = ("tensor.", "nn.functional.", "fft", "signal", "vision.ops.", "incubate.", "compat.")
@@ -51,16 +50,12 @@ def public(
     aliases: Mapping[str, str] | None = None,
     synonyms: tuple[str, ...] = (),
     respell: Respell | None = None,
-    hot: bool = False,
 ) -> Callable[[_Target], _Target]:
     """Publish a function or class as a member of `package`, such as "paddle.nn.functional".
 
     `twin` defines the in-place `name_` beside it and `synonyms` other names (list both in
     `__all__`); `method` attaches to Tensor those that Paddle attaches. `out` adds the keyword
     `out`, and `aliases` maps other keywords to its parameters' names.
-
-    Keywords cost a wrapper, a sixth of a tiny call. A `hot` function is published bare: it takes
-    `**spelled`, and starts with `if spelled: return respelled(itself, locals())`.
     """
 
     def publish(target: _Target) -> _Target:
@@ -71,9 +66,9 @@ def public(
             return target
         register_api(target.__code__, f"{package}.{name}")
         main = _with_spellings(target, package, aliases or {}, out, respell)
-        if hot:
-            _wrappers[target], main = main, target
-        is_disguised = hot or any(each is REQUIRED for each in target.__defaults__ or ())
+        if _is_computing(home.__name__):
+            main = _with_shortcut(main, package)
+        is_disguised = any(each is REQUIRED for each in target.__defaults__ or ())
         if out or is_disguised:
             vars(main)["__signature__"] = _shown_signature(target, out)
         functions = dict.fromkeys([name, *synonyms], main)
@@ -94,10 +89,25 @@ def public(
     return publish
 
 
+def _is_computing(home: str) -> bool:
+    path = home.removeprefix("oarlock.paddle.")
+    return path.startswith(_COMPUTING) and not path.endswith(_NOT_COMPUTING)
+
+
 def _make_deferrable(function: _Function, home: str) -> None:
-    is_computing = home.removeprefix("oarlock.paddle.").startswith(_COMPUTING)
-    if is_computing and (not home.endswith(_NOT_COMPUTING) or function.__name__ == "to_tensor"):
+    if _is_computing(home) or function.__name__ == "to_tensor":
         divert(function, _traced_or_deferred)
+
+
+def _with_shortcut(function: _Function, package: str) -> _Function:
+    if function.__name__ == "__setitem__" or function.__name__.removesuffix("__").endswith("_"):
+        return function  # it writes
+
+    @functools.wraps(function)
+    def call(*args: Any, **keywords: Any) -> Any:
+        return shortcuts.call(function, args, keywords)
+
+    return _renamed(call, package, function.__name__)
 
 
 def _traced_or_deferred(function: _Function, args: Any, keywords: dict[str, Any]) -> Any:
@@ -122,7 +132,9 @@ def _register_methods(kind: type, name: str) -> None:
 def member(function: _Target) -> _Target:
     """Attach a function to Tensor, under its own name, without making it a `paddle` function."""
     register_api(function.__code__, f"paddle.Tensor.{function.__name__}")
-    setattr(Tensor, function.__name__, function)
+    is_computing = _is_computing(function.__module__)
+    method = _with_shortcut(function, "paddle.Tensor") if is_computing else function
+    setattr(Tensor, function.__name__, method)
     _make_deferrable(function, function.__module__)
     return function
 
@@ -165,19 +177,6 @@ def make_callable(module: str, function: _Function) -> None:
     """Let a package also be a function, as Paddle's `tensor` and `device` are."""
     kind = type("CallableModule", (ModuleType,), {"__call__": staticmethod(function)})
     sys.modules[module].__class__ = kind
-
-
-def respelled(function: Callable[..., _Result], parameters: dict[str, Any]) -> _Result:
-    """Make a call of a `hot` function again, through the wrapper that knows its keywords."""
-    wrapper, shown = _wrappers[function], inspect.signature(function).parameters
-    given = {
-        name: parameters[name]
-        for name in shown.keys() & parameters.keys()
-        if parameters[name] is not REQUIRED and parameters[name] is not shown[name].default
-    }
-    for name in parameters["spelled"].keys() - vars(wrapper)["keywords"]:
-        raise TypeError(blame(f"there is no argument `{name}`"))
-    return cast(_Result, wrapper(**given, **parameters["spelled"]))
 
 
 def spread_sizes(position: int) -> Respell:
@@ -261,7 +260,6 @@ def _with_spellings(
         destination = keywords.pop("out", None) if takes_out else None
         return all_stored(destination, function(*args, **_unaliased(keywords, aliases)))
 
-    vars(call)["keywords"] = special
     return _renamed(call, package, function.__name__)
 
 

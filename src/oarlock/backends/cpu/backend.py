@@ -9,6 +9,7 @@ from oarlock.backends.api import Backend, Launch
 from oarlock.backends.cpu.buffers import buffers
 from oarlock.backends.cpu.kernels import compile_kernel
 from oarlock.backends.cpu.native_plans import MAX_TENSORS, native_plan
+from oarlock.backends.cpu.native_views import native_view
 from oarlock.backends.cpu.templates.attention import attention, attention_gradient
 from oarlock.backends.cpu.templates.convolution import convolution
 from oarlock.backends.cpu.templates.copies import transposer
@@ -51,6 +52,13 @@ class CpuBackend(Backend):
 
     def compile(self, kernel: Kernel) -> Launch:
         return compile_kernel(kernel)
+
+    def view_plan(
+        self, op: View, operand: Spec, result: Spec, tracks: bool, plain: Callable[..., Any]
+    ) -> Callable[..., Any]:
+        if result.dtype is not operand.dtype or result.size == 0:
+            return plain
+        return native_view(op, operand, result, tracks, plain)
 
     def plan(
         self, launch: Launch, arity: int, results: Sequence[Spec | int], explain: Callable[..., Any]

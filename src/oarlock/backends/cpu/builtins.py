@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,13 @@ import numpy as np
 from oarlock.codegen import jit
 from oarlock.codegen.lowered import Function, Pointer, Value
 from oarlock.core.dtype import int64
-from oarlock.core.tensor import Array
+from oarlock.core.spec import Spec
+from oarlock.core.tensor import Array, Tensor, wrap
 
 _FASTCALL = 0x80
 _DATA_WORD = object.__basicsize__ // 8  # an array's data pointer follows the object's header
-_NEW_FROM_DESCR = 94  # its place in NumPy's table of C functions, which never changes
+# Places in NumPy's table of C functions, which never change.
+_ARRAY_FUNCTIONS = {"NewFromDescr": 94, "SetBaseObject": 282}
 
 
 class _MethodDef(ctypes.Structure):
@@ -42,6 +45,17 @@ class Builtin:
         return create(ctypes.addressof(self._definition), words, None)
 
 
+class _Table(np.ndarray[Any, Any]):
+    objects: Sequence[object]
+
+
+def table_of(words: Sequence[Any], objects: Sequence[object]) -> Array:
+    """An array of `words`, which keeps the `objects` that they point at alive."""
+    table = np.array(words, np.int64).view(_Table)
+    table.objects = objects
+    return table
+
+
 def keep_for_ever(value: object) -> None:
     """For memory that generated code uses until the process ends."""
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(value))
@@ -63,12 +77,26 @@ def class_of(f: Function, value: Value) -> Value:
     return (f.pointer(value, int64) + (_DATA_WORD - 1)).load()
 
 
+def held(f: Function, value: Value) -> Value:
+    f.call("Py_IncRef", value)
+    return value
+
+
+def tensor_slots() -> dict[str, int]:
+    """The word of a Tensor at which each of its fields lies."""
+    probe = wrap(object(), Spec((), int64))
+    probe.node = object()
+    words = [word_of(probe, at) for at in range(Tensor.__basicsize__ // 8)]
+    names = "buffer", "spec", "node", "aliases"
+    return {name: words.index(id(getattr(probe, name))) for name in names}
+
+
 @functools.cache
-def array_constructor() -> int:
-    """The address of `PyArray_NewFromDescr`."""
+def array_function(name: str) -> int:
+    """The address of a function of NumPy's, whose name starts with `PyArray_`."""
     opened = _c_api("PyCapsule_GetPointer", ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
     table = opened(np._core._multiarray_umath._ARRAY_API, None)  # type: ignore[attr-defined]
-    return ctypes.c_size_t.from_address(table + 8 * _NEW_FROM_DESCR).value
+    return ctypes.c_size_t.from_address(table + 8 * _ARRAY_FUNCTIONS[name]).value
 
 
 @functools.cache

@@ -9,13 +9,21 @@ import numpy as np
 
 from oarlock.backends.api import Launch
 from oarlock.backends.cpu.buffers import buffers, is_cached
-from oarlock.backends.cpu.builtins import Builtin, array_constructor, class_of, data_of, word_of
+from oarlock.backends.cpu.builtins import (
+    Builtin,
+    array_function,
+    class_of,
+    data_of,
+    held,
+    table_of,
+    tensor_slots,
+)
 from oarlock.codegen import jit
 from oarlock.codegen.lowered import Function, Pointer, Value, Variable
 from oarlock.core.dtype import bool_, int64
 from oarlock.core.mode import Plan
 from oarlock.core.spec import Spec
-from oarlock.core.tensor import UNSHARED, Tensor, wrap
+from oarlock.core.tensor import UNSHARED, Tensor
 from oarlock.core.tracing import no_values
 
 MAX_TENSORS = 64
@@ -49,11 +57,6 @@ class _Result(enum.IntEnum):
     SIZES = 5
 
 
-class _Table(np.ndarray[Any, Any]):
-    objects: list[object]
-    """Those that the words point at."""
-
-
 def native_plan(
     launch: Launch, arity: int, results: Sequence[Spec | int], explain: Callable[..., Any]
 ) -> Plan:
@@ -65,7 +68,7 @@ def native_plan(
         return id(value)
 
     shared = np.ndarray, Tensor, None, True, UNSHARED, no_values
-    words = [array_constructor(), *map(id, shared), address(launch), address(explain)]
+    words = [array_function("NewFromDescr"), *map(id, shared), address(launch), address(explain)]
     words += arity, len(results)
     sizes: list[Any] = []
     first_size = len(words) + len(results) * len(_Result)
@@ -77,10 +80,8 @@ def native_plan(
         words += -1, address(result), allocator, address(result.dtype.numpy), result.rank
         words.append(first_size + len(sizes))
         sizes += result.shape
-    table = np.array(words + sizes, np.int64).view(_Table)
-    table.objects = objects
     with jit.lock:
-        plan: Plan = _builtin().over(table)
+        plan: Plan = _builtin().over(table_of(words + sizes, objects))
     return plan
 
 
@@ -104,7 +105,7 @@ def plan_function() -> Function:
     arrays, made = f.stack(MAX_TENSORS), f.stack(MAX_TENSORS)
     table, operands = data_of(f, f.parameters[0]), f.pointer(f.parameters[1], int64)
     arity, wanted = _read(table, _Word.ARITY), _read(table, _Word.RESULTS)
-    slots = _slots()
+    slots = tensor_slots()
 
     count, failed = Variable(f.constant(0)), Variable(f.constant(False, bool_))
     with f.repeat_while(lambda: (count.value < wanted) & ~failed.value):
@@ -119,7 +120,7 @@ def plan_function() -> Function:
         for at in f.range(0, arity + wanted):
             tensor = (operands + at).where(at < arity, made + (at - arity)).load()
             # Held, since another thread may give the tensor a new buffer during the launch.
-            array = _held(f, (f.pointer(tensor, int64) + slots["buffer"]).load())
+            array = held(f, (f.pointer(tensor, int64) + slots["buffer"]).load())
             (arrays + at).store(array)
             all_arrays.value &= class_of(f, array).equals(_read(table, _Word.ARRAY_CLASS))
         launch = all_arrays.value.select(_read(table, _Word.LAUNCH), _read(table, _Word.REFUSE))
@@ -134,11 +135,11 @@ def plan_function() -> Function:
 
     given = Variable(f.constant(0))
     with f.when(~failed.value & wanted.equals(1)):
-        given.value = _held(f, made.load())
+        given.value = held(f, made.load())
     with f.when(~failed.value & (wanted > 1)):
         given.value = f.call("PyTuple_New", wanted)
         for at in f.range(0, given.value.equals(0).select(0, wanted)):
-            f.call("PyTuple_SetItem", given.value, at, _held(f, (made + at).load()))
+            f.call("PyTuple_SetItem", given.value, at, held(f, (made + at).load()))
     for at in f.range(0, count.value):
         f.call("Py_DecRef", (made + at).load())
     f.result = given.value
@@ -151,7 +152,7 @@ def _result(
     """A new reference to one result, or 0 with an exception set."""
     operand, tensor = _read(result, _Result.OPERAND), Variable(f.constant(0))
     with f.when(operand >= 0):
-        tensor.value = _held(f, (operands + operand).load())
+        tensor.value = held(f, (operands + operand).load())
     with f.when(operand < 0):
         array = _array(f, table, result)
         with f.when(array.differs(0)):
@@ -164,7 +165,7 @@ def _result(
                 "aliases": _read(table, _Word.UNSHARED),
             }
             for name, value in values.items():
-                (f.pointer(tensor.value, int64) + slots[name]).store(_held(f, value))
+                (f.pointer(tensor.value, int64) + slots[name]).store(held(f, value))
         f.call("Py_DecRef", array)
     return tensor.value
 
@@ -174,7 +175,7 @@ def _array(f: Function, table: Pointer, result: Pointer) -> Value:
     with f.when(allocator.differs(0)):
         array.value = f.call("PyObject_CallNoArgs", allocator)
     with f.when(allocator.equals(0)):
-        kind, dtype = _read(table, _Word.ARRAY_CLASS), _held(f, _read(result, _Result.DTYPE))
+        kind, dtype = _read(table, _Word.ARRAY_CLASS), held(f, _read(result, _Result.DTYPE))
         rank, sizes = _read(result, _Result.RANK), table + _read(result, _Result.SIZES)
         array.value = f.call(_read(table, _Word.NEW_ARRAY), kind, dtype, rank, sizes, 0, 0, 0, 0)
     return array.value
@@ -182,17 +183,3 @@ def _array(f: Function, table: Pointer, result: Pointer) -> Value:
 
 def _read(words: Pointer, position: int) -> Value:
     return (words + position).load()
-
-
-def _held(f: Function, value: Value) -> Value:
-    f.call("Py_IncRef", value)
-    return value
-
-
-def _slots() -> dict[str, int]:
-    """The word of a Tensor at which each of its fields lies."""
-    probe = wrap(object(), Spec((), int64))
-    probe.node = object()
-    words = [word_of(probe, at) for at in range(Tensor.__basicsize__ // 8)]
-    names = "buffer", "spec", "node", "aliases"
-    return {name: words.index(id(getattr(probe, name))) for name in names}

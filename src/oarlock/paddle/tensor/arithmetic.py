@@ -11,8 +11,7 @@ from oarlock.core.mode import mode, using
 from oarlock.core.tensor import Number, Tensor
 from oarlock.ops.rules import require_shape
 from oarlock.paddle import _args as args
-from oarlock.paddle._args import REQUIRED
-from oarlock.paddle._public import INPUT_OTHER, public, respelled
+from oarlock.paddle._public import INPUT_OTHER, public
 
 __all__ = [
     "add", "add_n", "div", "div_", "divide", "divide_", "floor_divide", "floor_divide_",
@@ -41,18 +40,15 @@ def _tensor_or_number(value: Any, error: type[Exception] = ValueError) -> Tensor
     return value if isinstance(value, Tensor) else args.number(value, "y", error)
 
 
-@public(method=True, twin=True, out=True, aliases=INPUT_OTHER, hot=True)
+@public(method=True, twin=True, out=True, aliases=INPUT_OTHER)
 def add(
-    x: Tensor = REQUIRED,
-    y: Tensor = REQUIRED,
+    x: Tensor,
+    y: Tensor,
     name: str | None = None,
     *,
     alpha: Number = 1,
-    **spelled: Any,
 ) -> Tensor:
     """`x + alpha * y`."""
-    if spelled:
-        return respelled(add, locals())
     if alpha == 1 and isinstance(x, Tensor) and isinstance(y, Tensor):
         return ops.add(x, y)
     return ops.add(args.tensor(x, "x"), _times(y, alpha))

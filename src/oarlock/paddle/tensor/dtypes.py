@@ -29,6 +29,7 @@ from oarlock.core.dtype import (
     uint8,
 )
 from oarlock.core.errors import blame
+from oarlock.eager import shortcuts
 from oarlock.paddle import _args as args
 from oarlock.paddle._args import DTypeLike
 from oarlock.paddle._public import public
@@ -68,15 +69,22 @@ def default_dtype() -> DType:
 
 @contextlib.contextmanager
 def defaulting_to(chosen: DType) -> Iterator[None]:
-    global _default
     if chosen is _default:
         yield
         return
-    _default, usual = chosen, _default
+    usual = _default
+    _set_default(chosen)
     try:
         yield
     finally:
-        _default = usual
+        _set_default(usual)
+
+
+def _set_default(chosen: DType) -> None:
+    global _default
+    if chosen is not _default:
+        _default = chosen
+        shortcuts.forget()
 
 
 def dtype_or_default(value: DTypeLike | None) -> DType:
@@ -92,11 +100,10 @@ def get_default_dtype() -> str:
 @public()
 def set_default_dtype(d: DTypeLike) -> None:
     """Choose the dtype that new float tensors get."""
-    global _default
     chosen = None if d is None or d is builtins.float else args.dtype(d, "d")
     if chosen is None or chosen not in (float16, bfloat16, float32, float64):
         raise TypeError(blame(f"`d` must be float16, bfloat16, float32 or float64, but got {d}"))
-    _default = chosen
+    _set_default(chosen)
 
 
 class Limits:

@@ -9,8 +9,8 @@ from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor
 from oarlock.ops.rules import require_broadcast_to
 from oarlock.paddle import _args as args
-from oarlock.paddle._args import REQUIRED, DTypeLike, IntsLike
-from oarlock.paddle._public import INPUT, INPUT_DIM, public, respelled, stored
+from oarlock.paddle._args import DTypeLike, IntsLike
+from oarlock.paddle._public import INPUT, INPUT_DIM, public, stored
 
 __all__ = [
     "all", "amax", "amin", "any", "argmax", "argmin", "count_nonzero", "logsumexp", "max", "mean",
@@ -22,18 +22,15 @@ def _axes(x: Tensor, axis: IntsLike | None) -> tuple[int, ...]:
     return args.axes(axis, args.tensor(x, "x").spec.rank)
 
 
-@public(method=True, out=True, aliases=INPUT_DIM, hot=True)
+@public(method=True, out=True, aliases=INPUT_DIM)
 def sum(
-    x: Tensor = REQUIRED,
+    x: Tensor,
     axis: IntsLike | None = None,
     dtype: DTypeLike | None = None,
     keepdim: bool = False,
     name: str | None = None,
-    **spelled: Any,
 ) -> Tensor:
     """The sum over `axis`, computed in `dtype`. By default bool and int32 give int64."""
-    if spelled:
-        return respelled(sum, locals())
     axes = args.axes(axis, args.tensor(x, "x").spec.rank)
     if dtype is None:
         return ops.reduce_sum(x, axes, bool(keepdim))
@@ -43,19 +40,16 @@ def sum(
     return ops.cast(ops.reduce_sum(ops.cast(x, chosen), axes, bool(keepdim)), chosen)
 
 
-@public(method=True, out=True, aliases=INPUT_DIM, hot=True)
+@public(method=True, out=True, aliases=INPUT_DIM)
 def mean(
-    x: Tensor = REQUIRED,
+    x: Tensor,
     axis: IntsLike | None = None,
     keepdim: bool = False,
     name: str | None = None,
     *,
     dtype: DTypeLike | None = None,
-    **spelled: Any,
 ) -> Tensor:
     """The mean over `axis`, computed in `dtype`. The mean of nothing is NaN."""
-    if spelled:
-        return respelled(mean, locals())
     axes = args.axes(axis, args.tensor(x, "x").spec.rank)
     if dtype is not None:
         x = ops.cast(x, args.dtype(dtype))

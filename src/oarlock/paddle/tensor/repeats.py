@@ -16,8 +16,8 @@ from oarlock.ops.rules import (
     require_shape,
 )
 from oarlock.paddle import _args as args
-from oarlock.paddle._args import REQUIRED, IntsLike
-from oarlock.paddle._public import INPUT_DIM, public, respelled, spread_sizes
+from oarlock.paddle._args import IntsLike
+from oarlock.paddle._public import INPUT_DIM, public, spread_sizes
 from oarlock.paddle.tensor.indexing import gathered
 from oarlock.paddle.tensor.shapes import late_shape, with_rank
 
@@ -29,13 +29,9 @@ __all__ = [
 _INPUT_SIZE = {"input": "x", "size": "shape"}
 
 
-@public(method=True, aliases={"input": "x", "dims": "repeat_times"}, hot=True)
-def tile(
-    x: Tensor = REQUIRED, repeat_times: IntsLike = REQUIRED, name: str | None = None, **spelled: Any
-) -> Tensor:
+@public(method=True, aliases={"input": "x", "dims": "repeat_times"})
+def tile(x: Tensor, repeat_times: IntsLike, name: str | None = None) -> Tensor:
     """`x` repeated along each axis. The counts line up with its last axes."""
-    if spelled:
-        return respelled(tile, locals())
     repeats = args.integers(repeat_times, "repeat_times")
     missing = args.tensor(x, "x").spec.rank - len(repeats)
     return ops.tile(x, (1,) * missing + repeats if missing > 0 else repeats)

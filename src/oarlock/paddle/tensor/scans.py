@@ -7,8 +7,8 @@ from oarlock import ops
 from oarlock.core.dtype import int64
 from oarlock.core.tensor import Tensor
 from oarlock.paddle import _args as args
-from oarlock.paddle._args import REQUIRED, DTypeLike
-from oarlock.paddle._public import INPUT, INPUT_DIM, public, respelled, stored
+from oarlock.paddle._args import DTypeLike
+from oarlock.paddle._public import INPUT, INPUT_DIM, public, stored
 
 __all__ = ["cummax", "cummin", "cumprod", "cumprod_", "cumsum", "cumsum_", "logcumsumexp"]
 
@@ -48,18 +48,15 @@ def cumsum_(
     return stored(x, cumsum(x, axis, x.spec.dtype if dtype is None else dtype))
 
 
-@public(method=True, out=True, aliases=INPUT, hot=True)
+@public(method=True, out=True, aliases=INPUT)
 def cumprod(
-    x: Tensor = REQUIRED,
+    x: Tensor,
     dim: int | None = None,
     *,
     dtype: DTypeLike | None = None,
     name: str | None = None,
-    **spelled: Any,
 ) -> Tensor:
     """The running product along `dim`, or of flattened `x`, in `dtype` or that of `x`."""
-    if spelled:
-        return respelled(cumprod, locals())
     rank = args.tensor(x, "x").spec.rank
     if dtype is not None:
         x = ops.cast(x, args.dtype(dtype))

@@ -16,7 +16,7 @@ from oarlock.core.tracing import OpenSize, UntraceableError, tracer
 from oarlock.ops.rules import require_axes
 from oarlock.paddle import _args as args
 from oarlock.paddle._args import REQUIRED, DTypeLike, IntsLike
-from oarlock.paddle._public import INPUT, INPUT_DIM, attach, public, respelled, spread_sizes
+from oarlock.paddle._public import INPUT, INPUT_DIM, attach, public, spread_sizes
 from oarlock.paddle.tensor.conversion import to_tensor
 
 __all__ = [
@@ -63,13 +63,9 @@ def _resolved_at_run(old: tuple[int, ...], shape: Any) -> tuple[int, ...]:
     return _resolved(old, args.integers(shape, "shape"))
 
 
-@public(method=True, twin="view", aliases=INPUT, hot=True)
-def reshape(
-    x: Tensor = REQUIRED, shape: Any = REQUIRED, name: Any = None, *more: int, **spelled: Any
-) -> Tensor:
+@public(method=True, twin="view", aliases=INPUT)
+def reshape(x: Tensor = REQUIRED, shape: Any = REQUIRED, name: Any = None, *more: int) -> Tensor:
     """`x` in another shape, where -1 is inferred and 0 keeps a size. A view where possible."""
-    if spelled:
-        return respelled(reshape, locals())
     if name is not None and isinstance(shape, int):  # reshape(x, 2, 3)
         shape = shape, name, *more
     old = args.tensor(x, "x").spec.shape
@@ -240,13 +236,9 @@ def swapping(rank: int, first: Any, second: Any) -> tuple[int, ...]:
 _SWAPPED = {"dim0": "perm", "dim1": "name", "axis0": "perm", "axis1": "name"}
 
 
-@public(method=True, twin="view", aliases=INPUT | _SWAPPED, hot=True)
-def transpose(
-    x: Tensor = REQUIRED, perm: Any = REQUIRED, name: Any = None, **spelled: Any
-) -> Tensor:
+@public(method=True, twin="view", aliases=INPUT | _SWAPPED)
+def transpose(x: Tensor, perm: Any, name: Any = None) -> Tensor:
     """`x` with its axes in the order `perm`. `transpose(x, dim0, dim1)` swaps two of them."""
-    if spelled:
-        return respelled(transpose, locals())
     rank = args.tensor(x, "x").spec.rank
     if name is not None and isinstance(perm, int):
         return ops.transpose(x, swapping(rank, perm, name))

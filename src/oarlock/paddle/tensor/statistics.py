@@ -1,6 +1,5 @@
 """Variances, medians and quantiles."""
 
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -29,7 +28,7 @@ def _spread(x: Tensor, axis: IntsLike | None, keepdim: bool, lost: float, root: 
     axes = args.axes(axis, spec.rank)
     count = product(spec.shape[each] for each in axes)
     if isinstance(count, int) and lost != 0 and count <= lost:
-        warnings.warn(blame(f"{count} elements leave no degrees of freedom"), stacklevel=3)
+        args.warn(f"{count} elements leave no degrees of freedom")
     if spec.dtype.is_inexact:
         return ops.variance(x, axes, bool(keepdim), lost, root)
     return ops.cast(ops.variance(ops.cast(x, float64), axes, bool(keepdim), lost, root), float32)

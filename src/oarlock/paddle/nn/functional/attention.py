@@ -1,7 +1,6 @@
 """Scaled dot-product attention."""
 
 import math
-import warnings
 from typing import NamedTuple
 
 from oarlock import ops
@@ -128,7 +127,7 @@ def scaled_dot_product_attention(
         got = f"{query.spec.shape[2]} and {key.spec.shape[2]}"
         raise AssertionError(blame(f"unequal numbers of heads need `enable_gqa`, but got {got}"))
     if is_causal and attn_mask is not None:
-        warnings.warn(blame("as in Paddle, `is_causal` replaces `attn_mask`"), stacklevel=2)
+        args.warn("as in Paddle, `is_causal` replaces `attn_mask`")
     mask = None if is_causal or attn_mask is None else args.tensor(attn_mask, "attn_mask")
     result = attend_in_blocks(
         query, key, value, mask, scale or None, bool(is_causal), dropout_p, training

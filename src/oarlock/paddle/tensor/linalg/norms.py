@@ -9,9 +9,9 @@ from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor
 from oarlock.ops.rules import require_axes, require_rank
 from oarlock.paddle import _args as args
-from oarlock.paddle._args import REQUIRED, DTypeLike, IntsLike
+from oarlock.paddle._args import DTypeLike, IntsLike
 from oarlock.paddle._floats import inexact, through_float32, widened
-from oarlock.paddle._public import public, respelled, stored
+from oarlock.paddle._public import public, stored
 
 __all__ = ["cond", "matrix_norm", "norm", "vector_norm"]
 
@@ -86,21 +86,17 @@ def matrix_norm(
     "paddle.linalg",
     method=True,
     aliases={"input": "x", "A": "x", "ord": "p", "dim": "axis"},
-    hot=True,
 )
 def norm(
-    x: Tensor = REQUIRED,
+    x: Tensor,
     p: Order | None = None,
     axis: IntsLike | None = None,
     keepdim: bool = False,
     out: Tensor | None = None,
     dtype: DTypeLike | None = None,
     name: str | None = None,
-    **spelled: Any,
 ) -> Tensor:
     """A matrix norm over two axes, and otherwise a vector norm; by default of order 2."""
-    if spelled:
-        return respelled(norm, locals())
     rank = args.tensor(x, "x").spec.rank
     if dtype is not None:
         x = ops.cast(x, args.dtype(dtype))

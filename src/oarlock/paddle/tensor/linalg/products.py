@@ -16,9 +16,8 @@ from oarlock.ops.rules import (
     require_shape,
 )
 from oarlock.paddle import _args as args
-from oarlock.paddle._args import REQUIRED
 from oarlock.paddle._floats import widened
-from oarlock.paddle._public import INPUT_OTHER, public, respelled
+from oarlock.paddle._public import INPUT_OTHER, public
 
 __all__ = [
     "addmm", "addmm_", "baddbmm", "baddbmm_", "bmm", "cross", "dot", "fp8_fp8_half_gemm_fused",
@@ -40,18 +39,15 @@ def factors(x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
     return x, y
 
 
-@public(method=True, out=True, aliases=INPUT_OTHER, hot=True)
+@public(method=True, out=True, aliases=INPUT_OTHER)
 def matmul(
-    x: Tensor = REQUIRED,
-    y: Tensor = REQUIRED,
+    x: Tensor,
+    y: Tensor,
     transpose_x: bool = False,
     transpose_y: bool = False,
     name: str | None = None,
-    **spelled: Any,
 ) -> Tensor:
     """The matrix product, over leading axes that broadcast. A vector is a row or a column."""
-    if spelled:
-        return respelled(matmul, locals())
     if not (isinstance(x, Tensor) and isinstance(y, Tensor) and x.spec.dtype is y.spec.dtype):
         x, y = factors(x, y)
     return ops.matmul(x, y, transpose_x, transpose_y)
