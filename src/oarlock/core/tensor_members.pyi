@@ -23,7 +23,7 @@ class TensorMembers:
     def acosh(self, name: str | None = None, *, out: Any = None) -> Tensor: 'The inverse hyperbolic cosine of each element.'
     def acosh_(self, name: str | None = None) -> Tensor: '`acosh`, applied to its first argument in place.'
     def add(self, y: Tensor, name: str | None = None, *, alpha: builtins.bool | builtins.int | builtins.float | complex = 1, out: Any = None) -> Tensor: '`x + alpha * y`.'
-    def add_(self, y: Tensor, name: str | None = None, *, alpha: builtins.bool | builtins.int | builtins.float | complex = 1, out: Any = None) -> Tensor: '`add`, applied to its first argument in place.'
+    def add_(self, y: Tensor, name: str | None = None, *, alpha: builtins.bool | builtins.int | builtins.float | complex = 1) -> Tensor: '`add`, applied to its first argument in place.'
     def add_n(self, name: str | None = None) -> Tensor: 'The sum of tensors of one shape and dtype.'
     def addmm(self, x: Tensor, y: Tensor, beta: builtins.float = 1.0, alpha: builtins.float = 1.0, name: str | None = None) -> Tensor: '`beta * input + alpha * (x @ y)` for two matrices.'
     def addmm_(self, x: Tensor, y: Tensor, beta: builtins.float = 1.0, alpha: builtins.float = 1.0, name: str | None = None) -> Tensor: '`addmm`, applied to its first argument in place.'

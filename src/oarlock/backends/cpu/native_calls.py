@@ -82,8 +82,8 @@ def _call(describe: Function) -> Function:
     key, table = f.stack(_Key.WORDS + _ROOM), data_of(f, f.parameters[0])
     function, args, keywords = ((f.pointer(f.parameters[1], int64) + at).load() for at in range(3))
     spare, position, name, given = key + _Key.SPARE, f.stack(1), f.stack(1), f.stack(4)
-    for word in (key + _Key.LENGTH, key + _Key.TENSOR_COUNT, position):
-        word.store(0)
+    for counter in (key + _Key.LENGTH, key + _Key.TENSOR_COUNT, position):
+        counter.store(0)
     f.call("PyContextVar_Get", _read(table, _Word.MODE), 0, spare)
     mode = spare.load()
     f.call("Py_DecRef", mode)  # only its address is needed

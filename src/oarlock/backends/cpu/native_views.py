@@ -53,7 +53,7 @@ class _Word(enum.IntEnum):
 def native_view(op: View, operand: Spec, result: Any, tracks: bool, otherwise: Plan) -> Plan:
     """`otherwise` gets the tensors whose buffer is no array."""
     names = map(sys.intern, ["origin", "views", "pop"])
-    objects = [np.ndarray, Tensor, Aliases, None, UNSHARED, *names]
+    objects: list[object] = [np.ndarray, Tensor, Aliases, None, UNSHARED, *names]
     objects += op, result, result.dtype.numpy, otherwise
     size = result.dtype.itemsize
     words = [*map(id, objects), *map(array_function, ["NewFromDescr", "SetBaseObject"]), tracks]
