@@ -22,13 +22,14 @@ class Step:
 
     name: str
     maker: str
+    module: str = "benchmarks.on_paddle"
     phases = ("step",)
 
     def load(self):
         return self._request
 
     def _request(self, framework: str, phase: str) -> dict[str, object]:
-        module = "benchmarks.on_torch" if framework == "torch" else "benchmarks.on_paddle"
+        module = "benchmarks.on_torch" if framework == "torch" else self.module
         step = [module, self.maker, self.name]
         return {"step": step, "has_one_answer": True, "seed": 0, "wide": False}
 

@@ -1,0 +1,1 @@
+"""Exported models at batch 1, through `paddle.inference`."""
