@@ -26,6 +26,11 @@ _LABELS = ("label", "labels", "parents", "path_table", "input_nodes", "position_
 _COUNTS = ("groups", "chunks", "num_or_sections")
 _SHARES_OUT = {"boxes_num": "boxes", "rois_num": "fpn_rois", "count": "neighbors"}
 _WINDOW = ("kernel_size", "stride", "dilation")
+# A large number in one of these is seldom a mistake, and would only make a huge result.
+_ENLARGING = re.compile(
+    r"(output_)?pad(dings?)?|(output_)?sizes?|(out_)?shape|repeats|repeat_times|scale_factor|[ns]"
+)
+_MOST_ENLARGED = 8
 _SLIDES_A_WINDOW = re.compile(r"(conv|max_pool|avg_pool|lp_pool)\dd")
 # Parameters that are worth setting even where the line leaves them as None.
 _OPTIONAL_INTEGERS = ("axis", "dim", "stride", "n")
@@ -146,6 +151,9 @@ def _wrong_integers(original: Original, parameter: str) -> Iterator[Mistake]:
     is_window = parameter in _WINDOW and bool(_SLIDES_A_WINDOW.match(original.case.name))
     certain = is_window or parameter in _COUNTS
     yield from ((0, certain), (-2, certain), (-1, certain))
-    yield _past_every_axis(original) + 1, False
+    edge, is_transposed = _past_every_axis(original), original.case.name.endswith("d_transpose")
+    if _ENLARGING.fullmatch(parameter) or (is_window and is_transposed):
+        edge = min(edge, _MOST_ENLARGED)
+    yield edge + 1, False
     if parameter in _POSITIONS:
         yield _FAR, original.case.name in ("__getitem__", "__setitem__")
