@@ -152,7 +152,7 @@ def _repacked(name: str, operands: Sequence[Slot], attributes: dict[str, Any]) -
 
 
 def _type(declared: Any) -> Type:
-    is_array = declared["#"] == "1.t_dtensorarray"
+    is_array = declared["#"] == "1.t_dense_tensor_array"
     if declared["#"] != "0.t_dtensor" and not is_array:
         return Type()
     element, dims = declared["D"][:2]

@@ -33,6 +33,7 @@ class Region:
     def __init__(self, forward: "Region | None" = None) -> None:
         self.block = Block([], [], [])
         self.defined: set[Value] = set()
+        self.producers: dict[Value, Operation] = {}
         self.forward = forward
         """The region whose gradient this is, and whose values it may use."""
         self.written: dict[Cell, Written] = {}
@@ -46,6 +47,7 @@ class Region:
     def append(self, operation: Operation) -> None:
         self.block.operations.append(operation)
         self.defined.update(operation.results)
+        self.producers.update(dict.fromkeys(operation.results, operation))
 
     def sees(self, value: Value) -> bool:
         return value in self.defined or (self.forward is not None and value in self.forward.defined)

@@ -6,7 +6,8 @@ import itertools
 import sys
 import threading
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections import ChainMap
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from types import FrameType
 from typing import Any, cast
 
@@ -261,14 +262,21 @@ class Trace:
         return self._read(self.value_of(x))
 
     def contents(self, x: Tensor) -> Array:
-        value = self.value_of(x)
-        producers = {result: each for each in self._traced() for result in each.results}
-        return contents(value, producers, self._read)
+        return contents(self.value_of(x), self._producers(), self._read)
+
+    def constant(self, x: Tensor) -> Tensor:
+        """The values of `x`, which will never change, so that passes may compute with them."""
+        return self.tensor(self.emit(Constant(Data(x)), (), [x.spec])[0])
+
+    def _producers(self) -> Mapping[Value, Operation]:
+        return ChainMap(*[region.producers for region in self.regions])
 
     def _traced(self) -> list[Operation]:
         return [each for region in self.regions for each in region.block.operations]
 
     def _read(self, value: Value) -> Array:
+        if (source := self._producers().get(value)) and isinstance(source.op, Constant):
+            return on_host(source.op.data.tensor)
         operations = needed(self._traced(), [value], effects=False)
         inputs = free_values(operations, [value])
         known = self.examples | {each.value: each.twin() for each in self.captures.values()}

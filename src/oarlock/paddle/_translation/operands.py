@@ -1,0 +1,75 @@
+"""Sizes and numbers, which PIR passes as tensors, as the Python values that functions take."""
+
+from typing import Any
+
+import numpy as np
+
+from oarlock import ops
+from oarlock.core.dim import symbols_of
+from oarlock.core.dtype import DType, convert, int32, int64
+from oarlock.core.tensor import Tensor, from_array
+from oarlock.core.tracing import UntraceableError, tracer
+from oarlock.ir.tracer import current_trace
+from oarlock.paddle import _args as args
+
+Integers = Tensor | list[Tensor] | None
+"""A vector, or a list of tensors of one element."""
+
+
+def constant(values: Any, dtype: DType) -> Tensor:
+    """A tensor whose values a trace knows."""
+    made = from_array(convert(np.array(values), dtype))
+    return made if tracer() is None else current_trace().constant(made)
+
+
+def integers(given: Integers) -> list[Any]:
+    """Those that were computed from open sizes are symbolic."""
+    found: list[Any] = []
+    for x in [given] if isinstance(given, Tensor) else given or ():
+        if x.spec.dtype in (int32, int64):
+            found += args.integers(x, "a size")
+        else:  # a Python integer that may be a tensor is often exported as a float
+            found += map(int, args.values_of(x).ravel().tolist())
+    return found
+
+
+def integer(given: Integers) -> Any:
+    (only,) = integers(given)
+    return only
+
+
+def integers_or_tensors(given: Integers) -> Any:
+    """For a function that can also wait for the run."""
+    try:
+        return integers(given)
+    except UntraceableError:
+        return given
+
+
+def sizes(given: Integers) -> list[Any]:
+    """Integers that are not negative. Those that only a run knows become new symbols."""
+    parts = [given] if isinstance(given, Tensor) else given or []
+    found: list[Any] = []
+    for x in parts:
+        try:
+            found += integers(x)
+        except UntraceableError:
+            found += args.late_sizes(integers, (x,), int(x.spec.size))
+    return found
+
+
+def scalar(x: Tensor) -> Any:
+    """The number that `x` holds, or `x` if only a run knows it."""
+    try:
+        if x.spec.dtype in (int32, int64) and not symbols_of([size := integer(x)]):
+            return size
+        return x if x.spec.needs_grad else args.number(x, "a number")
+    except UntraceableError:
+        return x
+
+
+def filled(shape: Any, value: Tensor, dtype: DType) -> Tensor:
+    number = scalar(value)
+    if isinstance(number, Tensor):
+        return ops.copy(ops.broadcast_to(ops.reshape(number, ()), tuple(shape)), dtype)
+    return ops.full(tuple(shape), number, dtype)

@@ -1,0 +1,1 @@
+"""The rows of `table`, one file for each family of ops."""

@@ -1,0 +1,93 @@
+"""Quantised models, which compute in floats that are rounded to the integers' grid."""
+
+from typing import Any
+
+from oarlock import ops
+from oarlock.core.dtype import float32
+from oarlock.core.tensor import Tensor
+from oarlock.paddle import tensor as T
+from oarlock.paddle._translation.table import row
+from oarlock.paddle.nn.functional.geometry import along_axis
+
+_MOST_BITS = 32
+
+
+def _highest(bit_length: int, qmax: int | None) -> int:
+    if not 1 < bit_length <= _MOST_BITS:
+        raise ValueError(f"`bit_length` must lie in [2, {_MOST_BITS}], but is {bit_length}")
+    return (1 << (bit_length - 1)) - 1 if qmax is None else qmax
+
+
+def _spread(scale: Tensor, x: Tensor, axis: int) -> Tensor:
+    return ops.reshape(scale, ()) if axis < 0 else along_axis(scale, axis, x.spec.rank)
+
+
+def _rounded(x: Tensor, scale: Tensor, lowest: int, highest: int, round_type: int) -> Tensor:
+    """Type 0 rounds halves to even. Type 1 rounds them away from 0, in a symmetric range."""
+    levels = x * (highest / ops.where(scale <= 1e-30, scale + 1e-6, scale))
+    if round_type == 0:
+        return T.clip(T.round(levels), lowest, highest)
+    levels = T.clip(levels, -highest, highest)
+    return T.sign(levels) * T.floor(T.abs(levels) + 0.5)
+
+
+@row("quantize_linear")
+def _quantize(
+    x: Tensor,
+    scale: Tensor,
+    zero_point: Any,
+    total: Any,
+    state: Any,
+    *,
+    quant_axis: int,
+    bit_length: int,
+    qmin: int | None = None,
+    qmax: int | None = None,
+    round_type: int = 0,
+    only_observer: bool = False,
+) -> Tensor:
+    if only_observer:
+        return x
+    highest = _highest(bit_length, qmax)
+    lowest = -highest - 1 if qmin is None else qmin
+    return _rounded(x, _spread(scale, x, quant_axis), lowest, highest, round_type)
+
+
+@row("dequantize_linear")
+def _dequantize(
+    x: Tensor,
+    scale: Tensor,
+    zero_point: Any,
+    total: Any,
+    state: Any,
+    *,
+    quant_axis: int,
+    bit_length: int,
+    qmax: int | None = None,
+    only_observer: bool = False,
+) -> Tensor:
+    x = x if x.spec.dtype.is_float else ops.cast(x, float32)
+    return x if only_observer else x * _spread(scale, x, quant_axis) / _highest(bit_length, qmax)
+
+
+def _on_grid(x: Tensor, scale: Tensor, bit_length: int, round_type: int) -> Tensor:
+    highest = _highest(bit_length, None)
+    return _rounded(x, scale, -highest - 1, highest, round_type) * scale / highest
+
+
+@row("fake_quantize_dequantize_moving_average_abs_max")
+def _by_stored_scale(
+    x: Tensor, scale: Tensor, total: Any, state: Any, *, bit_length: int, round_type: int = 1
+) -> tuple[Tensor, Tensor]:
+    return _on_grid(x, ops.reshape(scale, ()), bit_length, round_type), scale
+
+
+@row("fake_quantize_dequantize_abs_max", "fake_channel_wise_quantize_dequantize_abs_max")
+def _by_own_scale(
+    x: Tensor, *, bit_length: int, round_type: int = 1, quant_axis: int = -1
+) -> tuple[Tensor, Tensor]:
+    scale = T.max(T.abs(x), [a for a in range(x.spec.rank) if a != quant_axis], keepdim=True)
+    return _on_grid(x, scale, bit_length, round_type), T.flatten(scale)
+
+
+row("moving_average_abs_max_scale")(lambda x, total, state: x)
