@@ -111,7 +111,7 @@ class Program:
             return None
         if declared["#"] != "0.t_vec":
             self._types[value] = _type(declared)
-            return value
+            return int(value)
         items = {next(self._spare): _type(each) for each in declared["D"]}
         self._types.update(items)
         self._aliases[value] = tuple(items)

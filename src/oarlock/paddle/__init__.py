@@ -32,6 +32,7 @@ __getattr__ = module_getattr(
         "functional",
         "hapi",
         "incubate",
+        "inference",
         "io",
         "jit",
         "linalg",

@@ -58,11 +58,16 @@ def sizes(given: Integers) -> list[Any]:
     return found
 
 
+def size(given: Tensor) -> Any:
+    (only,) = sizes(given)
+    return only
+
+
 def scalar(x: Tensor) -> Any:
     """The number that `x` holds, or `x` if only a run knows it."""
     try:
-        if x.spec.dtype in (int32, int64) and not symbols_of([size := integer(x)]):
-            return size
+        if x.spec.dtype in (int32, int64) and not symbols_of([known := integer(x)]):
+            return known
         return x if x.spec.needs_grad else args.number(x, "a number")
     except UntraceableError:
         return x

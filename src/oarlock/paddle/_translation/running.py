@@ -10,7 +10,7 @@ from oarlock.compiler.function import CompiledFunction
 from oarlock.core.dim import symbol
 from oarlock.core.mode import mode
 from oarlock.core.spec import Spec
-from oarlock.core.tensor import Tensor, from_array, spec_of
+from oarlock.core.tensor import Tensor, from_array
 from oarlock.core.tracing import tracer
 from oarlock.formats.exported import OPEN, Model, Node, values_in, walk
 from oarlock.formats.model_files import Files, ModelError, read_model
@@ -52,7 +52,7 @@ class Runner:
         self, inputs: Sequence[Tensor], parameters: Sequence[Tensor] | None = None
     ) -> "Graph":
         patterns = self._patterns(inputs)
-        state = parameters and (*map(spec_of, parameters), *[id(x.buffer) for x in parameters])
+        state = None if parameters is None else tuple([(x.spec, id(x.buffer)) for x in parameters])
         key = patterns, mode().records, mode().policy, state
         with self._tracing:
             if key not in self.graphs:
@@ -81,7 +81,7 @@ class Runner:
         return tuple(patterns)
 
     def scope(self, inputs: Sequence[Tensor], parameters: Sequence[Tensor]) -> Scope:
-        ports = [*self.model.inputs, *self.model.parameters]
+        ports: list[Any] = [*self.model.inputs, *self.model.parameters]
         values = {port.value: x for port, x in zip(ports, [*inputs, *parameters], strict=True)}
         return Scope(self.model, self.source, values)
 
@@ -146,7 +146,9 @@ class Graph:
         scope = self._runner.scope(inputs, parameters)
         given = set(scope.values)
         self.late = scope.trace(model.nodes)
-        self._handed = [value for value in _handed_on(model, scope, self.late) if value not in given]
+        self._handed = [
+            value for value in _handed_on(model, scope, self.late) if value not in given
+        ]
         self._is_whole = not self.late and self._handed == [port.value for port in model.outputs]
         return [*map(scope.get, self._handed)]
 
@@ -176,7 +178,10 @@ def _handed_on(model: Model, scope: Scope, late: Sequence[Node]) -> list[int]:
     inner = {
         value
         for node in walk(late)
-        for value in (*values_in(node.results), *[a for body in node.bodies for a in body.arguments])
+        for value in (
+            *values_in(node.results),
+            *[a for body in node.bodies for a in body.arguments],
+        )
     }
     wanted = dict.fromkeys([*[port.value for port in model.outputs], *reads(late)])
     return [v for v in wanted if v not in inner and isinstance(scope.values.get(v), Tensor)]

@@ -92,12 +92,14 @@ class Scope:
         if node.op == "if":
             return self._branch(node.bodies, *operands)
         if node.op == "while":
-            return self._loop(*node.bodies, *operands)
+            return self._loop(node.bodies[0], *operands)
         if node.op == "pylayer":  # its own gradient is not exported
             return self._call(node.bodies[0], *operands[: len(node.bodies[0].arguments)])
         row = table.find(node.op)
         assert row is not None
-        keywords = {name: node.attributes[name] for name in row.attributes if name in node.attributes}
+        keywords = {
+            name: node.attributes[name] for name in row.attributes if name in node.attributes
+        }
         if "declared" in row.attributes:
             keywords["declared"] = [*map(self._model.type_of, values_in(node.results))]
         return row.function(*operands, *[None] * (row.operand_count - len(operands)), **keywords)
@@ -110,7 +112,9 @@ class Scope:
             elif slot is not None and result is not None:
                 self.values[slot] = result
                 if isinstance(result, Tensor) and _is_false(result, self._model.type_of(slot)):
-                    sizes = f"{result.spec}, where it declares {list(self._model.types[slot][1] or ())}"
+                    sizes = (
+                        f"{result.spec}, where it declares {list(self._model.types[slot][1] or ())}"
+                    )
                     problem = f"its op {node.op!r} would give {sizes}"
                     raise FalseSizeError(f"{self._source} is not a usable model: {problem}")
 

@@ -10,7 +10,7 @@ from oarlock.core.dtype import DType, bool_, int32, int64
 from oarlock.core.tensor import Tensor
 from oarlock.core.tracing import UntraceableError, tracer
 from oarlock.paddle import tensor as T
-from oarlock.paddle._translation.operands import constant, filled, integer, scalar, sizes
+from oarlock.paddle._translation.operands import constant, filled, integer, scalar, size, sizes
 from oarlock.paddle._translation.table import row, rows
 
 _MOST_KNOWN = 64  # elements of a constant that may serve as a shape
@@ -18,7 +18,7 @@ _MOST_KNOWN = 64  # elements of a constant that may serve as a shape
 rows(
     assign_value=lambda old, *, shape, dtype, values: constant(np.reshape(values, shape), dtype),
     empty=lambda shape, *, dtype: ops.full(tuple(sizes(shape)), 0, dtype),
-    eye=lambda rows, columns, *, dtype: _eye(*sizes([rows, columns]), dtype),
+    eye=lambda rows, columns, *, dtype: _eye(size(rows), size(columns), dtype),
     fill=lambda x, value: filled(x.spec.shape, value, x.spec.dtype),
     full_int_array=lambda *, value, dtype=int64: constant(value, dtype),
     full_like=lambda x, value, *, dtype=None: filled(x.spec.shape, value, dtype or x.spec.dtype),
@@ -30,14 +30,16 @@ rows(
         scalar(start), scalar(stop), integer(count), scalar(base), dtype
     ),
     numel=lambda x: ops.copy(ops.size_of(x.spec.size), int64),
-    ones=lambda *, shape, dtype: _full(shape=shape, value=1, dtype=dtype),
+    ones=lambda *, shape, dtype: ops.full(tuple(shape), 1, dtype),
     ones_like=lambda x, *, dtype=None: T.ones_like(x, dtype),
-    range_v2=lambda start, end, step, *, dtype: T.range(*map(scalar, (start, end, step)), dtype),
+    range_v2=lambda start, end, step, *, dtype: T.range(
+        scalar(start), scalar(end), scalar(step), dtype
+    ),
     shape=lambda x: ops.cast(T.shape(x), int32),
     shape64=lambda x: T.shape(x),
     tril_indices=lambda *, rows, cols, offset, dtype: T.tril_indices(rows, cols, offset, dtype),
     triu_indices=lambda *, row, col, offset, dtype: T.triu_indices(row, col, offset, dtype),
-    zeros=lambda *, shape, dtype: _full(shape=shape, value=0, dtype=dtype),
+    zeros=lambda *, shape, dtype: ops.full(tuple(shape), 0, dtype),
 )
 row("zeros_like", "empty_like")(lambda x, *, dtype=None: T.zeros_like(x, dtype))
 row("assign")(lambda x: ops.copy(x))
@@ -73,7 +75,7 @@ def _arange(start: Tensor, end: Tensor, step: Tensor, *, dtype: DType | None = N
     bounds: list[Any] = [*map(scalar, (start, end, step))]
     if any(isinstance(bound, Tensor) for bound in bounds):
         bounds = [int(n) if isinstance(n, float) and n.is_integer() else n for n in bounds]
-    return T.arange(*bounds, dtype=dtype or start.spec.dtype)
+    return T.arange(bounds[0], bounds[1], bounds[2], dtype or start.spec.dtype)
 
 
 def _eye(height: Any, width: Any, dtype: DType) -> Tensor:

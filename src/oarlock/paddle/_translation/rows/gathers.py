@@ -3,7 +3,7 @@
 from oarlock import ops
 from oarlock.core.dtype import float32
 from oarlock.paddle import tensor as T
-from oarlock.paddle._translation.operands import integer, scalar, sizes
+from oarlock.paddle._translation.operands import integer, scalar, size
 from oarlock.paddle._translation.table import namesakes, row, rows
 from oarlock.paddle.nn import functional as F
 
@@ -16,7 +16,7 @@ rows(
     index_add=lambda x, index, value, *, axis: T.index_add(x, index, axis, value),
     index_put=lambda x, indices, value, *, accumulate: T.index_put(x, indices, value, accumulate),
     index_select=lambda x, index, *, axis: T.index_select(x, index, axis),
-    one_hot=lambda x, count: ops.cast(F.one_hot(x, *sizes(count)), float32),
+    one_hot=lambda x, count: ops.cast(F.one_hot(x, size(count)), float32),
     put_along_axis=lambda x, index, values, *, axis, reduce, include_self=True: T.put_along_axis(
         x, index, values, axis, reduce, include_self, broadcast=False
     ),

@@ -56,4 +56,6 @@ def _binary_cross_entropy(
 def _margin_cross_entropy(
     x: Tensor, label: Tensor, *, margin1: float, margin2: float, margin3: float, scale: float
 ) -> Any:
-    return F.margin_cross_entropy(x, label, margin1, margin2, margin3, scale, None, True, None)[::-1]
+    return F.margin_cross_entropy(x, label, margin1, margin2, margin3, scale, None, True, None)[
+        ::-1
+    ]

@@ -56,7 +56,9 @@ def _batch_norm(
 
 
 @row("layer_norm")
-def _layer_norm(x: Tensor, scale: Any, bias: Any, *, epsilon: float, begin_norm_axis: int) -> Tensor:
+def _layer_norm(
+    x: Tensor, scale: Any, bias: Any, *, epsilon: float, begin_norm_axis: int
+) -> Tensor:
     shape: Any = x.spec.shape[begin_norm_axis:]
     scale, bias = (None if each is None else T.flatten(each) for each in (scale, bias))
     return F.layer_norm(x, shape, scale, bias, epsilon)
@@ -64,7 +66,8 @@ def _layer_norm(x: Tensor, scale: Any, bias: Any, *, epsilon: float, begin_norm_
 
 @row("rms_norm", "fused_rms_norm_ext")
 def _rms_norm(x: Tensor, scale: Any, *, epsilon: float, normalized_shape: Any = ()) -> Any:
-    return F.rms_norm(x, normalized_shape or x.spec.shape[-1:], scale, epsilon)
+    shape: Any = normalized_shape or x.spec.shape[-1:]
+    return F.rms_norm(x, shape, scale, epsilon)
 
 
 @row("affine_channel")

@@ -6,7 +6,7 @@ from oarlock import ops
 from oarlock.core.dtype import DType, int64
 from oarlock.core.tensor import Tensor
 from oarlock.paddle import tensor as T
-from oarlock.paddle._translation.operands import Integers, integer, integers, sizes
+from oarlock.paddle._translation.operands import Integers, integer, integers, size
 from oarlock.paddle._translation.table import namesakes, row, rows
 from oarlock.paddle.tensor.linalg.norms import vector_norm
 
@@ -68,7 +68,7 @@ rows(
         T.var(x, axis, keepdim=keepdim, correction=correction if unbiased else 0)
     ),
     sum=lambda x, axes, *, keepdim, dtype=None: T.sum(x, integers(axes), dtype, keepdim),
-    topk=lambda x, k, *, axis, largest, sorted: tuple(T.topk(x, *sizes(k), axis, largest, sorted)),
+    topk=lambda x, k, *, axis, largest, sorted: tuple(T.topk(x, size(k), axis, largest, sorted)),
     trace=lambda x, *, offset, axis1, axis2: T.trace(x, offset, axis1, axis2),
     var=lambda x, *, axis, keepdim, unbiased, correction: T.var(
         x, axis, keepdim=keepdim, correction=correction if unbiased else 0

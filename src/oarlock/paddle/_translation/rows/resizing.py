@@ -48,6 +48,7 @@ def _resizing(method: str | None) -> Any:
         count, is_last = x.spec.rank - 2, data_format.endswith("C")
         wanted = sizes(listed_size or size)
         scale = scale if factors is None else args.values_of(factors).ravel().tolist()
+        target: dict[str, Any]
         if wanted or not scale or min(scale) <= 0:
             wanted = wanted or [out_d, out_h, out_w][-count:]
             target = {"size": [OpenSize(n) if isinstance(n, Symbolic) else n for n in wanted]}
