@@ -8,9 +8,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import BinaryIO, NamedTuple, Protocol
 
+import numpy as np
+
 from oarlock.core.tensor import Array
 from oarlock.formats import legacy, pir_json
-from oarlock.formats.exported import MAX_PROGRAM_BYTES, Model
+from oarlock.formats.exported import MAX_PROGRAM_BYTES, Model, Type
 from oarlock.formats.pickles import FormatError
 from oarlock.formats.recognition import Kind, kind_of
 from oarlock.formats.records import read_record
@@ -32,6 +34,9 @@ class Program(Protocol):
     @property
     def parameter_names(self) -> Sequence[str]:
         """In the order of their records."""
+
+    @property
+    def parameter_types(self) -> Sequence[Type]: ...
 
     def model(self, arrays: Sequence[Array]) -> Model: ...
 
@@ -98,11 +103,26 @@ def program_from_memory(data: bytes) -> Program:
         return _read_program(data)
 
 
-def model_from_memory(program: Program, parameters: bytes) -> Model:
-    count = len(program.parameter_names)
+def records_from_memory(data: bytes, count: int) -> list[Array]:
     with _naming("the parameter buffer", "parameter file"):
-        arrays = _read_records(io.BytesIO(parameters), count) if count else []
+        return _read_records(io.BytesIO(data), count) if count else []
+
+
+def model_from_memory(program: Program, parameters: bytes) -> Model:
+    arrays = records_from_memory(parameters, len(program.parameter_names))
     with _naming("the program in memory", "model"):
+        return program.model(arrays)
+
+
+def outline_of(program: Program) -> Model:
+    """The model, with zeros that take no memory for its parameters."""
+    arrays = []
+    with _naming("the program in memory", "model"):
+        for name, (dtype, dims, _) in zip(program.parameter_names, program.parameter_types, strict=True):
+            try:
+                arrays.append(np.broadcast_to(np.zeros((), dtype.numpy), dims))  # type: ignore[union-attr,arg-type]
+            except (AttributeError, TypeError, ValueError):
+                raise FormatError(f"its parameter {name!r} has no possible type") from None
         return program.model(arrays)
 
 

@@ -46,6 +46,7 @@ class Program:
             raise FormatError("its attributes or types nest too deeply") from None
         self.parameter_names = sorted(self._stored, key=lambda n: n.encode(errors="replace"))
         """In the order of their records."""
+        self.parameter_types = [self._types[self._stored[n][0]] for n in self.parameter_names]
 
     def model(self, arrays: Sequence[Array]) -> Model:
         held = dict(zip(self.parameter_names, arrays, strict=True))

@@ -26,6 +26,7 @@ class Program:
         }
         self.parameter_names = sorted(self._stored)
         """In the order of a combined file's records."""
+        self.parameter_types = [self._stored[name].type for name in self.parameter_names]
 
     def model(self, arrays: Sequence[Array]) -> Model:
         """The model whose parameters are `arrays`, in the order of `parameter_names`."""

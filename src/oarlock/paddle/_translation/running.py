@@ -12,7 +12,7 @@ from oarlock.core.mode import mode
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Tensor, from_array
 from oarlock.core.tracing import tracer
-from oarlock.formats.exported import OPEN, Model, Node, values_in, walk
+from oarlock.formats.exported import OPEN, Model, Node, Type, values_in, walk
 from oarlock.formats.model_files import Files, ModelError, read_model
 from oarlock.ir.deferred import defer
 from oarlock.ir.tracer import current_trace
@@ -34,6 +34,10 @@ class Runner:
     @classmethod
     def of(cls, files: Files) -> "Runner":
         return cls(read_model(files), str(files.program))
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Runner":
+        """Nothing changes a model, so copies of a layer share it."""
+        return self
 
     @functools.cached_property
     def stored(self) -> list[Tensor]:
@@ -58,10 +62,7 @@ class Runner:
             if key not in self.graphs:
                 if len(self.graphs) == _MOST_GRAPHS:
                     del self.graphs[next(iter(self.graphs))]
-                specs = [
-                    Spec(_with_symbols(dims), dtype).with_grad(needs_grad)
-                    for dims, dtype, needs_grad in patterns
-                ]
+                specs = [declared_spec(each).with_grad(needs_grad) for each, needs_grad in patterns]
                 self.graphs[key] = Graph(self, specs, inputs, parameters)
             return self.graphs[key]
 
@@ -76,8 +77,8 @@ class Runner:
                 wanted = f"must be {dtype.label}{list(dims)}, but got {spec}"
                 raise ValueError(f"the input {name!r} of {self.source} {wanted}")
             fixed = dims if len(dims) == spec.rank else (OPEN,) * spec.rank
-            shape = [a if a == b else OPEN for a, b in zip(spec.shape, fixed, strict=True)]
-            patterns.append((tuple(shape), spec.dtype, spec.needs_grad))
+            shape: list[Any] = [a if a == b else OPEN for a, b in zip(spec.shape, fixed, strict=True)]
+            patterns.append((Type(spec.dtype, tuple(shape)), spec.needs_grad))
         return tuple(patterns)
 
     def scope(self, inputs: Sequence[Tensor], parameters: Sequence[Tensor]) -> Scope:
@@ -101,13 +102,9 @@ class Runner:
             return self.outputs_after(scope, ())
         handed = _handed_on(self.model, scope, late)
         types = [self.model.type_of(port.value) for port in self.model.outputs]
-        specs = [
-            Spec(_with_symbols(dims), dtype).with_grad(dtype.is_inexact and mode().records)
-            for dtype, dims, _ in types
-            if dtype is not None and dims is not None
-        ]
-        if len(specs) < len(types):
+        if any(dtype is None or dims is None for dtype, dims, _ in types):
             raise ModelError(f"{self.source} cannot join a graph: its outputs have no types")
+        specs = [s.with_grad(s.dtype.is_inexact and mode().records) for s in map(declared_spec, types)]
 
         def finish(*tensors: Tensor) -> list[Tensor]:
             values = dict(zip(handed, tensors, strict=True))
@@ -169,8 +166,12 @@ class Graph:
         return runner.outputs_after(scope, self.late)
 
 
-def _with_symbols(dims: Sequence[int]) -> tuple[Any, ...]:
-    return tuple([symbol() if size < 0 else size for size in dims])
+def declared_spec(declared: Type) -> Spec:
+    """With a new symbol for each open size."""
+    dtype, dims, _ = declared
+    assert dtype is not None
+    assert dims is not None
+    return Spec(tuple([symbol() if size < 0 else size for size in dims]), dtype)
 
 
 def _handed_on(model: Model, scope: Scope, late: Sequence[Node]) -> list[int]:

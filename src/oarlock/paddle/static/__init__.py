@@ -18,6 +18,8 @@ __getattr__ = module_getattr(
     lazy=("nn",),
     borrowed={
         **dict.fromkeys(("accuracy", "auc", "ctr_metric_bundle"), "metrics"),
+        **dict.fromkeys(("deserialize_persistables", "deserialize_program"), "loading"),
+        **dict.fromkeys(("load_from_file", "load_inference_model"), "loading"),
         "ExponentialMovingAverage": "averages",
         "WeightNormParamAttr": "nn.parameters",
     },

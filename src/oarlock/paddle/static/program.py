@@ -142,14 +142,7 @@ class Program:
         """A variable that the startup program sets to `first()`. A name is one variable."""
         with _starting() as startup:
             value = first()
-            variable: Any = wrap(Placeholder(), value.spec.dense())
-            variable.__class__ = Value if like is None else DeclaredParameter
-            if like is not None:
-                variable.spec = variable.spec.with_grad(like.spec.needs_grad)
-                vars(variable).update(like._settings())
-            vars(variable).update(name=name, persistable=True, _program=self)
-            variable.shared_aliases().owner = weakref.ref(variable)
-            vars(variable)["_optimizes"] = self.trace.role == "optimize"
+            variable = self.variable(name, value.spec, like)
             for known in (startup.variables.get(name), self.trace.variables.get(name)):
                 if known is not None and known.spec.dense() is not variable.spec.dense():
                     got = f"{known.spec}, but got {variable.spec}"
@@ -158,6 +151,18 @@ class Program:
                 ops.write(variable, value)
         self.trace.cell_of(variable)
         return self.trace.variables[name]
+
+    def variable(self, name: str, spec: Spec, like: Any = None) -> Tensor:
+        """What stands for a scope's tensor: a parameter, if it is `like` one."""
+        variable: Tensor = wrap(Placeholder(), spec.dense())
+        variable.__class__ = Value if like is None else DeclaredParameter
+        if like is not None:
+            variable.spec = variable.spec.with_grad(like.spec.needs_grad)
+            vars(variable).update(like._settings())
+        vars(variable).update(name=name, persistable=True, _program=self)
+        variable.shared_aliases().owner = weakref.ref(variable)
+        vars(variable)["_optimizes"] = self.trace.role == "optimize"
+        return variable
 
     def declare_parameter(self, parameter: Parameter, initializer: Initializer) -> Parameter:
         """The parameter of this program that `parameter` describes."""
