@@ -118,7 +118,9 @@ def outline_of(program: Program) -> Model:
     """The model, with zeros that take no memory for its parameters."""
     arrays = []
     with _naming("the program in memory", "model"):
-        for name, (dtype, dims, _) in zip(program.parameter_names, program.parameter_types, strict=True):
+        for name, (dtype, dims, _) in zip(
+            program.parameter_names, program.parameter_types, strict=True
+        ):
             try:
                 arrays.append(np.broadcast_to(np.zeros((), dtype.numpy), dims))  # type: ignore[union-attr,arg-type]
             except (AttributeError, TypeError, ValueError):

@@ -77,7 +77,9 @@ class Runner:
                 wanted = f"must be {dtype.label}{list(dims)}, but got {spec}"
                 raise ValueError(f"the input {name!r} of {self.source} {wanted}")
             fixed = dims if len(dims) == spec.rank else (OPEN,) * spec.rank
-            shape: list[Any] = [a if a == b else OPEN for a, b in zip(spec.shape, fixed, strict=True)]
+            shape: list[Any] = [
+                a if a == b else OPEN for a, b in zip(spec.shape, fixed, strict=True)
+            ]
             patterns.append((Type(spec.dtype, tuple(shape)), spec.needs_grad))
         return tuple(patterns)
 
@@ -104,7 +106,9 @@ class Runner:
         types = [self.model.type_of(port.value) for port in self.model.outputs]
         if any(dtype is None or dims is None for dtype, dims, _ in types):
             raise ModelError(f"{self.source} cannot join a graph: its outputs have no types")
-        specs = [s.with_grad(s.dtype.is_inexact and mode().records) for s in map(declared_spec, types)]
+        specs = [
+            s.with_grad(s.dtype.is_inexact and mode().records) for s in map(declared_spec, types)
+        ]
 
         def finish(*tensors: Tensor) -> list[Tensor]:
             values = dict(zip(handed, tensors, strict=True))

@@ -47,6 +47,8 @@ class TranslatedLayer(Layer):
         for name, key in self._keys.items():
             self.add_parameter(key, Parameter(*stored[name], name=names.generate(name)))
         self._loaded = {id(x.buffer) for runner in methods.values() for x in runner.stored}
+        self._may_be_trained = False
+        """Optimizers leave no count of their writes, so any gradient is taken for one."""
         self.eval()
 
     def __getattr__(self, name: str) -> Any:
@@ -66,8 +68,9 @@ class TranslatedLayer(Layer):
         given, parameters = [*map(_as_input, inputs, wanted)], self._parameters_of(runner)
         is_traced = tracer() is not None
         records = mode().records and (self.training or any(x.spec.needs_grad for x in given))
+        self._may_be_trained |= records or is_traced or any(map(_has_had_gradient, parameters))
         # Weights that are as they were loaded can be compiled in, which makes inference quicker.
-        is_fixed = not records and not is_traced and all(map(self._is_as_loaded, parameters))
+        is_fixed = not self._may_be_trained and all(map(self._is_as_loaded, parameters))
         with using(mode().recording(mode().records if is_traced else records)):
             results = runner(given, None if is_fixed else parameters)
             # An output may be a view of a weight, which is not the caller's to write to.
@@ -88,7 +91,7 @@ class TranslatedLayer(Layer):
 
     def program(self, method_name: str = "forward") -> Program:
         """A method as a program, which runs on this layer's parameters."""
-        runner = self._runner(method_name)
+        runner, self._may_be_trained = self._runner(method_name), True
         return program_of(runner, lambda _: self._parameters_of(runner))[0]
 
     def _input_spec(self, method_name: str = "forward") -> list[InputSpec]:
@@ -98,6 +101,10 @@ class TranslatedLayer(Layer):
     def _output_spec(self, method_name: str = "forward") -> list[InputSpec]:
         runner = self._runner(method_name)
         return [_declared(runner, port) for port in runner.model.outputs]
+
+
+def _has_had_gradient(parameter: Tensor) -> bool:
+    return parameter.accumulated is not None or parameter.cleared
 
 
 def _declared(runner: Runner, port: Port) -> InputSpec:

@@ -77,7 +77,10 @@ def load_inference_model(path_prefix: Any, executor: Any, **kwargs: Any) -> list
     The parameters go into the global scope. With `model_filename` or `params_filename`,
     `path_prefix` is their folder; if it is None, they are the files' contents.
     """
-    program_name, parameter_name = kwargs.pop("model_filename", None), kwargs.pop("params_filename", None)
+    program_name, parameter_name = (
+        kwargs.pop("model_filename", None),
+        kwargs.pop("params_filename", None),
+    )
     if kwargs:
         raise ValueError(blame(f"there is no option `{next(iter(kwargs))}`"))
     if path_prefix is None:
