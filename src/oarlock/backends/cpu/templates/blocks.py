@@ -231,6 +231,15 @@ def pack_routine(source_dtype: DType, dtype: DType, target: Target) -> Function:
     return f
 
 
+def unpack(goal: Block, source: Block, rows: Value, columns: Value, lanes: int) -> None:
+    """Copy between blocks of contiguous rows. A few scalar stores beat a masked one."""
+    f, whole = rows.function, columns & -lanes
+    for row in f.range(0, rows):
+        for start, stop, count in ((0, whole, lanes), (whole, columns, 1)):
+            for column in f.range(start, stop, count):
+                goal.at(row, column).store(source.at(row, column).load(count))
+
+
 def vectors(count: Value, lanes: int) -> Iterator[tuple[Value, Value | None]]:
     """The start and the mask of whole vectors, then of a masked one over what is left."""
     f, whole = count.function, count & -lanes
