@@ -10,6 +10,7 @@ from oarlock.ops.attention import *
 from oarlock.ops.batch_norms import *
 from oarlock.ops.blends import *
 from oarlock.ops.bounds import *
+from oarlock.ops.cells import *
 from oarlock.ops.checks import *
 from oarlock.ops.comparisons import *
 from oarlock.ops.complexes import *
@@ -44,6 +45,7 @@ from oarlock.ops.spans import *
 from oarlock.ops.special import *
 from oarlock.ops.statistics import *
 from oarlock.ops.strided import *
+from oarlock.ops.sweeps import *
 from oarlock.ops.trigonometry import *
 from oarlock.ops.views import *
 from oarlock.ops.windows import *

@@ -102,9 +102,9 @@ def matmul(x: Tensor, y: Tensor, transpose_x: bool = False, transpose_y: bool = 
     return mode()[Matmul, x.spec, y.spec, transpose_x, transpose_y](x, y)
 
 
-def linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None, transposed: bool = False) -> Tensor:
     if bias is None:
-        return matmul(x, weight)
+        return matmul(x, weight, False, transposed)
     if x.spec.rank < 2 or weight.spec.rank < 2 or bias.spec.rank > 1:
-        return matmul(x, weight) + bias
-    return mode()[Matmul, x.spec, weight.spec, bias.spec, False, False](x, weight, bias)
+        return matmul(x, weight, False, transposed) + bias
+    return mode()[Matmul, x.spec, weight.spec, bias.spec, False, transposed](x, weight, bias)

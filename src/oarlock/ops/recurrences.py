@@ -1,46 +1,24 @@
 """Recurrent cells, and their run over a sequence: one op, so its length can stay symbolic."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 from oarlock import ops
 from oarlock.core.dtype import bool_, float32, float64
 from oarlock.core.errors import blame
-from oarlock.core.mode import run
+from oarlock.core.mode import mode, run
 from oarlock.core.op import Op
 from oarlock.core.samples import Draw, Sample
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Tensor, number
+from oarlock.ops import cells
+from oarlock.ops.cells import GATE_COUNTS
 from oarlock.ops.rules import require_dtype, require_rank, require_shape
+from oarlock.ops.sweeps import KeepingSweep, Sweep, stacked, steps_of
 
-__all__ = ["GATE_COUNTS", "Cell", "run_cell", "stacked", "steps_of"]
-
-GATE_COUNTS = {"tanh": 1, "relu": 1, "gru": 3, "lstm": 4}
+__all__ = ["Cell", "run_cell"]
 
 _ABSENT = number(0)
-
-
-def steps_of(x: Tensor) -> list[Tensor]:
-    """The slices along the first axis.
-
-    They are cut by halving, since the gradient of each cut fills a tensor of its parent's size.
-    """
-    count = cast(int, x.spec.shape[0])
-    if count < 2:
-        return [ops.reshape(x, x.spec.shape[1:])] if count else []
-    half = count // 2
-    return steps_of(ops.narrow(x, 0, 0, half)) + steps_of(ops.narrow(x, 0, half, count - half))
-
-
-def stacked(steps: Sequence[Tensor]) -> Tensor:
-    """The inverse of `steps_of`, for one step or more."""
-    return ops.concat([ops.reshape(step, (1, *step.spec.shape)) for step in steps], 0)
-
-
-def _gates(x: Tensor, count: int) -> list[Tensor]:
-    last = x.spec.rank - 1
-    width = cast(int, x.spec.shape[last]) // count
-    return [ops.narrow(x, last, at * width, width) for at in range(count)]
 
 
 class Cell(NamedTuple):
@@ -53,18 +31,9 @@ class Cell(NamedTuple):
 
     def step(self, driven: Tensor, states: Sequence[Tensor]) -> tuple[Tensor, ...]:
         """The next states, hidden one first. `driven` is the input's share of the gates."""
-        fed_back = ops.linear(states[0], self.weight, self.bias)
-        if self.kind == "gru":
-            pairs = zip(_gates(driven, 3), _gates(fed_back, 3), strict=True)
-            reset, update, (fresh, recalled) = pairs
-            candidate = ops.tanh(fresh + ops.sigmoid(ops.add(*reset)) * recalled)
-            return ((states[0] - candidate) * ops.sigmoid(ops.add(*update)) + candidate,)
-        if self.kind != "lstm":
-            return ((ops.tanh if self.kind == "tanh" else ops.relu)(driven + fed_back),)
-        admit, keep, candidate, reveal = _gates(driven + fed_back, 4)
-        memory = ops.sigmoid(keep) * states[1] + ops.sigmoid(admit) * ops.tanh(candidate)
-        hidden = ops.sigmoid(reveal) * ops.tanh(memory)
-        return hidden if self.projection is None else ops.matmul(hidden, self.projection), memory
+        inputs = cells.inputs_of(self.kind, driven, ops.linear(states[0], self.weight, self.bias))
+        (hidden, *others), _ = cells.advance(self.kind, cells.tensor_maths(), inputs, states)
+        return hidden if self.projection is None else ops.matmul(hidden, self.projection), *others
 
 
 class RunCell(Op):
@@ -112,8 +81,14 @@ class RunCell(Op):
         active: Tensor,
         *states: Tensor,
     ) -> tuple[Tensor, ...]:
-        optional = [None if each.spec.is_number else each for each in (bias, projection)]
-        cell, order = Cell(self.kind, weight, *optional), -1 if self.backwards else 1
+        if projection.spec.is_number:
+            operands = driven, weight, bias, active, stacked(states)
+            keeps = mode().records and any(x.spec.needs_grad for x in operands)
+            sweep = (KeepingSweep if keeps else Sweep)(self.kind, self.backwards)
+            out, last, *_ = run(sweep, *operands)
+            return out, *steps_of(last)
+        cell = Cell(self.kind, weight, None if bias.spec.is_number else bias, projection)
+        order = -1 if self.backwards else 1
         masks = [] if active.spec.is_number else steps_of(active)
         outputs = []
         for at, step in list(enumerate(steps_of(driven)))[::order]:

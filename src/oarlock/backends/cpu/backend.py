@@ -15,6 +15,7 @@ from oarlock.backends.cpu.templates.convolution import convolution
 from oarlock.backends.cpu.templates.copies import transposer
 from oarlock.backends.cpu.templates.finishing import finished
 from oarlock.backends.cpu.templates.matmul import matmul
+from oarlock.backends.cpu.templates.sweeps import sweep, sweep_gradient
 from oarlock.codegen.target import host_target
 from oarlock.core.dtype import COMPLEXES, FLOAT8S, float16
 from oarlock.core.op import Op, View
@@ -26,6 +27,7 @@ from oarlock.ops.convolution import Conv, ConvInputGrad, ConvWeightGrad
 from oarlock.ops.copies import Cast
 from oarlock.ops.epilogues import Finished
 from oarlock.ops.products import Matmul
+from oarlock.ops.sweeps import Sweep, SweepGrad
 
 _TAKE_ANY_RESULT = (Finished, ConvInputGrad)
 
@@ -81,6 +83,10 @@ class CpuBackend(Backend):
                 return attention(op, specs, results)
             case AttentionGrad():
                 return attention_gradient(op, specs, results)
+            case Sweep():
+                return sweep(op, specs, results)
+            case SweepGrad():
+                return sweep_gradient(op, specs, results)
             case Conv() | ConvInputGrad() | ConvWeightGrad():
                 return convolution(op, specs, results[0])
             case Finished() if op.fills_result(specs, results[0]):

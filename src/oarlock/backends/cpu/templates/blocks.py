@@ -18,7 +18,7 @@ from oarlock.core.dtype import DType, int64
 LINE_BYTES = 64
 _DOT_ROWS = 3
 _DOT_COLUMNS = 4
-_CHAINS = 8  # so many independent multiply-adds hide each other's latency
+CHAINS = 8  # so many independent multiply-adds hide each other's latency
 
 
 class Block(NamedTuple):
@@ -114,8 +114,8 @@ def multiply_routine(dtype: DType, target: Target) -> Function:
             goal.store(total.value)
 
     done = Variable(f.constant(0))
-    for height in range(1, -(-_CHAINS // per_panel)):  # so few rows take several panels at once
-        span = min(-(-_CHAINS // (height * per_panel)), TILE_ROWS) * width
+    for height in range(1, -(-CHAINS // per_panel)):  # so few rows take several panels at once
+        span = min(-(-CHAINS // (height * per_panel)), TILE_ROWS) * width
         with f.when(rows.equals(height) & panel.equals(width)):
             done.value = columns // span * span
             for left in f.range(0, done.value, span):

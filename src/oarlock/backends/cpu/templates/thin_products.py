@@ -139,7 +139,10 @@ def thin_product(
     )
     if stretches == 1:
         return launch
-    return summed(launch, Spec((stretches, size), dtype), result, shape[1], finishing)
+    stages = summed(launch, result, stretches, Spec((size,), dtype))
+    if finishing.kernel:
+        stages.add(finishing.afterwards(size // shape[1], shape[1]), *finishing.buffers(result))
+    return stages
 
 
 def _block(dtype: DType, rows: int, columns: int, products: int, work: float) -> int:

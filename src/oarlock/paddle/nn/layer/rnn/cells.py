@@ -94,9 +94,7 @@ class GatedCell(RNNCellBase):
         return ops.Cell(self._kind, ops.swap_last(self.weight_hh), self.bias_hh, projection)
 
     def _driven(self, inputs: Tensor) -> Tensor:
-        return ops.linear(
-            args.tensor(inputs, "inputs"), ops.swap_last(self.weight_ih), self.bias_ih
-        )
+        return ops.linear(args.tensor(inputs, "inputs"), self.weight_ih, self.bias_ih, True)
 
     def forward(self, inputs: Tensor, states: Any = None) -> tuple[Tensor, Any]:
         """The new hidden state, and the new states. Those start as zeros."""

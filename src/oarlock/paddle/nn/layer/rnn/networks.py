@@ -87,7 +87,7 @@ class RNNBase(LayerList):
         Beyond a sample's length its states stand still, and without a projection its outputs are 0.
         """
         x = checks.ranked(inputs, "inputs", 3)
-        x = x if self.time_major else swap_time(x)
+        x = x if self.time_major else ops.contiguous(swap_time(x))
         steps, batch, _ = x.spec.shape
         active = None
         if sequence_length is not None:
