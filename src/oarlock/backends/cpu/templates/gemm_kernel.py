@@ -25,6 +25,8 @@ from oarlock.core.dtype import DType, int64
 BAND_ROWS = 48
 SLAB_DEPTH = 384
 PACKED_BYTES = 768 << 10
+_TILE_ROOM = 8  # a packed tile's rows, rounded up to a vector
+_TILE_SPACING = (SLAB_DEPTH + 2) * _TILE_ROOM  # uneven, so that tiles use different cache sets
 
 _Size = TypeVar("_Size", int, Value)
 
@@ -81,8 +83,20 @@ class _Slab(NamedTuple):
     initial: Pointer
     """The bias, which the first slab adds instead of C."""
     has_initial: Value
-    ahead: Value
-    """How far on in a packed B the next slab's panels lie."""
+    following: Pointer
+    """The next slab's place in B."""
+
+
+class _Band(NamedTuple):
+    """The rows of A and C that meet a slab together."""
+
+    a: Pointer
+    c: Pointer
+    start: Value
+    """The slab's first step along the depth."""
+    top: Value
+    rows: Value
+    is_last_whole: Value
 
 
 class _Gemm:
@@ -93,7 +107,7 @@ class _Gemm:
         self.sizes = Sizes(*map(f.size, range(len(Sizes._fields))))
         self.packed_b = f.scratch.to(dtype)
         self.packed_a = (f.scratch + PACKED_BYTES).to(dtype)
-        self.zeros = self.packed_a + SLAB_DEPTH * BAND_ROWS
+        self.zeros = self.packed_a + BAND_ROWS // TILE_ROWS * _TILE_SPACING
         self.depth_offsets = (self.zeros + self.width).to(int64)
         self.a_offsets = self.depth_offsets + SLAB_DEPTH
         self.c_offsets = self.a_offsets + BAND_ROWS
@@ -108,10 +122,8 @@ class _Gemm:
             stretch, entry = rest % sizes.stretches, rest // sizes.stretches
             starts = sizes.batch_table + entry * 4
             a, b, bias, c = (f.buffer(at, self.dtype) + f.size(starts + at) for at in range(4))
-            c_top, c_left = (
-                f.size(starts + 3) // sizes.c_stride,
-                f.size(starts + 3) % sizes.c_stride,
-            )
+            c_start = f.size(starts + 3)
+            c_top, c_left = c_start // sizes.c_stride, c_start % sizes.c_stride
 
             top, left = row_block * sizes.block_rows, column_block * sizes.block_columns
             front = stretch * sizes.stretch
@@ -124,30 +136,37 @@ class _Gemm:
             for start in f.range(front, back, sizes.slab):
                 depth = (back - start).minimum(sizes.slab)
                 is_last = (start + depth).equals(back)
-                if self.b_layout is Layout.PACKED:
-                    corner, unpacked = b + (left * sizes.depth + start * self.width), columns
-                elif self.b_layout is Layout.COLUMNS:
-                    corner = b + (left * sizes.b_stride + start)
-                    unpacked = self._pack_columns_of_b(corner, depth, columns)
-                else:
-                    corner = b + (start * sizes.b_stride + left)
-                    unpacked = self._pack_rows_of_b(corner, depth, columns)
+                corner = b + self._offset_in_b(start, left)
+                next_slab = is_last.select(front, start + depth), left + is_last.select(columns, 0)
+                following = b + self._offset_in_b(*next_slab)
+                unpacked = self._pack_b(corner, depth, columns)
                 if self.a_layout is Layout.WALKED:
                     self._walk(sizes.a_depth_walk, start, depth, self.depth_offsets)
-                is_first = start.equals(front)
-                ahead = is_last.select(
-                    columns * sizes.depth - start * self.width, depth * self.width
-                )
-                slab = _Slab(
-                    corner, depth, columns, unpacked, is_first, bias + left, adds_bias, ahead
-                )
+                initial = start.equals(front), bias + left, adds_bias
+                slab = _Slab(corner, depth, columns, unpacked, *initial, following)
                 for band in f.range(top, bottom, BAND_ROWS):
                     rows = (bottom - band).minimum(BAND_ROWS)
-                    self._band(a, slab, c, start, band, rows, band.equals(top))
+                    is_whole = rows.equals(BAND_ROWS) | band.equals(top)
+                    is_last_whole = is_whole & (bottom - band < 2 * BAND_ROWS)
+                    self._band(slab, _Band(a, c, start, band, rows, is_last_whole))
                     with f.when(is_last):
                         row, column = c_top + band, c_left + left
                         finish(row, row + rows, column, column + columns)
         return f
+
+    def _offset_in_b(self, k: Value, column: Value) -> Value:
+        if self.b_layout is Layout.PACKED:
+            return column * self.sizes.depth + k * self.width
+        if self.b_layout is Layout.COLUMNS:
+            return column * self.sizes.b_stride + k
+        return k * self.sizes.b_stride + column
+
+    def _pack_b(self, b: Pointer, depth: Value, columns: Value) -> Value:
+        """Gives the count of columns that it leaves in place."""
+        if self.b_layout is Layout.PACKED:
+            return columns
+        pack = self._pack_rows_of_b if self.b_layout is Layout.ROWS else self._pack_columns_of_b
+        return pack(b, depth, columns)
 
     def _packed(self, depth: Value, k: Value, column: Value) -> Pointer:
         """A slab is packed as [panel][depth][width]."""
@@ -164,7 +183,6 @@ class _Gemm:
         return f.constant(0)
 
     def _pack_rows_of_b(self, b: Pointer, depth: Value, columns: Value) -> Value:
-        """Gives the count of columns that it leaves in place."""
         f, lanes, width = self.f, self.lanes, self.width
         whole = columns & -width
         # A ragged panel is always packed, since a whole vector of it may not be there to read.
@@ -181,13 +199,13 @@ class _Gemm:
         return unpacked
 
     def _pack_a(self, a: Pointer, depth: Value, rows: Value) -> None:
-        """Strides of a power of 2 would make a column's cache lines evict each other."""
-        f, lanes = self.f, self.lanes
-        masks = {row: f.first_lanes(rows - row, lanes) for row in range(0, BAND_ROWS, lanes)}
+        """As [tile][depth][rows]. In place, a tile would use a third of each line that it loads."""
+        f, tops = self.f, range(0, BAND_ROWS, TILE_ROWS)
+        masks = [f.first_lanes((rows - top).minimum(TILE_ROWS), _TILE_ROOM) for top in tops]
         for k in f.range(0, depth):
-            for row, mask in masks.items():
-                vector = (a + (k * self.sizes.a_stride + row)).load(lanes, mask)
-                (self.packed_a + (k * BAND_ROWS + row)).store(vector)
+            for tile, (top, mask) in enumerate(zip(tops, masks, strict=True)):
+                vector = (a + (k * self.sizes.a_stride + top)).load(_TILE_ROOM, mask)
+                (self.packed_a + (tile * _TILE_SPACING + k * _TILE_ROOM)).store(vector)
 
     def _walk(self, walk: Value, first: Value, count: Value, offsets: Pointer) -> None:
         """Write out `count` offsets of a Walk, from step `first` on."""
@@ -200,79 +218,78 @@ class _Gemm:
             base.value += wraps.select(stride, 0)
             step.value = wraps.select(0, step.value + 1)
 
-    def _band(
-        self,
-        a: Pointer,
-        slab: _Slab,
-        c: Pointer,
-        start: Value,
-        band: Value,
-        rows: Value,
-        is_first: Value,
-    ) -> None:
-        f, sizes, lanes = self.f, self.sizes, self.lanes
+    def _band(self, slab: _Slab, band: _Band) -> None:
+        f, sizes, lanes, rows = self.f, self.sizes, self.lanes, band.rows
         if self.a_layout is Layout.COLUMNS:
-            self._pack_a(a + (start * sizes.a_stride + band), slab.depth, rows)
+            self._pack_a(band.a + (band.start * sizes.a_stride + band.top), slab.depth, rows)
         elif self.a_layout is Layout.WALKED:
-            self._walk(sizes.a_rows_walk, band, rows, self.a_offsets)
-            self._walk(sizes.c_rows_walk, band, rows, self.c_offsets)
-        # The tiles of a block's first band share out the prefetching of the next slab.
-        tiles = (rows + (TILE_ROWS - 1)) // TILE_ROWS
-        pace = is_first.select((tiles + (self.width - 1)) // tiles, 0)
+            self._walk(sizes.a_rows_walk, band.top, rows, self.a_offsets)
+            self._walk(sizes.c_rows_walk, band.top, rows, self.c_offsets)
         for top in f.range(0, rows, TILE_ROWS):
-            ahead = slab.ahead + top // TILE_ROWS * pace * slab.depth
             # Rows past the end repeat the last one, and are not stored.
             tile = [(top + row).minimum(rows - 1) for row in range(TILE_ROWS)]
-            a_rows = [self._row_of_a(a, start, band, row) for row in tile]
-            c_rows = [self._row_of_c(c, band, row) for row in tile]
+            a_rows = self._rows_of_a(band, tile)
+            c_rows = [self._row_of_c(band, row) for row in tile]
             for left in f.range(0, slab.columns, self.width):
+                ahead = self._ahead(slab, band, top // TILE_ROWS, left)
                 needed = ((slab.columns - left).minimum(self.width) + (lanes - 1)) // lanes
                 for vectors in range(1, self.width // lanes + 1):
                     with f.when(needed.equals(vectors)):
                         self._prefetch(c_rows, left, vectors)
-                        totals = self._multiply(a_rows, slab, left, vectors, ahead, pace)
+                        panel = self._panel(slab, left, vectors)
+                        totals = multiply_tile(a_rows, panel, self._along_row_of_a, ahead.row)
                         self._add_to_c(totals, slab, c_rows, rows - top, left)
 
-    def _row_of_a(self, a: Pointer, start: Value, band: Value, row: Value) -> Pointer:
-        if self.a_layout is Layout.ROWS:
-            return a + ((band + row) * self.sizes.a_stride + start)
+    def _ahead(self, slab: _Slab, band: _Band, tile: Value, left: Value) -> Rows:
+        """The lines that a tile prefetches, one a step: of the next slab, or the next band of A."""
+        sizes, line = self.sizes, 64 // self.dtype.itemsize
+        tiles = BAND_ROWS // TILE_ROWS
+        if self.b_layout is Layout.PACKED:  # each tile takes its share of the panel
+            share = -(-self.width // tiles)
+            first = slab.following + (left * sizes.depth + tile * share * slab.depth)
+            lines, takes = Rows(first, share), band.is_last_whole
+        else:  # each tile takes some of the panels
+            lines = Rows(slab.following + left, sizes.b_stride)
+            takes = band.is_last_whole & (left // self.width % tiles).equals(tile)
+            takes &= self.b_layout is Layout.ROWS
+        first, stride = lines.first.where(takes, self.zeros), takes.select(lines.stride, 0)
         if self.a_layout is Layout.COLUMNS:
-            return self.packed_a + row
-        return a + (self.a_offsets + row).load()
+            takes = left.equals(0) & (tile * line <= BAND_ROWS)
+            column = band.top + BAND_ROWS + tile * line
+            first = (band.a + (band.start * sizes.a_stride + column)).where(takes, first)
+            stride = takes.select(sizes.a_stride, stride)
+        return Rows(first, stride)
+
+    def _rows_of_a(self, band: _Band, tile: list[Value]) -> list[Pointer]:
+        if self.a_layout is Layout.ROWS:
+            return [band.a + ((band.top + row) * self.sizes.a_stride + band.start) for row in tile]
+        if self.a_layout is Layout.COLUMNS:
+            first = self.packed_a + tile[0] // TILE_ROWS * _TILE_SPACING
+            return [first + row for row in range(TILE_ROWS)]
+        return [band.a + (self.a_offsets + row).load() for row in tile]
 
     def _along_row_of_a(self, k: Value) -> Value:
         if self.a_layout is Layout.WALKED:
             return (self.depth_offsets + k).load()
-        return k if self.a_layout is Layout.ROWS else k * BAND_ROWS
+        return k if self.a_layout is Layout.ROWS else k * _TILE_ROOM
 
-    def _row_of_c(self, c: Pointer, band: Value, row: Value) -> Pointer:
+    def _row_of_c(self, band: _Band, row: Value) -> Pointer:
         if self.a_layout is Layout.WALKED:
-            return c + (self.c_offsets + row).load()
-        return c + (band + row) * self.sizes.c_stride
+            return band.c + (self.c_offsets + row).load()
+        return band.c + (band.top + row) * self.sizes.c_stride
 
     def _prefetch(self, c_rows: list[Pointer], left: Value, vectors: int) -> None:
         for c_row in c_rows:
             for line in range(0, vectors * self.lanes, 64 // self.dtype.itemsize):
                 (c_row + (left + line)).prefetch()
 
-    def _multiply(
-        self,
-        a_rows: list[Pointer],
-        slab: _Slab,
-        left: Value,
-        vectors: int,
-        ahead: Value,
-        pace: Value,
-    ) -> list[list[Value]]:
+    def _panel(self, slab: _Slab, left: Value, vectors: int) -> Panel:
+        shape = slab.depth, vectors, self.lanes
         if self.b_layout is Layout.PACKED:
-            first = slab.b + left * self.sizes.depth
-            panel, coming = Panel(first, self.width, slab.depth, vectors, self.lanes), first + ahead
-            return multiply_tile(a_rows, panel, self._along_row_of_a, lambda k: coming + k * pace)
+            return Panel(slab.b + left * self.sizes.depth, self.width, *shape)
         in_place = left < slab.unpacked
         first = (slab.b + left).where(in_place, self.packed_b + left * slab.depth)
-        stride = in_place.select(self.sizes.b_stride, self.width)
-        panel = Panel(first, stride, slab.depth, vectors, self.lanes)
-        return multiply_tile(a_rows, panel, self._along_row_of_a)
+        return Panel(first, in_place.select(self.sizes.b_stride, self.width), *shape)
 
     def _add_to_c(
         self,
