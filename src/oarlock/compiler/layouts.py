@@ -13,11 +13,12 @@ from oarlock.ir.program import Block, Operation, Value
 from oarlock.ops.batch_norms import BatchNormInference
 from oarlock.ops.convolution import Conv, ConvInputGrad
 from oarlock.ops.epilogues import Finished
+from oarlock.ops.gathers import TakeAlong
 from oarlock.ops.joins import Concat
 from oarlock.ops.pointwise import Pointwise
 from oarlock.ops.pooling import MaxPool, SumPool
 
-_INDIFFERENT = (Pointwise, Fused, BatchNormInference, Concat, MaxPool, SumPool)
+_INDIFFERENT = (Pointwise, Fused, BatchNormInference, Concat, MaxPool, SumPool, TakeAlong)
 
 
 def read_channels_last(block: Block) -> set[Value]:
@@ -39,12 +40,14 @@ def read_channels_last(block: Block) -> set[Value]:
 
 
 def laid_out(op: Op, images: Sequence[Spec], results: tuple[Spec, ...]) -> tuple[Spec, ...]:
-    """The layouts of an op's results. `images` are those operands that were kept channels-last."""
+    """The layouts of an op's results. `images` are its operands that come from such a convolution."""
     if isinstance(op, Finished):
         is_last = op.channels_last
     else:
         follows = isinstance(op, (*_INDIFFERENT, ConvInputGrad)) and not op.updates
-        is_last = follows and any(x.rank == results[0].rank and x.strides[1] == 1 for x in images)
+        is_last = follows and any(
+            x.rank == results[0].rank > 2 and x.strides[1] == 1 for x in images
+        )
     if not is_last or any(result.rank != results[0].rank for result in results):
         return results
     arranged = tuple(map(channels_last, results))

@@ -15,9 +15,10 @@ from oarlock.ir.rewriter import Rewriter, rewriting
 from oarlock.ir.structural import Constant
 from oarlock.ops.arithmetic import Add, Multiply, MultiplyByNumber
 from oarlock.ops.batch_norms import BatchNormInference
-from oarlock.ops.convolution import Conv
+from oarlock.ops.convolution import Conv, ConvInputGrad
 from oarlock.ops.products import Matmul
 from oarlock.ops.views import Reshape
+from oarlock.ops.windows import Window
 
 
 def _sole_source(
@@ -106,4 +107,56 @@ def _as_row(x: Tensor, ones_after: int = 0) -> Tensor:
     return x if x.spec.is_number else ops.reshape(x, (x.spec.size, *[1] * ones_after))
 
 
-fold_into_products = rewriting(fold_constants, add_as_bias, fold_batch_norm, fold_scale_or_shift)
+def spell_out_batch_norm(operation: Operation, rewriter: Rewriter) -> Sequence[Value] | None:
+    """With constant statistics, a batch norm is elementwise ops, which fuse."""
+    norm = operation.op
+    if not isinstance(norm, BatchNormInference):
+        return None
+    x, *statistics = operation.operands
+    if not all(rewriter.producer(v, Constant) and v.spec.dtype is x.spec.dtype for v in statistics):
+        return None
+
+    def normalised(x: Tensor, *given: Tensor) -> Tensor:
+        gain, shift, mean, variance = (norm.spread(each, x) for each in given)
+        return (x - mean) * (gain * ops.rsqrt(variance + norm.epsilon)) + shift
+
+    is_wide = x.spec.dtype is x.spec.dtype.widened
+    return [rewriter.traced(normalised, x, *statistics)] if is_wide else None
+
+
+def upsample_by_pixels(operation: Operation, rewriter: Rewriter) -> Sequence[Value] | None:
+    """A transposed convolution whose windows tile the image is one product for all its taps."""
+    op = operation.op
+    if not isinstance(op, ConvInputGrad) or op.groups > 1 or len(op.windows) != 2:
+        return None
+    x, weight = operation.operands
+    tiles = all(
+        window == Window(window.size, window.size) and steps * window.size == extent
+        for window, steps, extent in zip(op.windows, x.spec.shape[2:], op.extents, strict=True)
+    )
+    if not tiles or rewriter.producer(weight, Constant) is None:
+        return None
+
+    def upsampled(x: Tensor, weight: Tensor) -> Tensor:
+        (batch, _, height, width), (sources, channels, down, across) = (
+            x.spec.shape,
+            weight.spec.shape,
+        )
+        by_tap = ops.transpose(weight, (2, 3, 1, 0))
+        filters = ops.reshape(by_tap, (down * across * channels, sources, 1, 1))
+        pixels = ops.transpose(ops.conv(x, filters, None, (Window(1),) * 2, 1), (0, 2, 3, 1))
+        rows = ops.reshape(pixels, (batch, height, width, down, across * channels))
+        image = ops.reshape(ops.transpose(rows, (0, 1, 3, 2, 4)), (batch, *op.extents, channels))
+        return ops.transpose(image, (0, 3, 1, 2))
+
+    return [rewriter.traced(upsampled, x, weight)]
+
+
+fold_into_products = rewriting(
+    fold_constants,
+    add_as_bias,
+    fold_batch_norm,
+    fold_scale_or_shift,
+    spell_out_batch_norm,
+    upsample_by_pixels,
+)

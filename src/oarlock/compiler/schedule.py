@@ -25,6 +25,7 @@ from oarlock.eager.planner import launch_for
 from oarlock.ir.interpreter import interpret
 from oarlock.ir.program import Block
 from oarlock.ir.structural import Sizes
+from oarlock.ops.copies import Cast
 
 
 class _Step(NamedTuple):
@@ -39,7 +40,7 @@ class _Recorder:
         self.steps: list[_Step] = []
         self.constants: dict[int, Slot] = {}
         self.images: set[Slot] = set()
-        """The memory that was laid out channels-last."""
+        """The memory that was laid out channels-last, and copies of it."""
         self.mode = Mode(records=False)
         self.mode.planner = self._plan
 
@@ -59,7 +60,8 @@ class _Recorder:
 
         def plan(*operands: Tensor) -> Any:
             sources = [*map(self.slot_of, operands)]
-            layouts = laid_out(op, [s.spec for s in sources if s.root in self.images], results)
+            images = [slot.spec for slot in sources if slot.root in self.images]
+            layouts = laid_out(op, images, results)
             if (launch := launch_into(layouts)) is None:
                 parts = op.expand(*operands)
                 parts = parts if isinstance(parts, tuple) else (parts,)
@@ -70,7 +72,8 @@ class _Recorder:
                     for at, spec in enumerate(layouts)
                 ]
                 goals = [*map(self.slot_of, made)]
-                self.images.update(() if layouts is results else goals)
+                if layouts is not results or (images and isinstance(op, Cast)):
+                    self.images.update(goals)
                 self._note(launch, [*sources, *goals], op, sources)
             return tuple(made) if len(made) > 1 else made[0]
 
@@ -91,7 +94,8 @@ class _Recorder:
     def in_order(self, x: Tensor) -> Slot:
         """An output, which is row-major if it has memory of its own."""
         slot = self.slot_of(x)
-        return self.slot_of(ops.copy(x)) if slot.root in self.images else slot
+        is_rearranged = slot.root in self.images and not slot.root.spec.is_dense
+        return self.slot_of(ops.copy(x)) if is_rearranged else slot
 
 
 class Schedule:

@@ -110,6 +110,7 @@ def depthwise_last_kernel(dtype: DType, across: Window, target: Target) -> Kerne
     x, weights, bias, result = (f.buffer(at, dtype) for at in range(4))
     finish = Finisher(f, sizes.epilogue, 3, sizes.channels)
     span = (_TILE - 1) * across.stride + across.span
+    advance = _TILE * across.stride
     listed = -(-span // _ADDRESS_LANES) * _ADDRESS_LANES
     addresses = f.scratch.to(int64)
     zeros = (addresses + listed * _MOST_TAPS).to(dtype)
@@ -138,6 +139,10 @@ def depthwise_last_kernel(dtype: DType, across: Window, target: Target) -> Kerne
                 (weights + ((first + tap) * sizes.channels + channel)).load(lanes)
                 for tap in range(across.size)
             ]
+            # Each vector of channels fetches its share of the next tile's part of this row.
+            coming = (pixels + (span - 1)).load_pointer(dtype) + channel * advance
+            for offset in range(0, advance * lanes, 64 // dtype.itemsize):
+                (coming + (sizes.channels + offset)).prefetch()
             for place, reached in _reached_from(across).items():
                 pixel = ((pixels + place).load_pointer(dtype) + channel).load(lanes)
                 for step, tap in reached:
