@@ -25,6 +25,27 @@ class Panel(NamedTuple):
     lanes: int
 
 
+class Totals:
+    """A tile of C in registers."""
+
+    def __init__(self, rows: int, panel: Panel) -> None:
+        self.panel = panel
+        zeros = panel.first.function.constant(0, panel.first.dtype, panel.lanes)
+        self._rows = [[Variable(zeros) for _ in range(panel.vectors)] for _ in range(rows)]
+
+    def add(self, a_column: Sequence[Pointer], b_row: Pointer) -> None:
+        """One step of the depth."""
+        lanes = self.panel.lanes
+        vectors = [(b_row + vector * lanes).load(lanes) for vector in range(self.panel.vectors)]
+        for a, totals in zip(a_column, self._rows, strict=True):
+            element = a.load().splat(lanes)
+            for vector, total in zip(vectors, totals, strict=True):
+                total.value = element.multiply_add(vector, total.value)
+
+    def values(self) -> list[list[Value]]:
+        return [[total.value for total in totals] for totals in self._rows]
+
+
 def multiply_tile(
     a_rows: Sequence[Pointer],
     panel: Panel,
@@ -32,17 +53,10 @@ def multiply_tile(
     ahead: Callable[[Value], Pointer] | None = None,
 ) -> list[list[Value]]:
     """Each row of A times the panel, as vectors. Step k prefetches `ahead(k)`."""
-    f, lanes = panel.first.function, panel.lanes
-    zeros = f.constant(0, panel.first.dtype, lanes)
-    totals = [[Variable(zeros) for _ in range(panel.vectors)] for _ in a_rows]
-    for k in f.range(0, panel.depth):
-        row = panel.first + k * panel.stride
-        b_row = [(row + vector * lanes).load(lanes) for vector in range(panel.vectors)]
+    totals = Totals(len(a_rows), panel)
+    for k in panel.first.function.range(0, panel.depth):
         if ahead is not None:
             ahead(k).prefetch()
         step = along_row(k)
-        for a_row, row_totals in zip(a_rows, totals, strict=True):
-            element = (a_row + step).load().splat(lanes)
-            for b_vector, total in zip(b_row, row_totals, strict=True):
-                total.value = element.multiply_add(b_vector, total.value)
-    return [[total.value for total in row_totals] for row_totals in totals]
+        totals.add([a_row + step for a_row in a_rows], panel.first + k * panel.stride)
+    return totals.values()

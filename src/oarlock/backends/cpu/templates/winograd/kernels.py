@@ -7,7 +7,8 @@ from typing import Generic, NamedTuple
 
 from oarlock.backends.cpu.templates.channel_blocks import Movers, Size, Words
 from oarlock.backends.cpu.templates.finishing import Finisher
-from oarlock.backends.cpu.templates.winograd.stacks import Tiled, panel_width
+from oarlock.backends.cpu.templates.winograd.products import panel_width
+from oarlock.backends.cpu.templates.winograd.stacks import Tiled
 from oarlock.codegen.lowered import KernelFunction, Value, Variable
 from oarlock.codegen.target import Target
 from oarlock.core.dtype import float32, int64
@@ -101,8 +102,7 @@ def forward_kernel(target: Target) -> KernelFunction:
                 f.call(
                     sizes.multiplier, sizes.points, tiles, (channels - front).minimum(chunk),
                     last - first, number,
-                    inputs + front // lanes * group_stride, x.stacking.point_stride,
-                    lanes, lanes * lanes, 1, group_stride,
+                    inputs + front // lanes * group_stride, x.stacking.point_stride, group_stride,
                     filters, stride, products, result.stacking.point_stride,
                     filters + stride, stride * float32.itemsize,
                 )  # fmt: skip
@@ -152,7 +152,7 @@ def weight_grad_kernel(target: Target) -> KernelFunction:
                 after the last stack, transform the sums into filters, and write them
     """
     kernel = _Kernel(target)
-    f, lanes, width, scratch = kernel.f, kernel.lanes, kernel.width, kernel.scratch
+    f, width, scratch = kernel.f, kernel.width, kernel.scratch
     x, upstream, result = map(kernel.tiled, range(3))
     sizes: WeightGrad[Value] = kernel.words.of(WeightGrad)
     inputs, upstreams = scratch + sizes.inputs, scratch + sizes.upstreams
@@ -181,8 +181,7 @@ def weight_grad_kernel(target: Target) -> KernelFunction:
                 f.call(
                     sizes.multiplier, sizes.points, bottom - top, tiles,
                     last - first, (stack > front).convert(int64),
-                    upstreams, upstream.stacking.point_stride,
-                    1, upstream.stacking.group_stride, lanes, lanes * lanes,
+                    upstreams, upstream.stacking.point_stride, upstream.stacking.group_stride,
                     inputs, x.stacking.point_stride, products, stride,
                     products + stride, stride * float32.itemsize,
                 )  # fmt: skip

@@ -16,12 +16,8 @@ from oarlock.backends.cpu.templates.gemm import even_share, summed
 from oarlock.backends.cpu.templates.tiles import TILE_ROWS
 from oarlock.backends.cpu.templates.winograd import kernels
 from oarlock.backends.cpu.templates.winograd.costs import points
-from oarlock.backends.cpu.templates.winograd.stacks import (
-    Cut,
-    Stacking,
-    compiled_multiplier,
-    panel_width,
-)
+from oarlock.backends.cpu.templates.winograd.products import compiled_multiplier, panel_width
+from oarlock.backends.cpu.templates.winograd.stacks import Cut, Stacking
 from oarlock.backends.cpu.templates.winograd.transforms import (
     TAPS,
     Tile,
@@ -166,7 +162,7 @@ def correlation(
     filters_at = _BLOCK + count * goals.stacking.point_stride
     inputs_at = filters_at + chunk_size
     sizes = kernels.Forward(
-        compiled_multiplier(), count, block, blocks, len(bias), finishing.kernel,
+        compiled_multiplier(False), count, block, blocks, len(bias), finishing.kernel,
         0 if spreads_x else inputs_at, 0 if spreads_weight else filters_at, _BLOCK,
     )  # fmt: skip
     assert inputs_at + (0 if spreads_x else stack_size) <= _BLOCK + _ROOM
@@ -215,7 +211,7 @@ def weight_grad(
     sums_size = count * sums.stacking.point_stride
     assert sums_at + sums_size * (1 if is_brief else block_channels // width) <= _BLOCK + _ROOM
     sizes = kernels.WeightGrad(
-        compiled_multiplier(), count, block_channels, channel_blocks, tiled.stacks, stretch,
+        compiled_multiplier(True), count, block_channels, channel_blocks, tiled.stacks, stretch,
         _BLOCK, upstreams_at, sums_at, 0 if is_brief else sums_size,
     )  # fmt: skip
     words = flattened(movers(), inputs, upstreams, sums, sizes)

@@ -1,11 +1,9 @@
-"""Stacks of transformed tiles, [points, tiles, channels], and their products point by point."""
+"""Stacks of transformed tiles, [points, tiles, channels]."""
 
-import functools
 from collections.abc import Iterator
 from typing import Generic, NamedTuple
 
 from oarlock.backends.cpu.templates.channel_blocks import (
-    LINE,
     Blocks,
     Images,
     Movers,
@@ -13,18 +11,7 @@ from oarlock.backends.cpu.templates.channel_blocks import (
     Size,
     Words,
 )
-from oarlock.backends.cpu.templates.tiles import TILE_ROWS, Panel, multiply_tile, panel_columns
-from oarlock.codegen import jit
-from oarlock.codegen.lowered import Function, Integer, Pointer, Value, Variable
-from oarlock.codegen.target import Target, host_target
-from oarlock.core.dtype import float32, uint8
-
-MOST_DEPTH = 256
-
-
-def panel_width(target: Target) -> int:
-    """The narrowest that keeps the arithmetic busy, since layers can have few channels."""
-    return min(panel_columns(float32, target), max(2 * target.lanes(float32), LINE))
+from oarlock.codegen.lowered import Integer, Pointer, Value, Variable
 
 
 class Cut(NamedTuple, Generic[Size]):
@@ -117,85 +104,3 @@ def _span(cut: Cut[Value], patch: Value) -> tuple[Value, Value, Value]:
     """A patch's first pixel, and its counts of pixels and of tiles."""
     tiles = (cut.tiles - patch * cut.patch).minimum(cut.patch)
     return cut.origin + patch * cut.patch * cut.step, tiles * cut.step + cut.overlap, tiles
-
-
-class Products(NamedTuple):
-    """The arguments of `multiplier`: C = A B at each point, or C += A B.
-
-    B and C have rows of a panel's width. Step i along an axis of A lies at
-    `i // lanes * far + i % lanes * near`, so A can be a stack or its transpose.
-    """
-
-    points: Value
-    rows: Value
-    depth: Value
-    columns: Value
-    adds: Value
-    a: Value
-    a_stride: Value
-    row_near: Value
-    row_far: Value
-    depth_near: Value
-    depth_far: Value
-    b: Value
-    b_stride: Value
-    c: Value
-    c_stride: Value
-    ahead: Value
-    """Memory to prefetch meanwhile, and how many bytes of it at each point."""
-    ahead_stride: Value
-
-
-def multiplier(target: Target) -> Function:
-    f = Function("multiply_stacks", len(Products._fields))
-    given, lanes, width = Products(*f.parameters), target.lanes(float32), panel_width(target)
-    shift, offsets = lanes.bit_length() - 1, f.stack(MOST_DEPTH)
-    for k in f.range(0, given.depth):
-        (offsets + k).store((k >> shift) * given.depth_far + (k & (lanes - 1)) * given.depth_near)
-    pace = given.ahead_stride // ((given.rows + (TILE_ROWS - 1)) // TILE_ROWS * given.depth) + 1
-    needed = (given.columns + (lanes - 1)) >> shift
-
-    def tile(point: Value, top: Value, height: int, vectors: int, ahead: Pointer) -> None:
-        a = f.pointer(given.a, float32) + point * given.a_stride
-        b = f.pointer(given.b, float32) + point * given.b_stride
-        c = f.pointer(given.c, float32) + point * given.c_stride + top * width
-        # Rows past the end repeat the last one, and C has room for them.
-        rows = [(top + row).minimum(given.rows - 1) for row in range(height)]
-        a_rows = [
-            a + ((i >> shift) * given.row_far + (i & (lanes - 1)) * given.row_near) for i in rows
-        ]
-        panel = Panel(b, width, given.depth, vectors, lanes)
-        totals = multiply_tile(
-            a_rows, panel, lambda k: (offsets + k).load(), lambda k: ahead + k * pace
-        )
-        goals = [
-            (c + (row * width + vector * lanes), total)
-            for row, row_totals in enumerate(totals)
-            for vector, total in enumerate(row_totals)
-        ]
-        with f.when(given.adds.equals(0)):
-            for goal, total in goals:
-                goal.store(total)
-        with f.when(given.adds.differs(0)):
-            for goal, total in goals:
-                goal.store(total + goal.load(lanes))
-
-    for point in f.range(0, given.points):
-        top, fetched = Variable(f.constant(0)), Variable(point * given.ahead_stride)
-        with f.repeat_while(lambda: top.value < given.rows):  # noqa: B023
-            # Two tiles of 4 rows waste less than one of 6 and one of 2.
-            left = given.rows - top.value
-            height = ((left <= 4) | (left > 6) & (left <= 8)).select(4, TILE_ROWS)
-            ahead = f.pointer(given.ahead, uint8) + fetched.value
-            for rows in (4, TILE_ROWS):
-                for vectors in range(1, width // lanes + 1):
-                    with f.when(height.equals(rows) & needed.equals(vectors)):
-                        tile(point, top.value, rows, vectors, ahead)
-            top.value += height
-            fetched.value += pace * given.depth
-    return f
-
-
-@functools.cache
-def compiled_multiplier() -> int:
-    return jit.load(multiplier(host_target()))
