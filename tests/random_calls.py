@@ -157,6 +157,19 @@ class Calls:
         )
         return self.convolution(windows, 1, batch, depth, filters, tuple(extents))
 
+    def depthwise(self):
+        self.dtype = np.float32
+        windows = tuple(self.window([1, 1, 2]) for _ in range(self.pick([1, 2, 2, 2])))
+        room = self.pick([(0, 0), (2, 5), (40, 27), (5, 140)])[-len(windows) :]
+        extents = tuple(window.span + more for window, more in zip(windows, room, strict=True))
+        return self.convolution(windows, self.pick([8, 13, 19]), self.pick([1, 3]), 1, 1, extents)
+
+    def pointwise(self):
+        windows = tuple(Window(1, self.pick([1, 1, 2])) for _ in "hw")
+        channels = [self.pick([3, 17, 50]) for _ in range(2)]
+        extents = self.pick([(3, 7), (13, 11), (40, 59)])
+        return self.convolution(windows, 1, self.pick([1, 3]), *channels, extents)
+
     def convolution(self, windows, groups, batch, depth, filters, extents):
         x = self.values(batch, depth * groups, *extents)
         weight = self.values(filters * groups, depth, *[window.size for window in windows])
@@ -185,7 +198,7 @@ class Calls:
 
 FAMILIES = [
     "elementwise", "activation", "copy", "reduction", "location", "scan", "softmax", "norm",
-    "gather", "tile", "matmul", "conv", "pool", "winograd",
+    "gather", "tile", "matmul", "conv", "pool", "winograd", "depthwise", "pointwise",
 ]  # fmt: skip
 
 

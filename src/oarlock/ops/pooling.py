@@ -32,7 +32,7 @@ from oarlock.ops.windows import (
 
 __all__ = ["max_pool", "sum_pool"]
 
-_NOWHERE = 2**31 - 1
+NOWHERE = 2**31 - 1
 _LONG_STRIDE = 3  # from here on, vectors are better laid along one window than across several
 _HALVING = (Window(2, 2), Window(2, 2))
 _OVERLAPPING = (Window(3, 2, 1, 1, ceil_mode=True), Window(2, 1, 0, 1))
@@ -48,7 +48,7 @@ class _Pool(Op):
         if any(window.dilation != 1 for window in self.windows):
             raise NotImplementedError(blame("pooling with `dilation` is not implemented"))
         pairs = zip(x.shape[2:], self.windows, strict=True)
-        if known_less(_NOWHERE, product(extent + window.before for extent, window in pairs)):
+        if known_less(NOWHERE, product(extent + window.before for extent, window in pairs)):
             got = list(x.shape)
             raise ValueError(blame(f"a channel must have under 2**31 elements, but got {got}"))
         return x.dense((*x.shape[:2], *steps))
@@ -81,10 +81,10 @@ class MaxPool(_Pool):
                     for _, under in tap_views(padded(a, self.windows, fill), self.windows, steps)
                 ]
             )
-            for a, fill in [(x, -np.inf), (flat, _NOWHERE)]
+            for a, fill in [(x, -np.inf), (flat, NOWHERE)]
         )
         best = values.max(0)
-        return best, np.where((values == best) | np.isnan(values), places, _NOWHERE).min(0)
+        return best, np.where((values == best) | np.isnan(values), places, NOWHERE).min(0)
 
     def loop(self, at: Axes, x: Operand) -> tuple[Expr, Expr]:
         taps = tap_axes(self.windows)
@@ -93,10 +93,10 @@ class MaxPool(_Pool):
         pairs = zip(places, dense_strides(x.shape[2:]), strict=True)
         flat = sum((place * stride for place, stride in pairs), loops.as_index(0)).cast(int32)
         if inside is not None:
-            value, flat = loops.where(inside, value, -math.inf), loops.where(inside, flat, _NOWHERE)
+            value, flat = loops.where(inside, value, -math.inf), loops.where(inside, flat, NOWHERE)
         best = loops.reduce_max(value, *taps)
         hit = value.equals(best) | value.is_nan()
-        return best, loops.reduce("min", loops.where(hit, flat, _NOWHERE), *taps)
+        return best, loops.reduce("min", loops.where(hit, flat, NOWHERE), *taps)
 
     def vjp(self, grad: Tensor, call: Call, position: Tensor) -> Grads:
         (x,) = call.specs

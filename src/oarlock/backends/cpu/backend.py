@@ -15,6 +15,7 @@ from oarlock.backends.cpu.templates.convolution import convolution
 from oarlock.backends.cpu.templates.copies import transposer
 from oarlock.backends.cpu.templates.finishing import finished
 from oarlock.backends.cpu.templates.matmul import matmul
+from oarlock.backends.cpu.templates.max_pooling import max_pooling
 from oarlock.backends.cpu.templates.sweeps import sweep, sweep_gradient
 from oarlock.codegen.target import host_target
 from oarlock.core.dtype import COMPLEXES, FLOAT8S, float16
@@ -26,6 +27,7 @@ from oarlock.ops.attention import Attention, AttentionGrad
 from oarlock.ops.convolution import Conv, ConvInputGrad, ConvWeightGrad
 from oarlock.ops.copies import Cast
 from oarlock.ops.epilogues import Finished
+from oarlock.ops.pooling import MaxPool
 from oarlock.ops.products import Matmul
 from oarlock.ops.sweeps import Sweep, SweepGrad
 
@@ -89,6 +91,8 @@ class CpuBackend(Backend):
                 return sweep_gradient(op, specs, results)
             case Conv() | ConvInputGrad() | ConvWeightGrad():
                 return convolution(op, specs, results[0])
+            case MaxPool():
+                return max_pooling(op, specs[0], results)
             case Finished() if op.fills_result(specs, results[0]):
                 template = matmul if isinstance(op.product, Matmul) else convolution
                 return finished(template, op, specs, results[0])

@@ -1,16 +1,21 @@
 """A quick launch that can decline its data, backed by one that is planned only if it does."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from oarlock.backends.api import Launch
+from oarlock.backends.cpu.buffers import new_stages
 from oarlock.backends.cpu.builtins import Builtin, data_of
+from oarlock.backends.cpu.kernels import compile_kernel
 from oarlock.codegen import jit
 from oarlock.codegen.lowered import Function, Variable
+from oarlock.core.op import Op
+from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array
+from oarlock.loops import kernels_of
 
 
 class _Addresses(np.ndarray[Any, Any]):
@@ -31,6 +36,13 @@ def with_fallback(quick: Launch, plan: Callable[[], Launch], count: int) -> Laun
     with jit.lock:
         launch: Launch = _builtin().over(words)
     return launch
+
+
+def plain_loop(op: Op, specs: Sequence[Spec], result: Spec) -> Launch:
+    stages = new_stages()
+    for kernel in kernels_of(op, specs, [result]):
+        stages.add(compile_kernel(kernel), *range(len(specs) + 1))
+    return stages
 
 
 @functools.cache

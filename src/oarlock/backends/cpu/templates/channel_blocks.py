@@ -1,21 +1,19 @@
 """Moves regions of float32 images, in any layout, to and from blocks in the cache.
 
-A block is [rows, columns, lanes], with a channel in each lane and its padding filled in. So a
+A block is [rows, columns, lanes], with a channel in each lane and zeros for its padding. So a
 kernel that works on blocks needs no masks, wastes no lanes on narrow images, and is compiled
 once for all layouts. It calls the two routines by address, which are compiled once for all kernels.
 """
 
 import functools
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any, Generic, NamedTuple, TypeVar
-
-import numpy as np
 
 from oarlock.codegen import jit
 from oarlock.codegen.lowered import Function, Integer, KernelFunction, Pointer, Value
 from oarlock.codegen.target import Target, host_target
-from oarlock.core.dtype import float32, int32
+from oarlock.core.dtype import float32, int64
 
 LINE = 16  # elements in a cache line
 _QUAD = 4
@@ -28,10 +26,14 @@ class Words:
     """Reads a kernel's sizes in the order in which `flattened` lists them."""
 
     def __init__(self, f: KernelFunction) -> None:
-        self._words = map(f.size, itertools.count())
+        self._f, self._positions = f, itertools.count()
+        self._words = map(f.size, self._positions)
 
     def one(self) -> Value:
         return next(self._words)
+
+    def rest(self) -> Pointer:
+        return self._f.pointer(self._f.parameters[1], int64) + next(self._positions)
 
     def of(self, kind: type[_Fields]) -> _Fields:
         fields: Any = kind
@@ -58,7 +60,12 @@ class Images(NamedTuple, Generic[Size]):
 
 
 def images_of(spec: Any) -> Images[int]:
-    return Images(*spec.shape, *spec.strides)
+    """A sequence is an image of one row."""
+    shape, strides = list(spec.shape), list(spec.strides)
+    if spec.rank == 3:
+        shape.insert(2, 1)
+        strides.insert(2, 0)
+    return Images(*shape, *strides)
 
 
 class Region(NamedTuple):
@@ -70,6 +77,8 @@ class Region(NamedTuple):
     left: Integer
     rows: Integer
     columns: Integer
+    ahead: Integer
+    """How many elements further on the next region lies, which is prefetched."""
 
 
 class Movers(NamedTuple, Generic[Size]):
@@ -80,9 +89,13 @@ class Movers(NamedTuple, Generic[Size]):
 
 
 @functools.cache
+def compiled(generate: Callable[..., Function], *settings: Hashable) -> int:
+    """The address of `generate(*settings, target)`."""
+    return jit.load(generate(*settings, host_target()))
+
+
 def movers() -> Movers[int]:
-    target = host_target()
-    return Movers(jit.load(reader(target)), jit.load(writer(target)))
+    return Movers(compiled(reader), compiled(writer))
 
 
 class Blocks:
@@ -91,13 +104,12 @@ class Blocks:
     def __init__(self, data: Pointer, images: Images[Value], routines: Movers[Value]) -> None:
         self.data, self.images, self._routines = data, images, routines
 
-    def read(self, region: Region, block: Pointer, fill: float = 0) -> None:
+    def read(self, region: Region, block: Pointer) -> None:
         """Lanes past the last channel repeat it."""
-        bits = int(np.float32(fill).view(np.int32))
-        block.function.call(self._routines.reader, self.data, block, bits, *self.images, *region)
+        block.function.call(self._routines.reader, self.data, block, *self.images, *region)
 
     def write(self, region: Region, block: Pointer) -> None:
-        block.function.call(self._routines.writer, self.data, block, 0, *self.images, *region)
+        block.function.call(self._routines.writer, self.data, block, *self.images, *region)
 
 
 class _Move:
@@ -105,10 +117,10 @@ class _Move:
 
     def __init__(self, name: str, target: Target) -> None:
         count = len(Images._fields)
-        self.f = f = Function(name, 3 + count + len(Region._fields))
-        data, block, self.fill, *words = f.parameters
+        self.f = f = Function(name, 2 + count + len(Region._fields))
+        data, block, *words = f.parameters
         self.images = images = Images(*words[:count])
-        image, channel, top, left, self.rows, self.columns = words[count:]
+        image, channel, top, left, self.rows, self.columns, self.ahead = words[count:]
         self.lanes, self.block = target.lanes(float32), f.pointer(block, float32)
         self.top, self.bottom = _inside(top, self.rows, images.height)
         self.left, self.right = _inside(left, self.columns, images.width)
@@ -134,10 +146,9 @@ class _Move:
 
     def quads(self) -> Iterator[tuple[Pointer, Pointer]]:
         """The same for runs of four pixels. A row's last run overlaps the one before it."""
-        f, ahead = self.f, self.lanes * self.images.channel_stride
+        f, ahead = self.f, self.ahead
         for row in f.range(self.top, self.bottom):
             line = self.corner + row * self.images.row_stride
-            # The next block is most often that of the next channels.
             for column in f.range(self.left, self.right, LINE):
                 for plane in self.planes:
                     (line + (column + ahead) + plane).prefetch()
@@ -154,17 +165,17 @@ def _inside(start: Value, count: Value, extent: Value) -> tuple[Value, Value]:
 def reader(target: Target) -> Function:
     move = _Move("read_block", target)
     f, lanes = move.f, move.lanes
-    fill = move.fill.convert(int32).bits_as(float32).splat(lanes)
+    zeros = f.constant(0, float32, lanes)
     with f.when(((move.bottom - move.top) * (move.right - move.left)) < move.rows * move.columns):
         for row in f.range(0, move.rows):
             is_inside = (row >= move.top) & (row < move.bottom)
             for column in f.range(0, is_inside.select(move.left, move.right)):
-                move.place(row, column).store(fill)
+                move.place(row, column).store(zeros)
             for column in f.range(move.right, move.columns):
-                move.place(row, column).store(fill)
+                move.place(row, column).store(zeros)
     with f.when(move.by_vectors):
         for pixel, place in move.pixels():
-            (pixel + LINE).prefetch()
+            (pixel + move.ahead).prefetch()
             place.store(pixel.load(lanes))
     with f.when(move.by_quads):
         for pixel, place in move.quads():
@@ -185,7 +196,7 @@ def writer(target: Target) -> Function:
     backwards = list(enumerate(move.planes))[::-1]
     with f.when(move.by_vectors):
         for pixel, place in move.pixels():
-            (pixel + LINE).prefetch()
+            (pixel + move.ahead).prefetch()
             pixel.store(place.load(lanes))
     with f.when(move.by_quads):
         for pixel, place in move.quads():

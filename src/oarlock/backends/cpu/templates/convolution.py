@@ -1,36 +1,22 @@
-"""Convolution and its gradients as matrix products that read their windows in place.
-
-The vectors run over output channels, so small images waste no lanes, and strides and
-dilations are only offsets. The price is one transposition to or from channels-last.
-"""
+"""Chooses the template for a convolution, or for one of its gradients."""
 
 import functools
-import itertools
-import math
-import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
-
-from oarlock import loops
-from oarlock.backends.api import Launch, Stages
+from oarlock.backends.api import Launch
 from oarlock.backends.cpu.buffers import new_stages
-from oarlock.backends.cpu.kernels import compile_kernel
-from oarlock.backends.cpu.templates import depthwise_last
-from oarlock.backends.cpu.templates.copies import copier
+from oarlock.backends.cpu.templates import depthwise, depthwise_last
+from oarlock.backends.cpu.templates import direct_convolution as direct
+from oarlock.backends.cpu.templates import pointwise_convolution as pointwise
 from oarlock.backends.cpu.templates.finishing import PLAIN, Finishing
-from oarlock.backends.cpu.templates.gemm import Matrix, Walk, gemm, offsets_over, packed
-from oarlock.backends.cpu.templates.gemm_kernel import Layout
-from oarlock.backends.cpu.templates.staging import copied, laid_out_as, same_layout, staged
+from oarlock.backends.cpu.templates.staging import laid_out_as, staged
 from oarlock.backends.cpu.templates.winograd import plans as winograd
 from oarlock.backends.cpu.templates.winograd.costs import tile_side
 from oarlock.core.spec import Spec, channels_last
-from oarlock.core.tensor import Array
 from oarlock.ops.convolution import Conv, ConvInputGrad, ConvWeightGrad
-from oarlock.ops.windows import Phase, Windows, phases_of
 
-_FEWEST_FILTERS = 4  # in a group; with fewer, as in a depthwise layer, the plain loop is faster
+_FEWEST_FILTERS = 4  # in a group; with fewer, the plain loop is faster than a matrix product
 
 
 def convolution(
@@ -42,236 +28,61 @@ def convolution(
     if isinstance(op, Conv) and depthwise_last.suits(op, specs, result):
         return depthwise_last.depthwise_last(op, specs, result, finishing)
     weight = result if isinstance(op, ConvWeightGrad) else specs[1]
-    if op.groups > 1 and weight.shape[0] < _FEWEST_FILTERS * op.groups:
+    templates: dict[type, Callable[..., Launch]]
+    if depthwise.suits(op, specs, result):
+        templates = {
+            Conv: functools.partial(_depthwise_forward, finishing),
+            ConvInputGrad: depthwise.input_grad,
+            ConvWeightGrad: depthwise.weight_grad,
+        }
+    elif op.groups == 1 or weight.shape[0] >= _FEWEST_FILTERS * op.groups:
+        templates = {
+            Conv: functools.partial(_forward, finishing),
+            ConvInputGrad: _input_grad,
+            ConvWeightGrad: _weight_grad,
+        }
+    else:
         return None
-    templates: dict[type, Callable[..., Launch]] = {
-        Conv: functools.partial(_best_forward, finishing),
-        ConvInputGrad: _best_input_grad,
-        ConvWeightGrad: _best_weight_grad,
-    }
     wanted = specs if isinstance(op, ConvWeightGrad) else [specs[0], *map(Spec.dense, specs[1:])]
     return staged(templates[type(op)], op, specs, wanted, result, finishing)
 
 
-def _best_forward(finishing: Finishing, op: Conv, specs: Sequence[Any], result: Any) -> Launch:
-    side = tile_side(op, specs[0], result, finishing.has_fixed_weight)
-    if side is None:
-        return _forward(finishing, op, specs, result)
-    rows = _channels_last(result) if finishing.kernel else result
-    plain = functools.partial(_forward, finishing, op, specs, rows)
-    margins = [window.before for window in op.windows]
-    launch = winograd.correlation(side, margins, False, specs, rows, finishing, plain)
-    return laid_out_as(launch, len(specs), rows, result, finishing)
-
-
-def _best_input_grad(op: ConvInputGrad, specs: Sequence[Any], result: Any) -> Launch:
-    plain = functools.partial(_input_grad, op, specs, result)
-    if side := tile_side(op, specs[0], result):
-        margins = [window.size - 1 - window.before for window in op.windows]
-        return winograd.correlation(side, margins, True, specs, result, PLAIN, plain)
-    return plain()
-
-
-def _best_weight_grad(op: ConvWeightGrad, specs: Sequence[Any], result: Any) -> Launch:
-    plain = functools.partial(_weight_grad, op, specs, result)
-    if side := tile_side(op, *specs):
-        margins = [window.before for window in op.windows]
-        return winograd.weight_grad(side, margins, specs, result, plain)
-    return plain()
+def _depthwise_forward(finishing: Finishing, op: Conv, specs: Sequence[Any], result: Any) -> Launch:
+    if not finishing.kernel:
+        return depthwise.forward(op, specs, result)
+    stages, rows, goal = new_stages(), channels_last(result), len(specs)
+    stages.add(depthwise.forward(op, specs, rows), *range(goal + 1))
+    stages.add(finishing.afterwards(result.size // op.groups, op.groups), *finishing.buffers(goal))
+    return laid_out_as(stages, goal, rows, result, finishing)
 
 
 def _forward(finishing: Finishing, op: Conv, specs: Sequence[Any], result: Any) -> Launch:
-    """[pixels, channels x taps] times [channels x taps, filters]."""
-    x, weight, *bias = specs
-    filters, depth = weight.shape[0] // op.groups, math.prod(weight.shape[1:])
-    stages = new_stages()
-    source, padded = _padding(stages, x, [(each.before, each.after) for each in op.windows])
-    pixels, taps, starts = _windows_of(padded, op.windows, result.shape[2:], op.groups)
-    rows, total = _channels_last(result), offsets_over([op.groups], [filters])
-    a = Matrix(0, starts, Layout.WALKED, rows=pixels, depth=taps)
-    if _is_a_matrix(op, x):
-        a = Matrix(0, starts, Layout.ROWS, x.shape[1])
-    filter_rows, b = 1, Matrix(1, total * depth, Layout.COLUMNS, depth)
-    if finishing.has_fixed_weight:
-        # With the channels innermost, a window is read in runs.
-        channels, count = weight.shape[1], len(taps.offsets)
-        in_runs = np.add.outer(taps.offsets, np.arange(channels) * taps.stride).ravel()
-        shape, strides = (op.groups, count, channels, filters), (filters * depth, 1, count, depth)
-        filter_rows, firsts = packed(stages, 1, weight.strided(shape, strides))
-        a, b = a._replace(depth=a.depth and Walk(in_runs)), Matrix(1, firsts, Layout.PACKED)
-    multiply = gemm(
-        result.dtype,
-        (result.size // result.shape[1], filters, depth),
-        a,
-        b,
-        Matrix(len(specs), total, stride=result.shape[1], rows=Walk.even(result.shape[1])),
-        Matrix(2, total) if bias else None,
-        finishing=finishing,
-    )
-    goal, *extras = finishing.buffers(len(specs))
-    is_in_place = same_layout(rows, result)
-    product = goal if is_in_place else stages.temporary(rows)
-    stages.add(multiply, source, filter_rows, *range(2, len(specs)), product, *extras)
-    if not is_in_place:
-        stages.add(copier(rows, result), product, goal)
-    return stages.simplest()
-
-
-def _is_a_matrix(op: Conv, x: Spec) -> bool:
-    """Whether the windows are single pixels that follow each other in memory."""
-    is_pointwise = all(w.size == w.stride == 1 and not w.before + w.after for w in op.windows)
-    return is_pointwise and same_layout(x, _channels_last(x))
-
-
-def _weight_grad(op: ConvWeightGrad, specs: Sequence[Any], result: Any) -> Launch:
-    """[channels x taps, pixels] times [pixels, filters]."""
-    x, upstream = specs
-    every_filter, depth = result.shape[0], math.prod(result.shape[1:])
-    filters = every_filter // op.groups
-    stages = new_stages()
-    source, padded = _padding(stages, x, [(each.before, each.after) for each in op.windows])
-    pixels, taps, starts = _windows_of(padded, op.windows, upstream.shape[2:], op.groups)
-    upstream_rows = copied(stages, 1, upstream, _channels_last(upstream))
-    total = offsets_over([op.groups], [filters])
-    multiply = gemm(
-        result.dtype,
-        (depth, filters, upstream.size // every_filter),
-        Matrix(0, starts, Layout.WALKED, rows=taps, depth=pixels),
-        Matrix(1, total, Layout.ROWS, every_filter),
-        Matrix(2, total, rows=Walk.even(every_filter)),
-        dense_size=result.size,
-    )
-    flat = result.dense((every_filter, depth))
-    product = stages.temporary(flat)
-    stages.add(multiply, source, upstream_rows, product)
-    stages.add(copier(flat.strided(flat.shape, (1, every_filter)), flat), product, 2)
-    return stages
+    if side := tile_side(op, specs[0], result, finishing.has_fixed_weight):
+        rows = channels_last(result) if finishing.kernel else result
+        plain = functools.partial(direct.forward, finishing, op, specs, rows)
+        margins = [window.before for window in op.windows]
+        launch = winograd.correlation(side, margins, False, specs, rows, finishing, plain)
+        return laid_out_as(launch, len(specs), rows, result, finishing)
+    if finishing == PLAIN and pointwise.suits(op, specs[0], result):
+        return pointwise.forward(op, specs, result)
+    return direct.forward(finishing, op, specs, result)
 
 
 def _input_grad(op: ConvInputGrad, specs: Sequence[Any], result: Any) -> Launch:
-    """For each phase of the strides, [places, filters x taps] times [filters x taps, channels]."""
-    upstream, weight = specs
-    by_axis = phases_of(op.windows, result.shape[2:])
-    margins = [
-        (
-            max([0, *[-shift for phase in phases for shift in phase.shifts]]),
-            max([0, *[phase.places + shift - steps for phase in phases for shift in phase.shifts]]),
-        )
-        for phases, steps in zip(by_axis, upstream.shape[2:], strict=True)
-    ]
-    stages = new_stages()
-    source, padded = _padding(stages, upstream, margins)
-    rows = _channels_last(result)
-    every = list(itertools.product(*by_axis))
-    met = [phases for phases in every if all(phase.taps for phase in phases)]
-    product = stages.temporary(rows)
-    if len(met) < len(every):
-        stages.add(operator.methodcaller("fill", 0), product)
-    for phases in met:
-        taps, multiply = _phase_product(stages, op, phases, padded, margins, weight, rows)
-        stages.add(multiply, source, taps, product)
-    stages.add(copier(rows, result), product, 2)
-    if source != 0:
-        stages.add(functools.partial(_redo_if_spoilt, op), 0, 1, 2)
-    return stages
+    plain = functools.partial(direct.input_grad, op, specs, result)
+    if side := tile_side(op, specs[0], result):
+        margins = [window.size - 1 - window.before for window in op.windows]
+        return winograd.correlation(side, margins, True, specs, result, PLAIN, plain)
+    if pointwise.suits(op, result, specs[0]):
+        return pointwise.input_grad(op, specs, result)
+    return plain()
 
 
-def _redo_if_spoilt(op: ConvInputGrad, upstream: Array, weight: Array, result: Array) -> None:
-    """The zeros in the margins stand for no term, but make NaN of a weight that is not finite.
-
-    Such a weight spoils every place of its phase, so the first place of each tells.
-    """
-    firsts = result[0][slice(None), *[slice(window.stride) for window in op.windows]]
-    if not np.isfinite(firsts).all() and not np.isfinite(weight).all():
-        with np.errstate(all="ignore"):
-            result[...] = op.reference(upstream, weight)
-
-
-def _phase_product(
-    stages: Stages,
-    op: ConvInputGrad,
-    phases: Sequence[Phase],
-    padded: Any,
-    margins: Sequence[tuple[int, int]],
-    weight: Any,
-    rows: Any,
-) -> tuple[int, Launch]:
-    """Where a phase's taps of the weight are copied to as a matrix, and the product."""
-    filters, channels = weight.shape[0] // op.groups, weight.shape[1]
-    counts, places = [len(phase.taps) for phase in phases], [phase.places for phase in phases]
-    steps = [
-        phase.taps.step * stride for phase, stride in zip(phases, weight.strides[2:], strict=True)
-    ]
-    taps = weight.strided((*weight.shape[:2], *counts), (*weight.strides[:2], *steps))
-    depth = filters * math.prod(counts)
-
-    def dot(positions: Sequence[int], spec: Any) -> int:
-        return sum(at * stride for at, stride in zip(positions, spec.strides[2:], strict=True))
-
-    corner = dot([before for before, _ in margins], padded)
-    shifts = [
-        dot(shift, padded) for shift in itertools.product(*[phase.shifts for phase in phases])
-    ]
-    spacing = [
-        window.stride * stride for window, stride in zip(op.windows, rows.strides[2:], strict=True)
-    ]
-    goals = offsets_over(places, spacing, dot([phase.first for phase in phases], rows))
-    groups = offsets_over([op.groups], [1])
-    multiply = gemm(
-        rows.dtype,
-        (rows.shape[0] * math.prod(places), channels, depth),
-        Matrix(
-            0,
-            groups * filters * padded.strides[1],
-            Layout.WALKED,
-            rows=Walk(offsets_over(places, padded.strides[2:], corner), padded.strides[0]),
-            depth=Walk(shifts, padded.strides[1]),
-        ),
-        Matrix(1, groups * depth * channels, Layout.ROWS, channels),
-        Matrix(2, groups * channels, rows=Walk(goals, rows.strides[0])),
-    )
-    matrix = stages.temporary(_channels_last(taps))
-    first = dot([phase.taps.start for phase in phases], weight)
-    stages.add(copier(taps, _channels_last(taps), first), 1, matrix)
-    return matrix, multiply
-
-
-def _channels_last(spec: Spec) -> Any:
-    return channels_last(spec)
-
-
-def _windows_of(
-    x: Any, windows: Windows, steps: Sequence[int], groups: int
-) -> tuple[Walk, Walk, Array]:
-    """Where the windows start, where the channels and taps lie in one, and where groups start."""
-    batch, channel, *spatial = x.strides
-    pairs = list(zip(windows, spatial, strict=True))
-    pixels = offsets_over(steps, [window.stride * stride for window, stride in pairs])
-    taps = offsets_over(
-        [window.size for window in windows], [window.dilation * stride for window, stride in pairs]
-    )
-    return (
-        Walk(pixels, batch),
-        Walk(taps, channel),
-        offsets_over([groups], [x.shape[1] // groups * channel]),
-    )
-
-
-def _padding(stages: Stages, x: Spec, margins: Sequence[tuple[int, int]]) -> tuple[int, Spec]:
-    """Where the first operand is with zeros around it, and in what layout."""
-    if not any(itertools.chain(*margins)):
-        return 0, x
-    pairs = list(zip(margins, x.shape[2:], strict=True))
-    padded = x.dense(
-        (*x.shape[:2], *[extent + before + after for (before, after), extent in pairs])
-    )
-    if x.strides[1] == 1 != x.shape[1]:
-        padded = _channels_last(padded)
-    at = loops.axes(padded.shape)
-    places = [axis - before for axis, (before, _) in zip(at[2:], margins, strict=True)]
-    inside = loops.all_of([loops.within(*pair) for pair in zip(places, x.shape[2:], strict=True)])
-    value = loops.Operand(0, x).guarded((*at[:2], *places), inside)
-    fill = compile_kernel(loops.kernel_of(value, at, [loops.Operand(1, padded)]))
-    position = stages.temporary(padded)
-    stages.add(fill, 0, position)
-    return position, padded
+def _weight_grad(op: ConvWeightGrad, specs: Sequence[Any], result: Any) -> Launch:
+    plain = functools.partial(direct.weight_grad, op, specs, result)
+    if side := tile_side(op, *specs):
+        margins = [window.before for window in op.windows]
+        return winograd.weight_grad(side, margins, specs, result, plain)
+    if pointwise.suits(op, *specs):
+        return pointwise.weight_grad(op, specs, result)
+    return plain()

@@ -41,6 +41,13 @@ def copier(source: Spec, goal: Spec, start: int = 0) -> Launch:
     return compile_kernel(loops.kernel_of(value, at, [Operand(1, goal)]))
 
 
+def zeroing(goal: Spec) -> Launch:
+    """A launch that fills its buffer, which is a permutation of dense, with zeros."""
+    flat = goal.dense((goal.size,))
+    zero = loops.constant(0, goal.dtype)
+    return compile_kernel(loops.kernel_of(zero, loops.axes(flat.shape), [Operand(0, flat)]))
+
+
 def transposer(source: Spec, goal: Spec, start: int = 0) -> Launch | None:
     """Like `copier`, if the two are contiguous along different axes."""
     if source.dtype is not goal.dtype or source.dtype.itemsize not in _CARRIERS:

@@ -9,7 +9,6 @@ import numpy as np
 
 from oarlock import loops
 from oarlock.backends.api import Launch, Stages
-from oarlock.backends.cpu.buffers import new_stages
 from oarlock.backends.cpu.kernels import compile_kernel
 from oarlock.backends.cpu.launcher import is_shared, thread_count
 from oarlock.backends.cpu.templates.finishing import PLAIN, Finishing
@@ -20,13 +19,13 @@ from oarlock.backends.cpu.templates.gemm_kernel import (
     Sizes,
     gemm_kernel,
 )
+from oarlock.backends.cpu.templates.terms import summed
 from oarlock.backends.cpu.templates.tiles import TILE_ROWS, panel_columns
 from oarlock.codegen import jit
 from oarlock.codegen.target import host_target
 from oarlock.core.dtype import DType
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array
-from oarlock.ops.reductions import Sum
 
 _ITEMS_PER_THREAD = 4
 _LEAST_BLOCK = 192  # below this, packing and re-reading cost more than finer shares gain
@@ -111,20 +110,6 @@ def gemm(
     if finishing.kernel:
         epilogue = finishing.afterwards(dense_size // c.stride, c.stride)
         stages.add(epilogue, *finishing.buffers(c.argument))
-    return stages
-
-
-def summed(launch: Launch, goal: int, count: int, result: Spec) -> Stages:
-    """For a launch that gives `count` dense terms of its last buffer, one after another."""
-    stages = new_stages()
-    if count == 1:
-        stages.add(launch, *range(goal + 1))
-        return stages
-    partials = result.dense((count, result.size))
-    (total,) = loops.kernels_of(Sum((0,), False), [partials], [result.dense((result.size,))])
-    parts = stages.temporary(partials)
-    stages.add(launch, *range(goal), parts)
-    stages.add(compile_kernel(total), parts, goal)
     return stages
 
 

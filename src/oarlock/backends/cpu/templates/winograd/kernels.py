@@ -121,7 +121,7 @@ def forward_kernel(target: Target) -> KernelFunction:
 def _finish(finish: Finisher, result: Tiled, stack: Value, start: Value, stop: Value) -> None:
     f, height, width = result.f, result.images.height, result.images.width
     for patch in result.patches(stack):
-        image, _, top, left, rows, columns = map(f.integer, patch.region)
+        image, _, top, left, rows, columns, _ = map(f.integer, patch.region)
         for row in f.range(top, (top + rows).minimum(height)):
             line = (image * height + row) * width
             finish(line + left, line + (left + columns).minimum(width), start, stop)

@@ -1,6 +1,5 @@
 """Plans launches of the Winograd kernels: their patches, stacks and shares among threads."""
 
-import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -10,27 +9,31 @@ from oarlock.backends.cpu.buffers import new_stages
 from oarlock.backends.cpu.fallbacks import with_fallback
 from oarlock.backends.cpu.launcher import bind, is_shared, thread_count
 from oarlock.backends.cpu.pool import SCRATCH_BYTES
-from oarlock.backends.cpu.templates.channel_blocks import LINE, Images, flattened, images_of, movers
+from oarlock.backends.cpu.templates.channel_blocks import (
+    LINE,
+    Images,
+    compiled,
+    flattened,
+    images_of,
+    movers,
+)
 from oarlock.backends.cpu.templates.finishing import Finishing
-from oarlock.backends.cpu.templates.gemm import even_share, summed
+from oarlock.backends.cpu.templates.gemm import even_share
+from oarlock.backends.cpu.templates.terms import summed_or
 from oarlock.backends.cpu.templates.tiles import TILE_ROWS
 from oarlock.backends.cpu.templates.winograd import kernels
 from oarlock.backends.cpu.templates.winograd.costs import points
-from oarlock.backends.cpu.templates.winograd.products import compiled_multiplier, panel_width
+from oarlock.backends.cpu.templates.winograd.products import multiplier, panel_width
 from oarlock.backends.cpu.templates.winograd.stacks import Cut, Stacking
 from oarlock.backends.cpu.templates.winograd.transforms import (
     TAPS,
     Tile,
-    compiled,
     gatherer,
     spreader,
 )
-from oarlock.codegen import jit
-from oarlock.codegen.lowered import KernelFunction
-from oarlock.codegen.target import Target, host_caches, host_target
+from oarlock.codegen.target import host_caches, host_target
 from oarlock.core.dtype import float32
 from oarlock.core.spec import Spec
-from oarlock.core.tensor import Array
 
 _CHUNK = 64  # channels that are summed in registers; longer sums would lose accuracy
 _TILES = 32  # in a stack: enough to repay fetching the filters
@@ -162,12 +165,12 @@ def correlation(
     filters_at = _BLOCK + count * goals.stacking.point_stride
     inputs_at = filters_at + chunk_size
     sizes = kernels.Forward(
-        compiled_multiplier(False), count, block, blocks, len(bias), finishing.kernel,
+        compiled(multiplier, False), count, block, blocks, len(bias), finishing.kernel,
         0 if spreads_x else inputs_at, 0 if spreads_weight else filters_at, _BLOCK,
     )  # fmt: skip
     assert inputs_at + (0 if spreads_x else stack_size) <= _BLOCK + _ROOM
     words = flattened(movers(), inputs, weights, goals, stored_x, stored_weight, sizes)
-    kernel = _compiled(kernels.forward_kernel)
+    kernel = compiled(kernels.forward_kernel)
     quick = finishing.bind(kernel, buffers, words, inputs.stacks * blocks, work)
     stages.add(with_fallback(quick, fallback, own), *arguments)
     return stages
@@ -179,7 +182,7 @@ def _spread(
     """Where all the stacks of an operand are."""
     words = flattened(movers(), operand, storage)
     items = storage.stacks * -(-operand.images.channels // panel_width(host_target()))
-    launch = bind(_compiled(kernels.spreading_kernel), [0, 1], words, items, 2 * size)
+    launch = bind(compiled(kernels.spreading_kernel), [0, 1], words, items, 2 * size)
     return stages.derived(launch, position, Spec((size,), float32), tuple(words))
 
 
@@ -211,25 +214,10 @@ def weight_grad(
     sums_size = count * sums.stacking.point_stride
     assert sums_at + sums_size * (1 if is_brief else block_channels // width) <= _BLOCK + _ROOM
     sizes = kernels.WeightGrad(
-        compiled_multiplier(True), count, block_channels, channel_blocks, tiled.stacks, stretch,
+        compiled(multiplier, True), count, block_channels, channel_blocks, tiled.stacks, stretch,
         _BLOCK, upstreams_at, sums_at, 0 if is_brief else sums_size,
     )  # fmt: skip
     words = flattened(movers(), inputs, upstreams, sums, sizes)
     work = tiled.stacks * tiled.tiles * count * channels * filters / _PRODUCTS_PER_WORK
-    quick = bind(_compiled(kernels.weight_grad_kernel), range(3), words, stretches * blocks, work)
-
-    def into_terms() -> Launch:
-        direct = fallback()
-
-        def launch(x: Array, upstream: Array, terms: Array) -> bool:
-            terms[...] = 0
-            return bool(direct(x, upstream, terms.reshape(stretches, *result.shape)[0]))
-
-        return launch
-
-    return summed(with_fallback(quick, into_terms, 3), 2, stretches, result)
-
-
-@functools.cache
-def _compiled(kernel: Callable[[Target], KernelFunction]) -> int:
-    return jit.load(kernel(host_target()))
+    quick = bind(compiled(kernels.weight_grad_kernel), range(3), words, stretches * blocks, work)
+    return summed_or(quick, fallback, stretches, result)

@@ -1,13 +1,11 @@
 """The matrix products of two stacks, one at each point."""
 
-import functools
 from typing import NamedTuple
 
 from oarlock.backends.cpu.templates.channel_blocks import LINE
 from oarlock.backends.cpu.templates.tiles import TILE_ROWS, Panel, Totals, panel_columns
-from oarlock.codegen import jit
 from oarlock.codegen.lowered import Function, Pointer, Value, Variable
-from oarlock.codegen.target import Target, host_target
+from oarlock.codegen.target import Target
 from oarlock.core.dtype import float32, uint8
 
 _LOW_TILE = 4
@@ -114,8 +112,3 @@ class _Multiplier:
 
 def multiplier(is_transposed: bool, target: Target) -> Function:
     return _Multiplier(is_transposed, target).function()
-
-
-@functools.cache
-def compiled_multiplier(is_transposed: bool) -> int:
-    return jit.load(multiplier(is_transposed, host_target()))

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Generic, NamedTuple
 
 from oarlock.backends.cpu.templates.channel_blocks import (
+    LINE,
     Blocks,
     Images,
     Movers,
@@ -62,11 +63,13 @@ class Tiled:
         tiles.value = self.f.constant(0)
         first, every = stack * self.stacking.patches, rows.patches * columns.patches
         last = (first + self.stacking.patches).minimum(self.images.batch * every)
+        ahead = (self.images.channel_stride * self.lanes).maximum(LINE)
         for patch in self.f.range(first, last):
             image, within = patch // every, patch % every
             top, height, down = _span(rows, within // columns.patches)
             left, width, across = _span(columns, within % columns.patches)
-            yield Patch(Region(image, 0, top, left, height, width), down, across, tiles.value)
+            region = Region(image, 0, top, left, height, width, ahead)
+            yield Patch(region, down, across, tiles.value)
             tiles.value += down * across
 
     def count(self, stack: Value) -> Value:

@@ -11,9 +11,8 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 from numpy.polynomial import polynomial
 
-from oarlock.codegen import jit
 from oarlock.codegen.lowered import Function, Pointer, Value, Variable
-from oarlock.codegen.target import Target, host_target
+from oarlock.codegen.target import Target
 from oarlock.core.dtype import float32, int32, int64
 from oarlock.core.tensor import Array
 
@@ -125,8 +124,3 @@ def gatherer(kind: Tile, side: int, target: Target) -> Function:
 
 def _loader(place: Callable[[int, int], Pointer], lanes: int) -> Callable[[int, int], Value]:
     return lambda row, column: place(row, column).load(lanes)
-
-
-@functools.cache
-def compiled(routine: Callable[[Tile, int, Target], Function], kind: Tile, side: int) -> int:
-    return jit.load(routine(kind, side, host_target()))
