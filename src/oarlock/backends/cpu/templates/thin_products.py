@@ -21,7 +21,7 @@ from oarlock.backends.cpu.launcher import is_shared, thread_count
 from oarlock.backends.cpu.templates import blocks
 from oarlock.backends.cpu.templates.blocks import Block, Scratch
 from oarlock.backends.cpu.templates.finishing import PLAIN, Finisher, Finishing
-from oarlock.backends.cpu.templates.gemm import summed
+from oarlock.backends.cpu.templates.terms import summed
 from oarlock.codegen import jit
 from oarlock.codegen.lowered import KernelFunction, Value
 from oarlock.codegen.target import Target, host_caches, host_target

@@ -85,7 +85,7 @@ class _Multiplier:
         a_rows = [a + self._offset(row, self.is_transposed) for row in rows]
         totals = Totals(height, Panel(b, width, given.depth, vectors, lanes))
         whole, near = given.depth & -run, lanes if self.is_transposed else 1
-        for start, stop, count in [(0, whole, run), (whole, given.depth, 1)]:
+        for start, stop, count in [(f.constant(0), whole, run), (whole, given.depth, 1)]:
             for k in f.range(start, stop, count):
                 offset = self._offset(k, not self.is_transposed)
                 a_column, b_row = [row + offset for row in a_rows], b + k * width
