@@ -33,6 +33,7 @@ _LEAST_STRETCH = 1024
 _MOST_STRETCHES = 16
 _MOST_PARTIAL_ELEMENTS = 1 << 18
 _PRODUCTS_PER_WORK = 6
+_COST_OF_CROSSING = 4  # of an element that another core wrote, against a weight that both read
 
 
 class Walk(NamedTuple):
@@ -136,7 +137,9 @@ def _launch(
         room = room * 3 // 4
     widest = room // (slab * dtype.itemsize * width) * width
     products = entries * stretches
-    block_rows, block_columns = _blocks(rows, columns, products, width, widest, work, is_packed)
+    # Between layers, a thread that keeps its rows finds them in its own cache.
+    by_rows = is_packed and _COST_OF_CROSSING * rows * (columns + depth) > columns * depth
+    block_rows, block_columns = _blocks(rows, columns, products, width, widest, work, by_rows)
     row_blocks, column_blocks = -(-rows // block_rows), -(-columns // block_columns)
     operands = a, b, bias or b, c
     tables = [np.stack([matrix.starts for matrix in operands], axis=1).ravel()]
@@ -164,11 +167,11 @@ def _launch(
 
 
 def _blocks(
-    rows: int, columns: int, products: int, width: int, widest: int, work: float, is_packed: bool
+    rows: int, columns: int, products: int, width: int, widest: int, work: float, by_rows: bool
 ) -> tuple[int, int]:
     """The rows and columns of one item. They change no bit of the result."""
     threads = thread_count() if is_shared(work) else 1
-    row_cuts, column_cuts = 1, -(-columns // widest)
+    row_cuts, column_cuts = threads if by_rows else 1, -(-columns // widest)
     while True:
         block_rows = _share(rows, row_cuts, TILE_ROWS)
         block_columns = _share(columns, column_cuts, width)
@@ -177,10 +180,10 @@ def _blocks(
         if threads == 1 or balanced or items >= threads * _ITEMS_PER_THREAD:
             return block_rows, block_columns
         # Cutting rows packs B twice, while cutting columns only reads A twice.
-        if block_columns > width and (1 if is_packed else 2) * block_columns >= block_rows:
+        if block_columns > width and 2 * block_columns >= block_rows:
             column_cuts += 1
         elif block_rows > TILE_ROWS:
-            row_cuts += 1
+            row_cuts += threads if by_rows else 1
         else:
             return block_rows, block_columns
 
