@@ -6,6 +6,8 @@ import pytest
 
 from oarlock.backends.cpu import launcher, native_calls, native_plans, native_views
 from oarlock.backends.cpu.templates.copies import transpose_kernel
+from oarlock.backends.cpu.templates.depthwise_last import depthwise_last_kernel
+from oarlock.backends.cpu.templates.finishing import epilogue_kernel, flushing_kernel
 from oarlock.backends.cpu.templates.gemm_kernel import Layout, gemm_kernel
 from oarlock.codegen import jit
 from oarlock.codegen.cpu_schedule import lower
@@ -16,6 +18,7 @@ from oarlock.core.spec import Spec
 from oarlock.loops import kernels_of
 from oarlock.ops.activations import Gelu
 from oarlock.ops.softmaxes import Softmax
+from oarlock.ops.windows import Window
 
 AVX2 = "+avx,+avx2,+fma,+f16c"
 # Each with its multiply-add, its widest register and its spin-loop hint.
@@ -37,7 +40,13 @@ every_target = pytest.mark.parametrize(
 
 @every_target
 def test_kernels_use_the_vector_unit_and_call_no_library(target, multiply_add, register, hint):
-    functions = [gemm_kernel(float32, Layout.WALKED, Layout.COLUMNS, target)]
+    scalars = [Spec((), float32)]
+    functions = [
+        gemm_kernel(float32, Layout.WALKED, Layout.COLUMNS, target),
+        gemm_kernel(float32, Layout.COLUMNS, Layout.PACKED, target),
+        depthwise_last_kernel(float32, Window(3), target),
+        epilogue_kernel(Gelu(False), 0, scalars, [], target),
+    ]
     for op, dtype in [(Gelu(False), float32), (Softmax(1), bfloat16), (Softmax(0), float16)]:
         x = Spec((40, 50), dtype)
         (kernel,) = kernels_of(op, [x], [x])
@@ -51,6 +60,7 @@ def test_kernels_use_the_vector_unit_and_call_no_library(target, multiply_add, r
 @every_target
 def test_the_run_time_support_compiles(target, multiply_add, register, hint):
     assert hint in jit.assembly(launcher.functions(has_pool=True), target)
+    assert ("ldmxcsr" in jit.assembly([flushing_kernel()], target)) == target.is_x86
     assert "pthread" not in jit.assembly(launcher.functions(has_pool=False), target)
     assert "PyObject_Vectorcall" in jit.assembly([native_plans.plan_function()], target)
     assert "PyWeakref_NewRef" in jit.assembly([native_views.view_function()], target)

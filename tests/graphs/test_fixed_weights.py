@@ -118,6 +118,29 @@ def test_new_image_sizes_compile_nothing_and_share_the_packed_weights():
     agrees(graph, network, normal(2, 3, 32, 44))
 
 
+def test_a_weight_is_packed_in_each_stretch_that_reads_it():
+    def twice(x):
+        weight = constant(x, 40, 40)
+        hidden = x @ weight
+        return hidden[hidden[:, 0] > 0] @ weight
+
+    graph = compiled(twice, normal(50, 40))
+
+    segments = [e.op for e in graph.forward.planned.operations if isinstance(e.op, Segment)]
+    assert [len(each.derived) for each in segments] == [1, 1]
+
+
+@pytest.mark.parametrize(("filters", "stride"), [(1, (2, 2)), (9, (3, 2)), (4, (1, 1))])
+@pytest.mark.parametrize("taps", [(2, 2), (3, 2)])
+def test_transposed_convolutions_before_a_batch_norm(filters, stride, taps):
+    def layers(x):
+        wide = F.conv2d_transpose(convolved(x, 8, 1), constant(x, 8, filters, *taps), stride=stride)
+        mean, gain, shift = (constant(x, filters, seed=seed) for seed in range(3))
+        return F.relu(F.batch_norm(wide, mean, mean * mean + 1, gain, shift) + 0.5)
+
+    compiled(layers, normal(2, 3, 5, 7), symbolic=[5])
+
+
 def test_flushing_subnormals_ends_with_the_graph():
     tiny = np.full((300, 300), 1e-40, "float32")
     compiled(lambda x: x @ constant(x, 300, 300), normal(300, 300))

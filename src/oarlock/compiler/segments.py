@@ -52,11 +52,12 @@ def draw_early(block: Block) -> Block:
             early.append(operation)
         elif operation.has_effect and isinstance(operation.op, Structural):
             break  # calls keep their order
-    return block.running([*early, *[each for each in block.operations if each not in early]])
+    return block.running(dict.fromkeys([*early, *block.operations]))
 
 
 def segment(block: Block) -> Block:
     uses = block.uses()
+    constants = {e.results[0]: e for e in block.operations if isinstance(e.op, Constant)}
     operations: list[Operation] = []
     for is_planned, members in itertools.groupby(block.operations, _is_planned):
         body = list(members)
@@ -70,6 +71,8 @@ def segment(block: Block) -> Block:
             for result in each.results
             if not inside.issuperset(uses[result])
         ]
+        # A schedule can pack a constant once only if it knows it for one.
+        body[:0] = [constants[value] for value in free_values(body) if value in constants]
         operands = free_values(body)
         op = Segment(Block(operands, body, results))
         operations.append(Operation(op, tuple(operands), tuple(results)))
