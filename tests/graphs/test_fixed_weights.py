@@ -120,11 +120,11 @@ def test_new_image_sizes_compile_nothing_and_share_the_packed_weights():
 
 def test_a_weight_is_packed_in_each_stretch_that_reads_it():
     def twice(x):
-        weight = constant(x, 40, 40)
+        weight = constant(x, 130, 130)
         hidden = x @ weight
         return hidden[hidden[:, 0] > 0] @ weight
 
-    graph = compiled(twice, normal(50, 40))
+    graph = compiled(twice, normal(99, 130))
 
     segments = [e.op for e in graph.forward.planned.operations if isinstance(e.op, Segment)]
     assert [len(each.derived) for each in segments] == [1, 1]
