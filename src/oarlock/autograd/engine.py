@@ -2,29 +2,44 @@
 
 from collections.abc import Callable, Sequence
 from heapq import heappop, heappush
+from sys import getrefcount
+from time import perf_counter_ns
+from types import SimpleNamespace
 from typing import Any
 
 from oarlock import ops
 from oarlock.autograd.node import Bundle, Edge, Node, carries_grad, edge_of
+from oarlock.core.dtype import FLOATS
 from oarlock.core.errors import blame
-from oarlock.core.mode import mode, using
-from oarlock.core.tensor import UNSHARED, Hook, Tensor, set_needs_grad
+from oarlock.core.mode import current_mode, mode, using
+from oarlock.core.tensor import UNSHARED, Aliases, Hook, Tensor
+from oarlock.core.timeline import note, span, watch
+from oarlock.core.tracing import tracer
+
+_PROBE = SimpleNamespace(aliases=Aliases())
+_HELD_ONCE = getrefcount(_PROBE.aliases)
 
 
 def backward(roots: Sequence[Tensor], seeds: Sequence[Tensor], retain_graph: bool) -> None:
     """Add the gradients of `roots`, weighted by `seeds`, to the `grad` of every leaf."""
-    with using(mode().recording(False).casting(None)):
-        taken = {id(seed) for seed in seeds}
+    start = watch.timeline is not None and perf_counter_ns()
+    token = current_mode.set(mode().plain)
+    try:
+        taken = {*map(id, seeds)}
         for leaf, grad in _walk(roots, seeds, retain_graph).values():
             if not leaf.spec.needs_grad:
                 continue
             if leaf.hooks:
                 grad = ops.copy(_hooked(leaf.hooks, ops.copy(grad)))
             if leaf.accumulated is not None:
-                ops.write(leaf.accumulated, ops.add(leaf.accumulated, grad))
+                _accumulate(leaf.accumulated, grad)
             else:
-                leaf.accumulated = _owned(grad, taken)
-                set_needs_grad(leaf.accumulated, True)  # Paddle's `grad` has stop_gradient=False
+                grad = leaf.accumulated = _owned(grad, taken)
+                grad.spec = grad.spec.with_grad(True)  # Paddle's `grad` has stop_gradient=False
+    finally:
+        current_mode.reset(token)
+        if start:
+            note(start, "Backward", "backward")
 
 
 def gradients(
@@ -49,7 +64,7 @@ def gradients(
             found[id(node)] = grad
         return any(id(edge) in useful for edge in node.edges)
 
-    with using(mode().recording(create_graph).casting(None)):
+    with using(mode().recording(create_graph).casting(None)), span("Backward", "grad"):
         for key, (leaf, grad) in _walk(roots, seeds, retain_graph, useful, visit).items():
             found[key] = _hooked(leaf.hooks, ops.copy(grad)) if leaf.hooks else grad
         taken = {id(seed) for seed in seeds}
@@ -64,27 +79,35 @@ def _walk(
     visit: Callable[[Node, Tensor], bool] | None = None,
 ) -> dict[int, tuple[Tensor, Tensor]]:
     """Run the nodes newest first, and give each leaf that is reached with its gradient."""
-    pending: dict[int, Any] = {}
+    pending: dict[Node, Any] = {}
     queue: list[tuple[int, Node]] = []
     leaves: dict[int, tuple[Tensor, Tensor]] = {}
-    edges: Sequence[Edge | None] = [edge_of(r) if carries_grad(r.spec) else None for r in roots]
+    edges: Any = []
+    for root in roots:
+        edges.append(root.node or root if carries_grad(root.spec) else None)
     grads: Sequence[Any] = seeds
     while True:
-        for edge, grad in zip(edges, grads, strict=False):
-            if edge is None or grad is None or (useful is not None and id(edge) not in useful):
+        at = -1  # `zip` or `enumerate` would cost a fifth of a small node's time
+        for edge in edges:
+            at += 1  # noqa: SIM113
+            if edge is None or (grad := grads[at]) is None:
                 continue
-            if isinstance(edge, Node):
-                earlier = pending.get(edge.order)
-                if earlier is None:
+            if useful is not None and id(edge) not in useful:
+                continue
+            if not isinstance(edge, Tensor):
+                if edge in pending:
+                    grad = _summed(pending[edge], grad)
+                else:
                     heappush(queue, (edge.order, edge))
-                pending[edge.order] = grad if earlier is None else _summed(earlier, grad)
+                pending[edge] = grad
+            elif (key := id(edge)) in leaves:
+                leaves[key] = edge, ops.add(leaves[key][1], grad)
             else:
-                known = leaves.get(id(edge))
-                leaves[id(edge)] = edge, grad if known is None else ops.add(known[1], grad)
+                leaves[key] = edge, grad
         if not queue:
             return leaves
-        order, node = heappop(queue)
-        grad, edges, grads = pending.pop(order), (), ()
+        node = heappop(queue)[1]
+        grad, edges, grads = pending.pop(node), (), ()
         if node.hooks:
             grad = _hooked(node.hooks, ops.copy(grad))
         if visit is None or visit(node, grad):
@@ -119,12 +142,28 @@ def _hooked(hooks: dict[int, Hook], grad: Tensor) -> Tensor:
     return grad
 
 
+def _accumulate(total: Tensor, grad: Tensor) -> None:
+    spec = total.spec
+    if spec.dtype in FLOATS and (spec.shape, spec.dtype) == (grad.spec.shape, grad.spec.dtype):
+        ops.accumulate(
+            total, ops.copy(grad) if grad.aliases is total.aliases is not UNSHARED else grad
+        )
+        total.shared_aliases().version += 1
+    else:
+        ops.write(total, ops.add(total, grad))
+
+
 def _owned(grad: Tensor, taken: set[int]) -> Tensor:
     """`grad` if nothing else can reach its memory, and otherwise a copy."""
-    if grad.aliases is not UNSHARED or id(grad) in taken:
-        grad = ops.copy(grad)
+    if id(grad) in taken or (grad.aliases is not UNSHARED and not _is_last_view(grad)):
+        return ops.copy(grad)
     taken.add(id(grad))
     return grad
+
+
+def _is_last_view(x: Tensor) -> bool:
+    """Whether `x` is row-major, and the tensors that it shared its memory with are gone."""
+    return x.spec.is_dense and getrefcount(x.aliases) == _HELD_ONCE and tracer() is None
 
 
 def _leading_to(wanted: set[int], roots: Sequence[Tensor], blocked: set[int]) -> set[int]:

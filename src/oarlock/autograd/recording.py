@@ -2,13 +2,14 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, cast
 
 from oarlock import ops
 from oarlock.autograd.node import Node, carries_grad, clock, port
 from oarlock.core.errors import blame
-from oarlock.core.mode import Plan, mode
+from oarlock.core.mode import ROOT, Plan, mode
 from oarlock.core.op import Call, Grads, Op
+from oarlock.core.routines import Routines
 from oarlock.core.source import plan_factory
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Aliases, Tensor, wrap
@@ -93,42 +94,52 @@ def _rule(
 ) -> Callable[[Node, Any], Grads]:
     name, arity = type(op).__name__, len(call.specs)
     wanted = [(at, spec.shape, spec.dtype) for at, spec in enumerate(call.specs) if call.needs[at]]
-    several = op.differentiable > 1
-    saves_result = any(at >= arity for at in saves)
 
-    def rule(node: Node, grad: Any) -> Grads:
-        saved = node.saved
-        assert saved is not None
-        if saved:
-            version = 0
-            for value in saved:
-                version += value.aliases.version
-            if version != node.version:
-                raise modified_in_place(name)
-            if saves_result and mode().records:
-                saved = tuple(
-                    _on_tape(value, node, at - arity, op) if at >= arity else value
-                    for value, at in zip(saved, saves, strict=True)
-                )
+    def pull_back(grad: Any, *saved: Tensor) -> Grads:
         # Rules are plain derivatives; Paddle's gradient of a complex value is the conjugate.
-        if several:
+        if op.differentiable > 1:
             parts = [grad.get(at) for at in range(op.differentiable)]
             grad = [part if part is None else ops.conj(part) for part in parts]
         elif is_complex:
             grad = ops.conj(grad)
-        grads = list(op.vjp(grad, call, *saved))
+        given, grads = op.vjp(grad, call, *saved), cast(list[Tensor | None], [None] * arity)
         for at, shape, dtype in wanted:
-            part = grads[at]
-            if part is None:
-                continue
-            if is_complex:
-                part = grads[at] = ops.conj(part)
-            if part.spec.shape != shape or part.spec.dtype is not dtype:
-                grads[at] = ops.cast(ops.sum_to(part, shape), dtype)
+            if (part := given[at]) is not None:
+                part = ops.conj(part) if is_complex else part
+                fits = part.spec.shape == shape and part.spec.dtype is dtype
+                grads[at] = part if fits else ops.cast(ops.sum_to(part, shape), dtype)
         return grads
 
+    def in_any_mode(node: Node, grad: Any, *saved: Tensor) -> Grads:
+        if mode().records:
+            pairs = zip(saved, saves, strict=True)
+            saved = (*[_on_tape(x, node, at - arity, op) if at >= arity else x for x, at in pairs],)
+        return pull_back(grad, *saved)
+
+    routine_mode = ROOT.plain if op.differentiable == 1 else None  # a Bundle has no Spec
+    rule = _checking(len(saves))(name, routine_mode, Routines(pull_back), in_any_mode)
     rule.__name__ = f"{name}GradNode"
     return rule
+
+
+@functools.cache
+def _checking(count: int) -> Callable[..., Plan]:
+    """Makes `rule(node, grad)` for a node with `count` saved tensors."""
+    saved = [f"s{at}" for at in range(count)]
+    operands = ", ".join(["x1", *saved])
+    check = [
+        f"{', '.join(saved)}, = x0.saved",
+        f"if {' + '.join(f'{each}.aliases.version' for each in saved)} != x0.version:",
+        "    raise modified_in_place(name)",
+    ]
+    body = [
+        *(check if saved else ()),
+        "if mode() is routine_mode:",
+        f"    return routines[{''.join(f'{x}.spec, ' for x in ['x1', *saved])}]({operands})",
+        f"return in_any_mode(x0, {operands})",
+    ]
+    names = {"mode": mode, "modified_in_place": modified_in_place}
+    return plan_factory(["name", "routine_mode", "routines", "in_any_mode"], 2, body, names)
 
 
 def _on_tape(kept: Tensor, node: Node, position: int, op: Op) -> Tensor:

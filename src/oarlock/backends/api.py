@@ -114,12 +114,18 @@ class Backend(abc.ABC):
         return plain
 
     def plan(
-        self, launch: Launch, arity: int, results: Sequence[Spec | int], explain: Callable[..., Any]
+        self,
+        launch: Launch,
+        arity: int,
+        results: Sequence[Spec | int],
+        explain: Callable[..., Any],
+        watched: Launch,
     ) -> Callable[..., Any] | None:
         """A quicker way than Python's to make result tensors and launch, if the device has one.
 
         A result is a Spec, or the position of the operand that it is stored into. If the launch
-        reports a failure, `explain` takes the operands and raises.
+        reports a failure, `explain` takes the operands and raises. While a profiler records,
+        `watched` takes the place of `launch`.
         """
         return None
 

@@ -4,6 +4,7 @@ The interpreter runs the block once in a mode whose plans only note each launch.
 """
 
 import functools
+import itertools
 import operator
 from collections.abc import Sequence
 from typing import Any, NamedTuple, cast
@@ -20,6 +21,7 @@ from oarlock.core.mode import Mode, Plan, run, using
 from oarlock.core.op import Op, View
 from oarlock.core.spec import CPU, Spec
 from oarlock.core.tensor import Array, Tensor, wrap
+from oarlock.core.timeline import timed_stages, watch
 from oarlock.eager.host import explain_failure
 from oarlock.eager.planner import launch_for
 from oarlock.ir.interpreter import interpret
@@ -127,22 +129,35 @@ class Schedule:
         specs = [shown.get(root, root.spec) for root in fresh]
         self._allocate = allocating([*specs, Spec((self.temporary_bytes,), uint8)])
         self._idle: list[Replay] = []
+        self._watched: list[Replay] = []
 
     def __call__(self, operands: Sequence[Tensor]) -> list[Tensor]:
         tensors = [*operands, *self._constants, *self._allocate()]
         buffers = [*map(_buffer_of, tensors)]
+        idle = self._idle if watch.timeline is None else self._watched
         try:
-            replay = self._idle.pop()
+            replay = idle.pop()
         except IndexError:  # the first run, or another thread is in one
-            replay = Replay([(s.launch, [*map(self._place, s.slots)]) for s in self._steps])
+            launches = [s.launch for s in self._steps] if idle is self._idle else self._timed()
+            places = [[*map(self._place, step.slots)] for step in self._steps]
+            replay = Replay([*zip(launches, places, strict=True)])
         failed = replay(*buffers)
         if failed is not None:
             self._explain(self._steps[failed], buffers)
-        self._idle.append(replay)
+        idle.append(replay)
         outputs = [*map(tensors.__getitem__, self._picks)]
         for position in self._views:
             outputs[position] = _viewed(self._outputs[position], outputs[position])
         return outputs
+
+    def _timed(self) -> list[Launch]:
+        """The launches for a profiler, which is told of each op once its last stage has run."""
+        launches: list[Launch] = []
+        for _, group in itertools.groupby(self._steps, lambda step: id(step.operands)):
+            steps = list(group)
+            specs = [slot.spec for slot in steps[0].operands]
+            launches += timed_stages([step.launch for step in steps], steps[0].op, specs)
+        return launches
 
     def _place(self, slot: Slot) -> Place:
         if slot.root in self._positions:

@@ -3,6 +3,7 @@
 An op's entry is one lookup: `mode()[Add, x.spec, y.spec](x, y)`.
 """
 
+import functools
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from typing import Any, Protocol, TypeAlias
@@ -60,6 +61,11 @@ class Mode(dict[tuple[Any, ...], Callable[..., Tensor]]):
     def casting(self, policy: Policy | None) -> "Mode":
         """This mode under another policy, or under none. It is kept, and so are its plans."""
         return self if policy is self.policy else self._variant(self.records, policy)
+
+    @functools.cached_property
+    def plain(self) -> "Mode":
+        """This mode for backward passes and updates: off the tape, and without a policy."""
+        return self._variant(False, None)
 
     def _variant(self, records: bool, policy: Policy | None) -> "Mode":
         variant = self._variants.get((records, policy))

@@ -12,6 +12,7 @@ from oarlock.core.mode import Plan
 from oarlock.core.op import Op
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Tensor, wrap
+from oarlock.core.timeline import timed
 
 
 def reference_launch(
@@ -30,7 +31,8 @@ def sized_by_data(device: Backend, op: Op, specs: Sequence[Spec], result: Spec) 
     """The plan of an op whose result has a size that only the values decide."""
 
     def plan(*operands: Tensor) -> Tensor:
-        values = convert(_reference(device, op, specs, [x.buffer for x in operands]), result.dtype)
+        found = timed(_reference, op, specs, (), device, op, specs, [x.buffer for x in operands])
+        values = convert(found, result.dtype)
         spec = result.dense(values.shape).with_grad(result.needs_grad)
         buffer = device.allocator(spec)()
         device.write(buffer, spec, values)

@@ -35,7 +35,7 @@ def _computation(
     launch = launch_for(device, op, specs, results)
     if launch is None:
         return plans.expanding(op, results)
-    return plans.launching(device, op, launch, len(specs), results)
+    return plans.launching(device, op, launch, specs, results)
 
 
 def launch_for(

@@ -12,16 +12,20 @@ from oarlock.core.op import Op, View
 from oarlock.core.source import plan_factory
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import UNSHARED, Tensor, wrap
+from oarlock.core.timeline import timed, watch
 from oarlock.eager.host import explain_failure
 
 
-def launching(device: Backend, op: Op, launch: Launch, arity: int, results: Sequence[Spec]) -> Plan:
+def launching(
+    device: Backend, op: Op, launch: Launch, specs: Sequence[Spec], results: Sequence[Spec]
+) -> Plan:
     """Allocate the results, launch, and wrap them."""
     explain = functools.partial(explain_failure, device, op)
+    watched, arity = functools.partial(timed, launch, op, specs, results), len(specs)
     goals = [op.updates.get(position, spec) for position, spec in enumerate(results)]
-    if native := device.plan(launch, arity, goals, explain):
+    if native := device.plan(launch, arity, goals, explain, watched):
         return native
-    constants: list[Any] = [launch, explain]
+    constants: list[Any] = [launch, watched, explain]
     for position, spec in enumerate(results):
         if position not in op.updates:
             constants += device.allocator(spec), spec
@@ -33,7 +37,7 @@ def launching(device: Backend, op: Op, launch: Launch, arity: int, results: Sequ
 def _launcher(arity: int, updates: tuple[int | None, ...]) -> Callable[..., Plan]:
     operands = [f"x{at}" for at in range(arity)]
     results = [f"y{at}" if into is None else f"x{into}" for at, into in enumerate(updates)]
-    constants, body = ["launch", "explain"], []
+    constants, body = ["launch", "watched", "explain"], []
     for at, into in enumerate(updates):
         if into is None:
             constants += f"allocate{at}", f"spec{at}"
@@ -45,11 +49,12 @@ def _launcher(arity: int, updates: tuple[int | None, ...]) -> Callable[..., Plan
                 f"y{at}.aliases = UNSHARED",
             ]
     body += [
-        f"if launch({', '.join(f'{tensor}.buffer' for tensor in operands + results)}):",
+        "start = launch if watch.timeline is None else watched",
+        f"if start({', '.join(f'{tensor}.buffer' for tensor in operands + results)}):",
         f"    explain({', '.join(operands)})",
         f"return {', '.join(results)}",
     ]
-    names = {"new": object.__new__, "Tensor": Tensor, "UNSHARED": UNSHARED}
+    names = {"new": object.__new__, "Tensor": Tensor, "UNSHARED": UNSHARED, "watch": watch}
     return plan_factory(constants, arity, body, names)
 
 

@@ -23,9 +23,9 @@ from oarlock.loops import Axes, Expr, Operand
 from oarlock.ops.rules import require_shape
 
 __all__ = [
-    "adadelta_step", "adagrad_step", "adam_step", "adamax_step", "amsgrad_step", "lamb_direction",
-    "momentum_step", "nadam_step", "radam_step", "rmsprop_step", "rprop_step", "scale_state",
-    "sgd_step",
+    "accumulate", "adadelta_step", "adagrad_step", "adam_step", "adamax_step", "amsgrad_step",
+    "lamb_direction", "momentum_step", "nadam_step", "radam_step", "rmsprop_step", "rprop_step",
+    "scale_state", "sgd_step",
 ]  # fmt: skip
 
 _Values = tuple[Any, ...]
@@ -42,6 +42,7 @@ _IN_LOOPS = SimpleNamespace(
 class _Step(Op):
     """The operands are the `changed` tensors, a gradient, and `settings` single numbers.
 
+    One more number is a penalty: that multiple of the parameter is added to the gradient.
     A subclass gives `step`, in operators and in `xp`: NumPy, or its twin for loop expressions.
     """
 
@@ -60,7 +61,7 @@ class _Step(Op):
 
     def infer(self, *specs: Spec) -> tuple[Spec, ...]:
         tensors = len(self.changed) + self.gradients
-        if len(specs) != tensors + self.settings:
+        if not 0 <= len(specs) - tensors - self.settings <= self.gradients:
             raise TypeError(blame(f"{self} takes {tensors + self.settings} operands"))
         for spec in specs[:tensors]:
             require_shape(spec, specs[0].shape, "state or gradient")
@@ -69,14 +70,26 @@ class _Step(Op):
         return specs[: len(self.changed)]
 
     def reference(self, *arrays: Array) -> _Values:
-        split = len(arrays) - self.settings
+        split = len(self.changed) + self.gradients
         arrays = *arrays[:split], *[array.reshape(()) for array in arrays[split:]]
-        return self.step(np, *[array.astype(np.float64) for array in arrays])
+        wide = [array.astype(np.float64) for array in arrays]
+        return self._stepped(np, wide, arrays[0].dtype)
 
     def loop(self, at: Axes, *operands: Operand) -> _Values:
-        split = len(operands) - self.settings
+        split = len(self.changed) + self.gradients
         values = [x[at] for x in operands[:split]] + [x[(0,) * x.rank] for x in operands[split:]]
-        return self.step(_IN_LOOPS, *[value.cast(operands[0].dtype.widened) for value in values])
+        wide = operands[0].dtype.widened
+        return self._stepped(_IN_LOOPS, [value.cast(wide) for value in values], wide.numpy)
+
+    def _stepped(self, xp: Any, values: list[Any], dtype: np.dtype[Any]) -> _Values:
+        grad, faint = len(self.changed), float(np.finfo(dtype).smallest_normal)
+        # Under a zero gradient a state fades to the least subnormal and stays there, and some
+        # processors multiply those a hundred times slower.
+        for at in range(1, grad):
+            values[at] = xp.where(abs(values[at]) < faint, 0, values[at])
+        if len(values) > grad + self.gradients + self.settings:
+            values[grad] = values[grad] + values.pop() * values[0]
+        return self.step(xp, *values)
 
     @classmethod
     def samples(cls, draw: Draw) -> Iterator[Sample]:
@@ -85,6 +98,8 @@ class _Step(Op):
         settings = [0.5 - at / 32 for at in range(cls.settings)]
         for flag in (False, True)[: 1 + len(cls.fields)]:
             yield Sample(*tensors, *settings, **dict.fromkeys(cls.fields, flag))
+        if cls.gradients:
+            yield Sample(*tensors, *settings, 0.25, **dict.fromkeys(cls.fields, False))
 
 
 def _averaged(mean: Any, value: Any, kept: Any) -> Any:
@@ -92,12 +107,17 @@ def _averaged(mean: Any, value: Any, kept: Any) -> Any:
 
 
 class ScaleState(_Step):
-    """Moves a power of a beta on by one step."""
+    """Moves a power of a beta on by one step, or shrinks a gradient."""
 
     gradients, settings = 0, 1
 
     def step(self, xp: Any, state: Any, factor: Any) -> _Values:
         return (state * factor,)
+
+
+class Accumulate(_Step):
+    def step(self, xp: Any, total: Any, grad: Any) -> _Values:
+        return (total + grad,)
 
 
 class SgdStep(_Step):
@@ -244,7 +264,8 @@ class RadamStep(_Step):
 
 
 def _entry(kind: type[_Step]) -> Callable[..., None]:
-    def entry(*operands: Tensor, **attributes: Any) -> None:
+    def entry(*operands: Tensor, penalty: Tensor | None = None, **attributes: Any) -> None:
+        operands += () if penalty is None else (penalty,)
         mode()[kind, *map(spec_of, operands), *attributes.values()](*operands)
 
     return entry
@@ -254,6 +275,7 @@ def scale_state(state: Tensor, factor: Tensor) -> None:
     mode()[ScaleState, state.spec, factor.spec](state, factor)
 
 
+accumulate = _entry(Accumulate)
 sgd_step = _entry(SgdStep)
 momentum_step = _entry(MomentumStep)
 adagrad_step = _entry(AdagradStep)

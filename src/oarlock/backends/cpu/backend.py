@@ -65,10 +65,15 @@ class CpuBackend(Backend):
         return native_view(op, operand, result, tracks, plain)
 
     def plan(
-        self, launch: Launch, arity: int, results: Sequence[Spec | int], explain: Callable[..., Any]
+        self,
+        launch: Launch,
+        arity: int,
+        results: Sequence[Spec | int],
+        explain: Callable[..., Any],
+        watched: Launch,
     ) -> Callable[..., Any] | None:
         fits = arity + len(results) <= MAX_TENSORS
-        return native_plan(launch, arity, results, explain) if fits else None
+        return native_plan(launch, arity, results, explain, watched) if fits else None
 
     def override(self, op: Op, specs: Sequence[Spec], results: Sequence[Spec]) -> Launch | None:
         # A schedule may ask for a result that is channels-last.

@@ -65,6 +65,12 @@ def word_of(value: object, position: int) -> int:
     return ctypes.c_size_t.from_address(id(value) + 8 * position).value
 
 
+def slot_word(owner: object, name: str) -> int:
+    """The word at which `owner` has a slot, whose value no other slot of it may hold."""
+    words = [word_of(owner, at) for at in range(type(owner).__basicsize__ // 8)]
+    return words.index(id(getattr(owner, name)))
+
+
 def data_of(f: Function, array: Value) -> Pointer:
     return data_word(f, array).load_pointer(int64)
 
@@ -86,9 +92,7 @@ def tensor_slots() -> dict[str, int]:
     """The word of a Tensor at which each of its fields lies."""
     probe = wrap(object(), Spec((), int64))
     probe.node = object()
-    words = [word_of(probe, at) for at in range(Tensor.__basicsize__ // 8)]
-    names = "buffer", "spec", "node", "aliases"
-    return {name: words.index(id(getattr(probe, name))) for name in names}
+    return {name: slot_word(probe, name) for name in ("buffer", "spec", "node", "aliases")}
 
 
 @functools.cache

@@ -15,6 +15,7 @@ from oarlock.backends.cpu.builtins import (
     class_of,
     data_of,
     held,
+    slot_word,
     table_of,
     tensor_slots,
 )
@@ -24,6 +25,7 @@ from oarlock.core.dtype import bool_, int64
 from oarlock.core.mode import Plan
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import UNSHARED, Tensor
+from oarlock.core.timeline import watch
 from oarlock.core.tracing import no_values
 
 MAX_TENSORS = 64
@@ -39,11 +41,13 @@ class _Word(enum.IntEnum):
     TRUE = 4
     UNSHARED = 5
     REFUSE = 6
-    LAUNCH = 7
-    EXPLAIN = 8
-    ARITY = 9
-    RESULTS = 10
-    FIRST_RESULT = 11
+    TIMELINE = 7  # the address of the slot
+    LAUNCH = 8
+    WATCHED = 9
+    EXPLAIN = 10
+    ARITY = 11
+    RESULTS = 12
+    FIRST_RESULT = 13
 
 
 class _Result(enum.IntEnum):
@@ -58,7 +62,11 @@ class _Result(enum.IntEnum):
 
 
 def native_plan(
-    launch: Launch, arity: int, results: Sequence[Spec | int], explain: Callable[..., Any]
+    launch: Launch,
+    arity: int,
+    results: Sequence[Spec | int],
+    explain: Callable[..., Any],
+    watched: Launch | None = None,
 ) -> Plan:
     """See `Backend.plan`."""
     objects: list[object] = []
@@ -68,8 +76,12 @@ def native_plan(
         return id(value)
 
     shared = np.ndarray, Tensor, None, True, UNSHARED, no_values
-    words = [array_function("NewFromDescr"), *map(id, shared), address(launch), address(explain)]
-    words += arity, len(results)
+    words = [
+        array_function("NewFromDescr"),
+        *map(id, shared),
+        id(watch) + 8 * slot_word(watch, "timeline"),
+    ]
+    words += *map(address, (launch, watched or launch, explain)), arity, len(results)
     sizes: list[Any] = []
     first_size = len(words) + len(results) * len(_Result)
     for result in results:
@@ -123,7 +135,10 @@ def plan_function() -> Function:
             array = held(f, (f.pointer(tensor, int64) + slots["buffer"]).load())
             (arrays + at).store(array)
             all_arrays.value &= class_of(f, array).equals(_read(table, _Word.ARRAY_CLASS))
-        launch = all_arrays.value.select(_read(table, _Word.LAUNCH), _read(table, _Word.REFUSE))
+        timeline = (table + _Word.TIMELINE).load_pointer(int64).load()
+        is_watched = timeline.differs(_read(table, _Word.NONE))
+        launch = is_watched.select(_read(table, _Word.WATCHED), _read(table, _Word.LAUNCH))
+        launch = all_arrays.value.select(launch, _read(table, _Word.REFUSE))
         status = f.call("PyObject_Vectorcall", launch, arrays, arity + wanted, 0)
         for at in f.range(0, arity + wanted):
             f.call("Py_DecRef", (arrays + at).load())

@@ -9,6 +9,7 @@ from oarlock.autograd import engine, leaves
 from oarlock.core.dim import shapes_may_equal
 from oarlock.core.errors import blame
 from oarlock.core.mode import mode, using
+from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array, Tensor, detached, set_needs_grad
 from oarlock.paddle import _args as args
 from oarlock.paddle._public import attach, member, public
@@ -32,17 +33,18 @@ def _seeds(roots: list[Tensor], given: Seeds, name: str, records: bool = False) 
     listed = listed if isinstance(listed, list | tuple) else [listed]
     if len(listed) != len(roots):
         raise AssertionError(blame(f"`{name}` must have {len(roots)} items, but got {len(listed)}"))
-    seeds = []
-    for root, seed in zip(roots, listed, strict=True):
-        spec = root.spec
-        if seed is None:
-            seeds.append(ops.full(spec.shape, 1, spec.dtype, spec.device))
-            continue
-        if not shapes_may_equal(args.tensor(seed, name, AssertionError).spec.shape, spec.shape):
-            wanted, got = list(spec.shape), list(seed.spec.shape)
-            raise AssertionError(blame(f"`{name}` must have shape {wanted}, but got {got}"))
-        seeds.append(ops.cast(seed if records else detached(seed), spec.dtype))
-    return seeds
+    return [_seed(root.spec, seed, name, records) for root, seed in zip(roots, listed, strict=True)]
+
+
+def _seed(spec: Spec, seed: Tensor | None, name: str, records: bool = False) -> Tensor:
+    if seed is None:
+        return ops.full(spec.shape, 1, spec.dtype, spec.device)
+    if isinstance(seed, Tensor) and seed.spec is spec.with_grad(False):
+        return seed
+    if not shapes_may_equal(args.tensor(seed, name, AssertionError).spec.shape, spec.shape):
+        wanted, got = list(spec.shape), list(seed.spec.shape)
+        raise AssertionError(blame(f"`{name}` must have shape {wanted}, but got {got}"))
+    return ops.cast(seed if records else detached(seed), spec.dtype)
 
 
 def _refuse_dump(path: str | None) -> None:
@@ -59,9 +61,19 @@ def backward(
     dump_backward_graph_path: str | None = None,
 ) -> None:
     """Add the gradients of `tensors`, weighted by `grad_tensors`, to each leaf's `grad`."""
+    if dump_backward_graph_path is None and _is_one_pair(tensors, grad_tensors):
+        return engine.backward(tensors, grad_tensors, retain_graph)  # type: ignore[arg-type]
     _refuse_dump(dump_backward_graph_path)
     roots = _distinct(tensors, "tensors", AssertionError)
-    engine.backward(roots, _seeds(roots, grad_tensors, "grad_tensors"), retain_graph)
+    return engine.backward(roots, _seeds(roots, grad_tensors, "grad_tensors"), retain_graph)
+
+
+def _is_one_pair(roots: Any, seeds: Any) -> bool:
+    """Whether these list one root, and a seed that the engine can take as it is."""
+    if not (type(roots) is type(seeds) is list and len(roots) == len(seeds) == 1):
+        return False
+    (root,), (seed,) = roots, seeds
+    return type(root) is type(seed) is Tensor and seed.spec is root.spec.with_grad(False)
 
 
 def _backward_of(
@@ -72,8 +84,9 @@ def _backward_of(
     dump_backward_graph_path: str | None = None,
 ) -> None:
     """Add this tensor's gradient, weighted by `grad_tensor`, to each leaf's `grad`."""
-    _refuse_dump(dump_backward_graph_path)
-    engine.backward([self], _seeds([self], [grad_tensor], "grad_tensor"), retain_graph)
+    if dump_backward_graph_path is not None:
+        _refuse_dump(dump_backward_graph_path)
+    engine.backward([self], [_seed(self.spec, grad_tensor, "grad_tensor")], retain_graph)
 
 
 _backward_of.__name__ = "backward"
@@ -129,7 +142,7 @@ def _blocked(given: Any) -> list[Tensor]:
 def clear_gradient(self: Tensor, set_to_zero: bool = True) -> None:
     """Fill `grad` with zeros, or drop it."""
     if not set_to_zero:
-        self.grad = None
+        self.accumulated, self.cleared = None, False
     elif self.grad is not None:
         with using(mode().recording(False)):
             ops.write(self.grad, ops.as_operand(0))

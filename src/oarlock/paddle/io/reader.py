@@ -1,9 +1,11 @@
 """`DataLoader`."""
 
 from collections.abc import Callable, Iterator
+from time import perf_counter_ns
 from typing import Any
 
 from oarlock.core.errors import blame
+from oarlock.core.timeline import note, watch
 from oarlock.paddle._execution import building, dynamically
 from oarlock.paddle._public import public
 from oarlock.paddle.framework import checks
@@ -133,12 +135,17 @@ class _Epoch(Iterator[Any]):
     def __next__(self) -> Any:
         if self._has_failed:  # a plain end would hide that the other batches are lost
             raise RuntimeError("paddle.io.DataLoader: this pass ended in an error; start a new one")
+        start = perf_counter_ns()
         try:
             with dynamically():
-                return next(self._batches)
+                batch = next(self._batches)
         except BaseException as error:
             self._has_failed = not isinstance(error, StopIteration)
             raise
+        note(start, "Dataloader", "Dataloader")
+        for tell in watch.readers:
+            tell(perf_counter_ns() - start)
+        return batch
 
     def __len__(self) -> int:
         return len(self._loader)

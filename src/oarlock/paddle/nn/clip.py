@@ -5,10 +5,13 @@ from collections.abc import Iterable
 from typing import TypeAlias
 
 from oarlock import ops
-from oarlock.core.dtype import float32, float64
+from oarlock.backends.api import on_host
+from oarlock.core.dtype import FLOATS, float32, float64
 from oarlock.core.errors import blame
 from oarlock.core.mode import mode, using
-from oarlock.core.tensor import Tensor
+from oarlock.core.routines import Routines
+from oarlock.core.tensor import Tensor, number
+from oarlock.core.tracing import tracer
 from oarlock.paddle._public import public
 from oarlock.paddle.framework import checks
 
@@ -46,8 +49,20 @@ def _scaled(grad: Tensor, factor: Tensor) -> Tensor:
     return ops.cast(grad * factor, grad.spec.dtype)
 
 
-def _shrinkage(norm: Tensor, limit: float) -> Tensor:
+def _shrinkage(norm: Tensor, limit: float | Tensor) -> Tensor:
     return ops.where(norm <= limit, 1, limit / norm)
+
+
+@Routines
+def _joint_shrinkage(limit: Tensor, *grads: Tensor) -> list[Tensor]:
+    squares = [ops.square(ops.cast(_norm(grad), float64)) for grad in grads]
+    return [_shrinkage(ops.sqrt(functools.reduce(ops.add, squares)), limit)]
+
+
+@Routines
+def _shrink_in_place(factor: Tensor, *grads: Tensor) -> None:
+    for grad in grads:
+        ops.scale_state(grad, factor)
 
 
 @public("paddle.nn")
@@ -97,9 +112,15 @@ class ClipGradByGlobalNorm(ClipGradBase):
 
     def _dygraph_clip(self, params_grads: Pairs) -> Pairs:
         grads = [grad for parameter, grad in params_grads if _needs_clip(parameter)]
-        if grads:
-            squares = [ops.square(ops.cast(_norm(grad), float64)) for grad in grads]
-            factor = _shrinkage(ops.sqrt(functools.reduce(ops.add, squares)), self.clip_norm)
+        if not grads:
+            return params_grads
+        (factor,) = _joint_shrinkage(number(checks.real(self.clip_norm, "clip_norm")), *grads)
+        if tracer() is None and all(x.spec.is_dense and x.spec.dtype in FLOATS for x in grads):
+            if on_host(factor) != 1:
+                _shrink_in_place(factor, *grads)
+                for grad in grads:
+                    grad.shared_aliases().version += 1
+        else:
             narrow = ops.cast(factor, float32)
             for grad in grads:
                 ops.rebind(grad, _scaled(grad, factor if grad.spec.dtype is float64 else narrow))

@@ -1,6 +1,7 @@
 """Adam, and its variant with decoupled weight decay."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 
 from oarlock import ops
 from oarlock.core.tensor import Tensor, number
@@ -8,10 +9,13 @@ from oarlock.paddle._public import public
 from oarlock.paddle.framework import checks
 from oarlock.paddle.nn.clip import ClipGradBase
 from oarlock.paddle.optimizer.groups import Decay, Group, Parameters
-from oarlock.paddle.optimizer.optimizer import Optimizer, Rate, Update
-from oarlock.paddle.optimizer.state import Slot, State
+from oarlock.paddle.optimizer.optimizer import Optimizer, Rate
+from oarlock.paddle.optimizer.passes import Update, alike
+from oarlock.paddle.optimizer.state import Slot
 
 __all__ = ["Adam", "AdamW"]
+
+_NO_DECAY = number(0.0)
 
 
 class WithMoments(Optimizer):
@@ -42,24 +46,20 @@ class _AdamBase(WithMoments):
         moments = ["moment1", "moment2", *(["moment2_max"] if self._amsgrad else [])]
         return dict.fromkeys(moments, moment) | self._power_slots(group, "beta1", "beta2")
 
-    def _decoupled_decay(self, group: Group) -> Callable[[Tensor], Tensor]:
-        """Gives a parameter's decay, as an operand."""
-        none = number(0.0)
-        return lambda parameter: none
-
     def _update_for(self, group: Group) -> Update:
-        beta1, beta2, epsilon = self._moment_settings(group)
-        step = ops.amsgrad_step if self._amsgrad else ops.adam_step
-        decay_of = self._decoupled_decay(group)
+        return alike(
+            _amsgrad if self._amsgrad else _adam, [*self._moment_settings(group), _NO_DECAY]
+        )
 
-        def update(trained: Tensor, grad: Tensor, state: State, rate: Tensor) -> None:
-            *moments, power1, power2 = state.slots.values()
-            decay = decay_of(state.parameter)
-            step(trained, *moments, grad, rate, beta1, beta2, epsilon, power1, power2, decay)
-            ops.scale_state(power1, beta1)
-            ops.scale_state(power2, beta2)
 
-        return update
+def _step(step: Callable[..., None], *operands: Tensor, penalty: Tensor | None) -> None:
+    *changed, power1, power2, grad, rate, beta1, beta2, epsilon, decay = operands
+    step(*changed, grad, rate, beta1, beta2, epsilon, power1, power2, decay, penalty=penalty)
+    ops.scale_state(power1, beta1)
+    ops.scale_state(power2, beta2)
+
+
+_adam, _amsgrad = partial(_step, ops.adam_step), partial(_step, ops.amsgrad_step)
 
 
 @public("paddle.optimizer")
@@ -126,10 +126,11 @@ class AdamW(_AdamBase):
         """A group's weight decay is decoupled too, so it is no regularizer."""
 
     def _rate_factor(self, parameter: Tensor) -> float:
-        ratio = 1.0 if self._lr_ratio is None else self._lr_ratio(parameter)
-        return super()._rate_factor(parameter) * checks.real(ratio, "lr_ratio")
+        factor, ratio = super()._rate_factor(parameter), self._lr_ratio
+        return factor if ratio is None else factor * checks.real(ratio(parameter), "lr_ratio")
 
-    def _decoupled_decay(self, group: Group) -> Callable[[Tensor], Tensor]:
-        (decay,), none = self._operands(group, "weight_decay"), number(0.0)
-        applies = self._apply_decay_param_fun
-        return lambda parameter: decay if applies is None or applies(parameter.name) else none
+    def _update_for(self, group: Group) -> Update:
+        rule, applies = _amsgrad if self._amsgrad else _adam, self._apply_decay_param_fun
+        settings = self._operands(group, "beta1", "beta2", "epsilon", "weight_decay")
+        decayed, spared = (rule, settings), (rule, [*settings[:-1], _NO_DECAY])
+        return lambda parameter: decayed if applies is None or applies(parameter.name) else spared

@@ -1,6 +1,7 @@
 """Adamax, NAdam, RAdam and Lamb."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 
 from oarlock import ops
 from oarlock.core.errors import blame
@@ -10,8 +11,9 @@ from oarlock.paddle.framework import checks
 from oarlock.paddle.nn.clip import ClipGradBase
 from oarlock.paddle.optimizer.adam import WithMoments
 from oarlock.paddle.optimizer.groups import Decay, Group, Parameters
-from oarlock.paddle.optimizer.optimizer import Rate, Update, in_one_pass, require_given
-from oarlock.paddle.optimizer.state import Slot, State
+from oarlock.paddle.optimizer.optimizer import Rate, require_given
+from oarlock.paddle.optimizer.passes import Rule, Update, alike
+from oarlock.paddle.optimizer.state import Slot
 
 __all__ = ["Adamax", "Lamb", "NAdam", "RAdam"]
 
@@ -41,14 +43,13 @@ class Adamax(WithMoments):
         return {"moment": Slot(), "inf_norm": Slot(), **self._power_slots(group, "beta1")}
 
     def _update_for(self, group: Group) -> Update:
-        beta1, beta2, epsilon = self._moment_settings(group)
+        return alike(_adamax, self._moment_settings(group))
 
-        def update(trained: Tensor, grad: Tensor, state: State, rate: Tensor) -> None:
-            first, peak, power = state.slots.values()
-            ops.adamax_step(trained, first, peak, grad, rate, beta1, beta2, epsilon, power)
-            ops.scale_state(power, beta1)
 
-        return update
+def _adamax(*operands: Tensor, penalty: Tensor | None) -> None:
+    *changed, power, grad, rate, beta1, beta2, epsilon = operands
+    ops.adamax_step(*changed, grad, rate, beta1, beta2, epsilon, power, penalty=penalty)
+    ops.scale_state(power, beta1)
 
 
 @public("paddle.optimizer")
@@ -78,7 +79,7 @@ class NAdam(WithMoments):
 
     def _update_for(self, group: Group) -> Update:
         settings = self._operands(group, "beta1", "beta2", "epsilon", "momentum_decay")
-        return in_one_pass(ops.nadam_step, settings)
+        return alike(ops.nadam_step, settings)
 
 
 @public("paddle.optimizer")
@@ -104,7 +105,7 @@ class RAdam(WithMoments):
         return dict.fromkeys(["beta1_pow", "beta2_pow", "rho"], Slot(1.0)) | _MOMENTS
 
     def _update_for(self, group: Group) -> Update:
-        return in_one_pass(ops.radam_step, self._moment_settings(group))
+        return alike(ops.radam_step, self._moment_settings(group))
 
 
 def _require_rate(rate: float) -> None:
@@ -145,25 +146,33 @@ class Lamb(WithMoments):
         return _MOMENTS | self._power_slots(group, "beta1", "beta2")
 
     def _update_for(self, group: Group) -> Update:
-        beta1, beta2, epsilon = self._moment_settings(group)
+        settings = self._moment_settings(group)
         shared = checks.real(self._setting(group, "lamb_weight_decay"), "lamb_weight_decay")
         is_excluded = self._setting(group, "exclude_from_weight_decay_fn")
 
-        def update(trained: Tensor, grad: Tensor, state: State, rate: Tensor) -> None:
-            first, second, power1, power2 = state.slots.values()
-            decay = 0.0 if is_excluded is not None and is_excluded(state.parameter) else shared
-            direction = ops.copy(trained, first.spec.dtype)
-            own = _norm(direction) if decay > 0 or self.always_adapt else None
-            settings = beta1, beta2, epsilon, power1, power2, number(decay)
-            ops.lamb_direction(direction, first, second, grad, *settings)
-            if own is not None:
-                length = _norm(direction)
-                rate = rate * ops.where(ops.minimum(own, length) > 0, own / length, 1)
-            ops.sgd_step(trained, direction, rate)
-            ops.scale_state(power1, beta1)
-            ops.scale_state(power2, beta2)
+        def update(parameter: Tensor) -> tuple[Rule, list[Tensor]]:
+            decay = 0.0 if is_excluded is not None and is_excluded(parameter) else shared
+            rule = _adapted_lamb if decay > 0 or self.always_adapt else _lamb
+            return rule, [*settings, number(decay)]
 
         return update
+
+
+def _lamb(*operands: Tensor, penalty: Tensor | None, adapts: bool = False) -> None:
+    trained, first, second, power1, power2, grad, rate, beta1, beta2, epsilon, decay = operands
+    direction = ops.copy(trained, first.spec.dtype)
+    own = _norm(direction) if adapts else None
+    settings = beta1, beta2, epsilon, power1, power2, decay
+    ops.lamb_direction(direction, first, second, grad, *settings, penalty=penalty)
+    if own is not None:
+        length = _norm(direction)
+        rate = rate * ops.where(ops.minimum(own, length) > 0, own / length, 1)
+    ops.sgd_step(trained, direction, rate)
+    ops.scale_state(power1, beta1)
+    ops.scale_state(power2, beta2)
+
+
+_adapted_lamb = partial(_lamb, adapts=True)
 
 
 def _norm(x: Tensor) -> Tensor:

@@ -9,8 +9,9 @@ from oarlock.paddle._public import public
 from oarlock.paddle.framework import checks
 from oarlock.paddle.nn.clip import ClipGradBase
 from oarlock.paddle.optimizer.groups import Decay, Group, Parameters
-from oarlock.paddle.optimizer.optimizer import Optimizer, Rate, Update, in_one_pass, require_given
-from oarlock.paddle.optimizer.state import Slot, State
+from oarlock.paddle.optimizer.optimizer import Optimizer, Rate, require_given
+from oarlock.paddle.optimizer.passes import Update, alike
+from oarlock.paddle.optimizer.state import Slot
 
 __all__ = ["Adadelta", "Adagrad", "RMSProp", "Rprop"]
 
@@ -39,7 +40,7 @@ class Adagrad(Optimizer):
         return {"moment": Slot(checks.real(group.get(name, getattr(self, name)), name))}
 
     def _update_for(self, group: Group) -> Update:
-        return in_one_pass(ops.adagrad_step, self._operands(group, "epsilon"))
+        return alike(ops.adagrad_step, self._operands(group, "epsilon"))
 
 
 @public("paddle.optimizer")
@@ -63,7 +64,7 @@ class Adadelta(Optimizer):
         return {"_avg_squared_grad": Slot(), "_avg_squared_update": Slot()}
 
     def _update_for(self, group: Group) -> Update:
-        return in_one_pass(ops.adadelta_step, self._operands(group, "rho", "epsilon"))
+        return alike(ops.adadelta_step, self._operands(group, "rho", "epsilon"))
 
 
 @public("paddle.optimizer")
@@ -92,7 +93,7 @@ class RMSProp(Optimizer):
     def _update_for(self, group: Group) -> Update:
         settings = self._operands(group, "rho", "epsilon", "momentum")
         centered = bool(self._setting(group, "centered"))
-        return in_one_pass(ops.rmsprop_step, settings, centered=centered)
+        return alike(ops.rmsprop_step, settings, centered=centered)
 
 
 @public("paddle.optimizer")
@@ -128,9 +129,9 @@ class Rprop(Optimizer):
         return {"prevs": Slot(), "learning_rates": Slot(self._initial_learning_rate)}
 
     def _update_for(self, group: Group) -> Update:
-        bounds = list(map(number, self._bounds))
+        return alike(_rprop, [*map(number, self._bounds)])
 
-        def update(trained: Tensor, grad: Tensor, state: State, rate: Tensor) -> None:
-            ops.rprop_step(trained, *state.slots.values(), grad, *bounds)
 
-        return update
+def _rprop(*operands: Tensor, penalty: Tensor | None) -> None:
+    trained, previous, rates, grad, _, *bounds = operands
+    ops.rprop_step(trained, previous, rates, grad, *bounds, penalty=penalty)

@@ -1,8 +1,9 @@
 """What all optimizers share: parameter groups, clipping, weight decay and checkpoints."""
 
 import numbers
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import AbstractContextManager, nullcontext
+from time import perf_counter_ns
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from oarlock import ops
@@ -10,6 +11,7 @@ from oarlock.autograd.leaves import clear_grad, grad_of
 from oarlock.core.errors import blame
 from oarlock.core.mode import mode, using
 from oarlock.core.tensor import Tensor
+from oarlock.core.timeline import note, span
 from oarlock.paddle import _args as args
 from oarlock.paddle._execution import building
 from oarlock.paddle._missing import missing_attribute
@@ -18,21 +20,20 @@ from oarlock.paddle.framework import checks
 from oarlock.paddle.nn.clip import ClipGradBase, Pairs
 from oarlock.paddle.optimizer.groups import Decay, Group, Grouped, Parameters, operand
 from oarlock.paddle.optimizer.lr import LambdaDecay, LRScheduler
+from oarlock.paddle.optimizer.passes import Row, Update, one_pass
 from oarlock.paddle.optimizer.state import Slot, State, States
-from oarlock.paddle.regularizer.decay import WeightDecayRegularizer
+from oarlock.paddle.regularizer.decay import L2Decay, WeightDecayRegularizer
 
 __all__ = ["Optimizer"]
 
 Rate: TypeAlias = float | LRScheduler
-Update: TypeAlias = Callable[[Tensor, Tensor, State, Tensor], None]
-"""Changes a tensor and its state, given its gradient and its learning rate."""
 
 _SCHEDULER = "LR_Scheduler"
 
 
 def updating() -> AbstractContextManager[None]:
     """The mode of updates: off the tape, and in the tensors' own dtypes."""
-    return using(mode().recording(False).casting(None))
+    return using(mode().plain)
 
 
 @public("paddle.optimizer")
@@ -107,9 +108,11 @@ class Optimizer(Grouped):
 
     def step(self) -> None:
         """Update each trainable parameter that has a gradient."""
+        start = perf_counter_ns()
         with updating():
             for group in self._groups():
                 self._step_group(group, with_gradients(group["params"]))
+        note(start, "Optimization", "Optimization Step")
 
     def backward(
         self,
@@ -147,7 +150,7 @@ class Optimizer(Grouped):
     def _apply(self, params_grads: Pairs) -> None:
         groups = self._groups()
         places = {id(each): at for at, group in enumerate(groups) for each in group["params"]}
-        with updating():
+        with updating(), span("Optimization", "Optimization Step"):
             for at, group in enumerate(groups):
                 given = [(p, grad) for p, grad in params_grads if grad is not None]
                 self._step_group(
@@ -187,19 +190,30 @@ class Optimizer(Grouped):
     def _step_group(self, group: Group, pairs: Pairs) -> None:
         clip = group.get("grad_clip", self._grad_clip)
         update, rescale = self._update_for(group), self._rescale_of(group)
-        rates = {1.0: self._rate_operand()}
+        rates, shared = {1.0: self._rate_operand()}, self.regularization
+        state_of, factor_of = self._states.get, self._rate_factor
+        rows: list[Row] = []
+        operands: list[Tensor] = []
+        mastered = []
         for parameter, grad in pairs if clip is None else clip(pairs):
-            state = self._states.get(id(parameter)) or self._new_state(parameter, group)
-            trained = parameter if state.master is None else state.master
+            state, trained = state_of(id(parameter)) or self._new_state(parameter, group), parameter
+            if state.master is not None:
+                mastered.append((parameter, trained := state.master))
             if rescale != 1:
                 grad = grad * rescale
-            factor = self._rate_factor(parameter)
-            if factor not in rates:
+            if (factor := factor_of(parameter)) not in rates:
                 rates[factor] = ops.copy(rates[1.0]) * factor  # the copy keeps it in float64
-            grad = _penalised(parameter, trained, grad, self.regularization)
-            update(trained, grad, state, rates[factor])
-            if trained is not parameter:
-                ops.write(parameter, trained)
+            decay: Any = getattr(parameter, "regularizer", None) or shared
+            is_fused = type(decay) is L2Decay and decay._coeff != 0
+            if decay is not None and not is_fused:
+                grad = _penalised(parameter, trained, grad, shared)
+            rule, settings = update(parameter)
+            row = trained, *state.slots.values(), grad, rates[factor], *settings
+            rows.append((rule, len(row), is_fused))
+            operands += (*row, operand(decay._coeff, "coeff")) if is_fused else row
+        one_pass(tuple(rows))(*operands)
+        for parameter, master in mastered:
+            ops.write(parameter, master)
 
     def _rate_factor(self, parameter: Tensor) -> float:
         factor: float = (getattr(parameter, "optimize_attr", None) or {}).get("learning_rate", 1.0)
@@ -257,15 +271,6 @@ class Optimizer(Grouped):
         states = list(self._states.values())
         self._states.clear()
         self._states.update({id(each.parameter): each for each in states})
-
-
-def in_one_pass(step: Callable[..., None], settings: list[Tensor], **attributes: Any) -> Update:
-    """The update of an op that takes the parameter, its slots, its gradient, the rate and these."""
-
-    def update(trained: Tensor, grad: Tensor, state: State, rate: Tensor) -> None:
-        step(trained, *state.slots.values(), grad, rate, *settings, **attributes)
-
-    return update
 
 
 def require_given(**settings: Any) -> None:

@@ -10,8 +10,9 @@ from oarlock.paddle._public import public
 from oarlock.paddle.framework import checks
 from oarlock.paddle.nn.clip import ClipGradBase
 from oarlock.paddle.optimizer.groups import Decay, Group, Parameters
-from oarlock.paddle.optimizer.optimizer import Optimizer, Rate, Update, in_one_pass
-from oarlock.paddle.optimizer.state import Slot, State
+from oarlock.paddle.optimizer.optimizer import Optimizer, Rate
+from oarlock.paddle.optimizer.passes import Update, alike
+from oarlock.paddle.optimizer.state import Slot
 
 __all__ = ["ASGD", "SGD", "Momentum"]
 
@@ -33,7 +34,7 @@ class SGD(Optimizer):
         self._multi_precision = multi_precision
 
     def _update_for(self, group: Group) -> Update:
-        return in_one_pass(ops.sgd_step, [])
+        return alike(ops.sgd_step)
 
 
 @public("paddle.optimizer")
@@ -74,7 +75,7 @@ class Momentum(Optimizer):
 
     def _update_for(self, group: Group) -> Update:
         nesterov = bool(self._setting(group, "use_nesterov"))
-        return in_one_pass(ops.momentum_step, self._operands(group, "momentum"), nesterov=nesterov)
+        return alike(ops.momentum_step, self._operands(group, "momentum"), nesterov=nesterov)
 
 
 @public("paddle.optimizer")
@@ -100,13 +101,15 @@ class ASGD(Optimizer):
         return {"d": Slot(), "y": history, "m": Slot(0, (1,), int64)}
 
     def _update_for(self, group: Group) -> Update:
-        def update(trained: Tensor, grad: Tensor, state: State, rate: Tensor) -> None:
-            total, history, steps = state.slots.values()
-            row, grad = ops.remainder(steps, self._n), ops.cast(grad, total.spec.dtype)
-            ops.write(total, total - ops.gather_nd(history, row) + grad)
-            ops.write(history, ops.scatter_nd(history, row, grad, adds=False))
-            ops.write(steps, steps + 1)
-            count = ops.cast(ops.minimum(steps, self._n), total.spec.dtype)
-            ops.sgd_step(trained, total, rate / count)
+        return alike(_asgd)
 
-        return update
+
+def _asgd(*operands: Tensor, penalty: Tensor | None) -> None:
+    trained, total, history, steps, grad, rate = operands
+    grad = grad if penalty is None else ops.add(grad, trained * penalty)
+    batches = history.spec.shape[0]
+    row, grad = ops.remainder(steps, batches), ops.cast(grad, total.spec.dtype)
+    ops.write(total, total - ops.gather_nd(history, row) + grad)
+    ops.write(history, ops.scatter_nd(history, row, grad, adds=False))
+    ops.write(steps, steps + 1)
+    ops.sgd_step(trained, total, rate / ops.cast(ops.minimum(steps, batches), total.spec.dtype))

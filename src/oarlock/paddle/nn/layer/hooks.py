@@ -7,6 +7,8 @@ from collections.abc import Callable
 from typing import Any, Self, TypeAlias
 from weakref import ref
 
+from oarlock.core.timeline import span, watch
+
 __all__: list[str] = []
 
 Hook: TypeAlias = Callable[..., Any]
@@ -56,6 +58,9 @@ class Hooked:
         raise NotImplementedError(f"paddle.nn.Layer: {type(self).__name__} must define `forward`")
 
     def __call__(self, /, *inputs: Any, **kwargs: Any) -> Any:
+        if watch.timeline is not None:
+            with span("Forward", type(self).__name__):
+                return self._call_with_hooks(inputs, kwargs)
         if self._forward_pre_hooks or self._forward_post_hooks:
             return self._call_with_hooks(inputs, kwargs)
         return self.forward(*inputs, **kwargs) if kwargs else self.forward(*inputs)
