@@ -28,6 +28,8 @@ def main() -> None:
     add("--batches", type=int, default=1, metavar="N", help="multiply the batch")
     add("--steps", type=int, default=3, metavar="N", help="after the first (default: 3)")
     add("--calls", action="store_true", help="list the Python functions that take longest")
+    add("--ops", action="store_true", help="list the ops by their time, on Oarlock")
+    add("--shapes", action="store_true", help="with --ops, by their phase and shapes too")
     options = parser.parse_args()
     if options.on == "oarlock":
         import oarlock
@@ -48,6 +50,13 @@ def main() -> None:
             for _ in range(options.steps):
                 step()
         pstats.Stats(profile).sort_stats("tottime").print_stats(30)
+    if options.ops:
+        from oarlock.paddle import profiler
+
+        with profiler.Profiler(on_trace_ready=id, record_shapes=True) as recording:
+            step()
+        views = [profiler.SummaryView.ModelView, profiler.SummaryView.OperatorView]
+        recording.summary(op_detail=options.shapes, views=views)
     print(json.dumps({name: float(f"{value:.4g}") for name, value in figures.items()}))
 
 

@@ -40,6 +40,7 @@ __getattr__ = module_getattr(
         "nn",
         "optimizer",
         "pir",
+        "profiler",
         "random",
         "regularizer",
         "signal",

@@ -4,7 +4,7 @@ The library would save nothing: importing it takes about as long as reading a mo
 """
 
 import struct
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Literal, TypeAlias
 
 from oarlock.formats.pickles import FormatError
@@ -56,6 +56,23 @@ class Wire:
         self._allowance -= 1
         if self._allowance < 0:
             raise FormatError(f"it has over {MAX_FIELDS} fields")
+
+
+def encoded(fields: Iterable[tuple[int, Any]]) -> bytes:
+    """A message of numbered fields: integers, texts, and lists of fields for inner messages."""
+    parts = []
+    for number, value in fields:
+        if isinstance(value, int):
+            parts += _as_varint(number << 3 | _VARINT), _as_varint(value % 2**64)
+        else:
+            content = value.encode(errors="replace") if isinstance(value, str) else encoded(value)
+            parts += _as_varint(number << 3 | _SIZED), _as_varint(len(content)), content
+    return b"".join(parts)
+
+
+def _as_varint(value: int) -> bytes:
+    shifts = range(0, max(value.bit_length(), 1), 7)
+    return bytes([value >> shift & 0x7F | (shift != shifts[-1]) << 7 for shift in shifts])
 
 
 def _value(message: bytes, at: int, wire_type: int) -> tuple[Any, int]:
