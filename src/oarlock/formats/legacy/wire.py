@@ -60,7 +60,7 @@ class Wire:
 
 def encoded(fields: Iterable[tuple[int, Any]]) -> bytes:
     """A message of numbered fields: integers, texts, and lists of fields for inner messages."""
-    parts = []
+    parts: list[bytes] = []
     for number, value in fields:
         if isinstance(value, int):
             parts += _as_varint(number << 3 | _VARINT), _as_varint(value % 2**64)

@@ -107,7 +107,7 @@ class ASGD(Optimizer):
 def _asgd(*operands: Tensor, penalty: Tensor | None) -> None:
     trained, total, history, steps, grad, rate = operands
     grad = grad if penalty is None else ops.add(grad, trained * penalty)
-    batches = history.spec.shape[0]
+    batches = ops.size_of(history.spec.shape[0])
     row, grad = ops.remainder(steps, batches), ops.cast(grad, total.spec.dtype)
     ops.write(total, total - ops.gather_nd(history, row) + grad)
     ops.write(history, ops.scatter_nd(history, row, grad, adds=False))
