@@ -8,9 +8,9 @@ import argparse
 from collections.abc import Sequence
 
 from oarlock import __version__
-from oarlock.cli import bench, check, run
+from oarlock.cli import bench, check, infer, run, show
 
-_COMMANDS = (run, check, bench)
+_COMMANDS = (run, infer, show, check, bench)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -1,4 +1,4 @@
-"""What the commands that run case lines share: options, their types, and the exit status."""
+"""What the commands share: options, their types, and the exit status."""
 
 import argparse
 import contextlib
@@ -7,7 +7,7 @@ import os
 import re
 import signal
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 _INTERRUPTED = 130
 
@@ -18,9 +18,33 @@ def add_case_options(add: Callable[..., object]) -> None:
     add("--api", type=_pattern, metavar="REGEX", help="only the APIs in whose name this is found")
 
 
+def add_model_argument(add: Callable[..., object]) -> None:
+    add("model", metavar="MODEL", help="its folder, the prefix of its files, or one of those")
+
+
 def add_limit_options(add: Callable[..., object]) -> None:
     add("--timeout", type=_seconds, default=60.0, metavar="SECONDS", help="per call (default: 60)")
     add("--memory", type=at_least(64), default=4096, metavar="MIB", help="per worker (4096)")
+
+
+@contextlib.contextmanager
+def refusing_models() -> Iterator[None]:
+    """A model that cannot be read or run is bad usage. Its names must not drive the terminal."""
+    from oarlock.check.console import printable
+    from oarlock.check.settings import UsageError
+
+    try:
+        yield
+    except (UsageError, ValueError, MemoryError) as error:
+        raise UsageError(printable(str(error))) from None
+
+
+def say(line: str) -> None:
+    """Print a line with names from a file, which the terminal may be unable to spell."""
+    from oarlock.check.console import printable
+
+    encoding = sys.stdout.encoding or "utf-8"
+    print(printable(line).encode(encoding, "backslashreplace").decode(encoding))
 
 
 def case_files(arguments: argparse.Namespace) -> list[str]:

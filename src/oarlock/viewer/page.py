@@ -3,7 +3,7 @@
 import html
 import math
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from typing import NamedTuple
 
 from oarlock.compiler.fused import Fused
@@ -51,14 +51,33 @@ def page_of(name: str, inputs: Sequence[Tensor], drawings: Sequence[Drawing]) ->
         if not isinstance(size, int)
     }
     at = "".join(f", {symbol} = {size}" for symbol, size in sizes.items())
+    note = f"<p>Each op is timed as a call of its own{at}. A compiled run saves those calls.</p>"
+    return document(name, note + "".join(map(_section, drawings)))
+
+
+def document(name: str, body: str) -> str:
+    """A page that loads nothing and runs nothing. `body` is HTML."""
     return (
         '<!doctype html><html lang="en"><meta charset="utf-8">'
         '<meta http-equiv="Content-Security-Policy" '
         "content=\"default-src 'none'; style-src 'unsafe-inline'\">"
         f"<title>{html.escape(name)}</title><style>{_STYLE}</style><h1>{html.escape(name)}</h1>"
-        f"<p>Each op is timed as a call of its own{at}. A compiled run saves those calls.</p>"
-        f"{''.join(map(_section, drawings))}</html>\n"
+        f"{body}</html>\n"
     )
+
+
+def table(heads: Sequence[str], rows: Iterable[str]) -> str:
+    head = "".join(f"<th>{each}" for each in heads)
+    return f"<table><thead><tr>{head}<tbody>{''.join(rows)}</table>"
+
+
+def graph(heads: Sequence[str], rows: Iterable[str], sources: Sequence[Set[int]]) -> str:
+    """A table, and beside it an arc to each row from each of its `sources`."""
+    return f'<div class="graph">{_arcs(sources)}{table(heads, rows)}</div>'
+
+
+def cells(texts: Iterable[str]) -> str:
+    return "".join(f'<td title="{text}">{text}' for text in map(html.escape, texts))
 
 
 def _section(drawing: Drawing) -> str:
@@ -77,11 +96,11 @@ def _section(drawing: Drawing) -> str:
         for at, each in enumerate(shown)
     ]
     total = _duration(sum(seconds.get(each, 0) for each in shown))
-    heads = "".join(f"<th>{each}" for each in ("", "Op", "Operands", "Results", "Time", "", "Line"))
+    heads = "", "Op", "Operands", "Results", "Time", "", "Line"
+    sources = [{rows[value] for value in each.operands if value in rows} for each in shown]
     return (
         f"<h2>{drawing.title} <small>{len(shown)} ops, {total}</small></h2>"
-        f'<div class="graph">{_arcs(shown, rows)}'
-        f"<table><thead><tr>{heads}<tbody>{''.join(lines)}</table></div>"
+        f"{graph(heads, lines, sources)}"
         "<details><summary>As text</summary>"
         f"<pre>{html.escape(printed(drawing.listed))}</pre></details>"
     )
@@ -120,11 +139,10 @@ def _row(
         ", ".join(labels[value] for value in operation.operands),
         ", ".join(repr(value.spec) for value in operation.results),
     ]
-    cells = "".join(f'<td title="{text}">{text}' for text in map(html.escape, texts))
     line = html.escape(f"{os.path.basename(place.file)}:{place.line}" if place else "")
     bar = f'<div class="bar" style="width:{120 * (seconds or 0) / longest:.0f}px"></div>'
     time = "" if seconds is None else _duration(seconds)
-    start = f'<tr><td class="faint">#{at}{cells}'
+    start = f'<tr><td class="faint">#{at}{cells(texts)}'
     return f'{start}<td class="time">{time}<td>{bar}<td class="faint">{line}'
 
 
@@ -132,12 +150,12 @@ def _duration(seconds: float) -> str:
     return f"{seconds * 1e3:.2f} ms" if seconds >= 1e-3 else f"{seconds * 1e6:.1f} µs"
 
 
-def _arcs(shown: Sequence[Operation], rows: Mapping[Value, int]) -> str:
+def _arcs(sources: Sequence[Set[int]]) -> str:
     x, shapes = _GUTTER - 6, []
-    for end, operation in enumerate(shown):
+    for end, starts in enumerate(sources):
         low = (end + 0.5) * _ROW
         shapes.append(f'<circle cx="{x}" cy="{low}" r="3"/>')
-        for start in {rows[value] for value in operation.operands if value in rows}:
+        for start in starts:
             high, bend = (start + 0.5) * _ROW, x - min(28 * math.log(end - start + 0.5), 145)
             shapes.append(f'<path d="M{x} {high}C{bend:.0f} {high} {bend:.0f} {low} {x} {low}"/>')
-    return f'<svg width="{_GUTTER}" height="{len(shown) * _ROW}">{"".join(shapes)}</svg>'
+    return f'<svg width="{_GUTTER}" height="{len(sources) * _ROW}">{"".join(shapes)}</svg>'

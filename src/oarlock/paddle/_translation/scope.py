@@ -9,6 +9,7 @@ from oarlock import ops
 from oarlock.core.tensor import Tensor
 from oarlock.core.tracing import UntraceableError, tracer
 from oarlock.formats.exported import OPEN, Body, Model, Node, Slot, Type, values_in, walk
+from oarlock.formats.legacy import PREFIX
 from oarlock.formats.model_files import ModelError
 from oarlock.ir import control_flow
 from oarlock.ir.tracer import current_trace
@@ -22,13 +23,17 @@ class FalseSizeError(ModelError):
     """A result would be huge, and not of the size that the file declares for it."""
 
 
+def unsupported_ops(model: Model) -> set[str]:
+    used = {node.op for node in walk(model.nodes)}.difference(table.CONTROL_FLOW)
+    return {op for op in used if table.find(op) is None}
+
+
 def require_supported(model: Model, source: str) -> None:
-    rows = {op: table.find(op) for op in {node.op for node in walk(model.nodes)}}
-    lacking = {op.removeprefix("legacy.")[:80] for op, row in rows.items() if row is None}
-    if names := sorted(lacking.difference(table.CONTROL_FLOW)):
+    if names := sorted({op.removeprefix(PREFIX)[:80] for op in unsupported_ops(model)}):
         raise UnsupportedOpsError(f"{source} has ops that Oarlock lacks: {', '.join(names)}")
     for node in walk(model.nodes):
-        if (row := rows[node.op]) and (problem := row.misfit(node)):
+        row = None if node.op in table.CONTROL_FLOW else table.find(node.op)
+        if row and (problem := row.misfit(node)):
             raise ModelError(f"{source} is not a usable model: its op {node.op!r} {problem}")
 
 
