@@ -39,11 +39,11 @@ def _keep(call: Call) -> None:
         call.scope.assign(name, result)
 
 
-def _inner_scope(call: Call) -> Scope:
-    values, index = call.scope.values, call.attribute("sub_block", int)
+def _inner_scope(call: Call, index: object) -> Scope:
+    values = call.scope.values
     # Since a block has one owner, blocks can neither form a cycle nor multiply.
-    if not 0 <= index < len(values.blocks) or index in values.entered:
-        raise call.fault(f"runs block {index}, which is missing or belongs to another op")
+    if not isinstance(index, int) or not 0 <= index < len(values.blocks) or index in values.entered:
+        raise call.fault(f"runs block {index!r:.20}, which is missing or belongs to another op")
     if call.scope.depth >= MAX_NESTING:
         raise FormatError(f"its branches and loops nest over {MAX_NESTING} deep")
     values.entered.add(index)
@@ -58,7 +58,8 @@ def _source(scope: Scope, value: int, op: str) -> object:
 
 def _conditional_block(call: Call) -> None:
     """Paddle writes an `if` as two of these, the second under the negation of the condition."""
-    scope, condition, inner = call.scope, call.one("Cond"), _inner_scope(call)
+    scope, condition = call.scope, call.one("Cond")
+    inner = _inner_scope(call, call.attribute("sub_block", int))
     call.names("Input")
     if not call.attribute("is_scalar_condition", False):  # it runs unless the input is empty
         size = call.emit("numel", condition)
@@ -126,7 +127,7 @@ def _select_input(call: Call) -> None:
 
 def _while(call: Call) -> None:
     scope, values = call.scope, call.scope.values
-    first, inner = call.one("Condition"), _inner_scope(call)
+    first, inner = call.one("Condition"), _inner_scope(call, call.attribute("sub_block", int))
     call.names("X")
     names = list(dict.fromkeys(_assigned(values.blocks, inner.block, set(), 0)))
     initial = [None if (held := scope.find(name)) is None else value_of(held) for name in names]
@@ -145,6 +146,15 @@ def _while(call: Call) -> None:
         values.types[results[-1]] = type_
         scope.assign(name, results[-1])
     scope.steps.append(Loop(tuple(operands), tuple(results), inner, tuple(arguments), tuple(given)))
+
+
+def _pylayer(call: Call) -> None:
+    """Its first block is the forward pass. A second one, the gradient, is passed over."""
+    inner = _inner_scope(call, next(iter(call.attribute("blocks", list)), None))
+    call.names("Input")
+    rewrite(inner)
+    call.scope.steps += inner.steps
+    call.scope.held |= _written_outside(inner)
 
 
 def _assigned(blocks: Sequence[Block], block: Block, seen: set[int], depth: int) -> Iterator[str]:
@@ -167,4 +177,5 @@ _RULES: Mapping[str, Rule] = {
     **dict.fromkeys(_BRANCHES, _conditional_block),
     "select_input": _select_input,
     "while": _while,
+    "pylayer": _pylayer,
 }

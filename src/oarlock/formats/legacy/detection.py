@@ -19,6 +19,7 @@ def rules() -> dict[str, Rule]:
         to="Out Index NmsRoisNum",
         nms_threshold=0.3,
         nms_eta=1.0,
+        marks_nothing=lambda call: "Index" not in call.op.outputs,
         **sifting,
     )
     cells: dict[str, Any] = {"pooled_height": 1, "pooled_width": 1, "spatial_scale": 1.0}
@@ -86,6 +87,18 @@ def rules() -> dict[str, Rule]:
             scale_x_y=1.0,
             iou_aware=False,
             iou_aware_factor=0.5,
+        ),
+        "yolov3_loss": row(
+            "yolo_loss",
+            "X GTBox GTLabel GTScore?",
+            to="Loss",
+            anchors=list,
+            anchor_mask=list,
+            class_num=1,
+            ignore_thresh=0.7,
+            downsample_ratio=32,
+            use_label_smooth=True,
+            scale_x_y=1.0,
         ),
         "generate_proposals_v2": row(
             "generate_proposals",

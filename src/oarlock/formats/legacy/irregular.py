@@ -40,7 +40,6 @@ def rules() -> dict[str, Rule]:
         "assign_value": _assign_value,
         "concat": _concat,
         "eye": _eye,
-        "fc": _fc,
         "fill_constant": _fill_constant,
         "fill_constant_batch_size_like": row(
             "full_batch_size_like",
@@ -109,7 +108,8 @@ def _reduce(op: str, call: Call) -> None:
 
 
 def _assign(call: Call) -> None:
-    call.give(call.one())
+    x = call.one()
+    call.give(call.emit("assign_array", x) if _declared(call, x).is_array else x)
 
 
 def _assert(call: Call) -> None:
@@ -166,17 +166,6 @@ def _eye(call: Call) -> None:
     is_square = call.op.attributes.get("num_columns", -1) == -1
     columns = rows if is_square else Number("num_columns", int)(call)
     call.finish("eye", [rows, columns], "Out", dtype=call.dtype())
-
-
-def _fc(call: Call) -> None:
-    axes = {"x_num_col_dims": call.attribute("in_num_col_dims", 1), "y_num_col_dims": 1}
-    result = call.emit("matmul_with_flatten", call.one("Input"), call.one("W"), **axes)
-    if bias := call.optional("Bias"):
-        result = call.emit("add", result, bias)
-    activation = call.attribute("activation_type", "")
-    if activation not in ("", "relu"):
-        raise call.fault(f"has the unknown activation {activation!r:.60}")
-    call.give(call.emit(activation, result) if activation else result)
 
 
 def _flatten_to_matrix(call: Call) -> None:

@@ -24,6 +24,7 @@ def rules() -> dict[str, Rule]:
         **_norms(),
         **_others(),
         **_losses(),
+        **_quantization(),
         **{f"{kind}_interp{end}": _resize(kind) for kind in _RESIZES for end in ("", "_v2")},
     }
 
@@ -182,6 +183,7 @@ def _others() -> dict[str, Rule]:
             seed=0,
             fix_seed=False,
         ),
+        "fc": row("fc", "Input W Bias?", in_num_col_dims=1, activation_type=""),
         "grid_sampler": row(
             "grid_sample",
             "X Grid",
@@ -233,12 +235,57 @@ def _others() -> dict[str, Rule]:
     }
 
 
+def _quantization() -> dict[str, Rule]:
+    grid: dict[str, Any] = {"bit_length": 8, "round_type": 1}
+    linear: dict[str, Any] = {"to": "Y", "quant_axis": 0, "bit_length": 8, "only_observer": False}
+    given, scaled = "X Scale ZeroPoint? InAccum? InState?", "Out OutScale"
+    made = {
+        "quantize_linear": (given, {**linear, "round_type": 0}),
+        "dequantize_linear": (given, linear),
+        "fake_quantize_dequantize_abs_max": ("X", {**grid, "to": scaled}),
+        "fake_channel_wise_quantize_dequantize_abs_max": (
+            "X",
+            {**grid, "to": scaled, "quant_axis": 0},
+        ),
+        "fake_quantize_dequantize_moving_average_abs_max": ("X InScale InAccum? InState?", grid),
+        "moving_average_abs_max_scale": ("X InAccum? InState?", {}),
+    }
+    return {name: row(name, slots, **attributes) for name, (slots, attributes) in made.items()}
+
+
 def _losses() -> dict[str, Rule]:
     return {
         "bce_loss": row("bce_loss", "X Label"),
+        "hierarchical_sigmoid": row(
+            "hsigmoid_loss", "X Label W Bias? PathTable? PathCode?", num_classes=2
+        ),
+        "identity_loss": row("identity_loss", "X", reduction=1),
+        "warpctc": row(
+            "warpctc",
+            "Logits Label LogitsLength? LabelLength?",
+            to="Loss",
+            blank=0,
+            norm_by_times=False,
+        ),
+        "warprnnt": row(
+            "warprnnt",
+            "input label input_lengths label_lengths",
+            to="loss",
+            blank=0,
+            fastemit_lambda=0.0,
+        ),
         "huber_loss": row("huber_loss", "X Y", delta=float),
         "kldiv_loss": row("kldiv_loss", "X Target", to="Loss", reduction="mean", log_target=False),
         "log_loss": row("log_loss", "Predicted Labels", to="Loss", epsilon=float),
+        "margin_cross_entropy": row(
+            "margin_cross_entropy",
+            "Logits Label",
+            to="Softmax Loss",
+            margin1=1.0,
+            margin2=0.5,
+            margin3=0.0,
+            scale=64.0,
+        ),
         "nll_loss": row("nll_loss", "X Label Weight?", ignore_index=-100, reduction="mean"),
         "sigmoid_cross_entropy_with_logits": row(
             "sigmoid_cross_entropy_with_logits",

@@ -69,7 +69,6 @@ def _maths() -> dict[str, Rule]:
         "atan2": row("atan2", "X1 X2"),
         "cast": row("cast", "X", dtype=dtype("out_dtype")),
         "clip": row("clip", "X", Number("min", float, "Min"), Number("max", float, "Max")),
-        "clip_by_norm": row("clip_by_norm", "X", max_norm=float),
         "cross": row("cross", "X Y", axis=Was("dim", 9)),
         "cummax": row("cummax", "x", to="out indices", axis=-1, dtype=dtype(default=3)),
         "cummin": row("cummin", "x", to="out indices", axis=-1, dtype=dtype(default=3)),
@@ -207,9 +206,6 @@ def _searches() -> dict[str, Rule]:
         ),
         "unique_consecutive": row(
             "unique_consecutive", "X", to="Out Index Counts", dtype=_index_dtype, **distinct
-        ),
-        "viterbi_decode": row(
-            "viterbi_decode", "Input Transition Length", to="Scores Path", include_bos_eos_tag=True
         ),
         "where": row("where", "Condition X Y"),
         "where_index": row("nonzero", "Condition"),

@@ -15,7 +15,7 @@ from oarlock.formats.exported import Node
 FAMILIES = (
     "elementwise", "activations", "creation", "shapes", "slices", "products", "convolution",
     "pooling", "norms", "reductions", "resizing", "gathers", "recurrent", "lists", "losses",
-    "draws", "linalg", "spectral", "quantization",
+    "draws", "linalg", "spectral", "quantization", "detection",
 )  # fmt: skip
 """The modules of `rows`. They load in this order, and only until the wanted op is found."""
 

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from oarlock import ops
 from oarlock.core.tensor import Tensor
 from oarlock.paddle import tensor as T
@@ -36,7 +38,6 @@ rows(
     bitwise_left_shift=lambda x, y, *, is_arithmetic: T.bitwise_left_shift(x, y, is_arithmetic),
     bitwise_right_shift=lambda x, y, *, is_arithmetic: T.bitwise_right_shift(x, y, is_arithmetic),
     cast=lambda x, *, dtype: T.cast(x, dtype),
-    clip=lambda x, low, high: T.clip(x, scalar(low), scalar(high)),
     increment=lambda x, *, value=1.0: T.scale(x, 1, value),
     logit=lambda x, *, eps: T.logit(x, eps or None),
     polygamma=lambda x, *, n: T.polygamma(x, n),
@@ -46,6 +47,22 @@ rows(
     stanh=lambda x, *, scale_a, scale_b: T.stanh(x, scale_a, scale_b),
     trunc_divide=lambda x, y: T.divide(x, y, rounding_mode="trunc"),
 )
+
+
+@row("clip")
+def _clip(x: Tensor, low: Tensor, high: Tensor) -> Tensor:
+    """The bounds of integers are exported as floats, and a missing one as the type's limit."""
+    dtype, bounds = x.spec.dtype, [scalar(low), scalar(high)]
+    if dtype.is_inexact:
+        return T.clip(x, *bounds)
+    limits = np.iinfo(dtype.numpy)
+    lowest, highest = [
+        ops.cast(each, dtype)
+        if isinstance(each, Tensor)
+        else int(max(limits.min, min(each, limits.max)))
+        for each in bounds
+    ]
+    return T.clip(x, lowest, highest)
 
 
 @row("divide")

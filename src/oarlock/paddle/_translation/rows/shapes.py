@@ -35,7 +35,7 @@ rows(
     ),
     fill_diagonal=lambda x, *, value, offset, wrap: ops.copy(x).fill_diagonal_(value, offset, wrap),
     fill_diagonal_tensor=lambda x, y, *, offset, dim1, dim2: x.fill_diagonal_tensor(
-        y, offset, dim1, dim2
+        T.squeeze(y, 0) if y.spec.rank == x.spec.rank else y, offset, dim1, dim2
     ),
     flatten=lambda x, *, start_axis, stop_axis: T.flatten(x, start_axis, stop_axis),
     flip=lambda x, *, axis: T.flip(x, axis),

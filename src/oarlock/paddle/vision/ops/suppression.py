@@ -1,7 +1,9 @@
 """Non-maximum suppression. The results' sizes depend on the values, so it runs on the host."""
 
-from collections.abc import Sequence
-from typing import Any
+import heapq
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -48,10 +50,19 @@ def survivors(
 
     While it is above 0.5, the threshold shrinks by `eta` with each survivor.
     """
+    return np.array(_first(_surviving(boxes, threshold, pixel, eta), limit), np.int64)
+
+
+def _first(items: Iterator[Any], count: int) -> list[Any]:
+    return list(itertools.islice(items, None if count < 0 else count))
+
+
+def _surviving(boxes: Array, threshold: float, pixel: int, eta: float) -> Iterator[int]:
     kept: list[int] = []
     waiting = np.arange(len(boxes))
-    while waiting.size and len(kept) != limit:
+    while waiting.size:
         kept.append(waiting[0])
+        yield kept[-1]
         if eta < 1 and threshold > 0.5:
             threshold *= eta
             rivals = boxes[kept]  # the earlier ones count again, under the stricter threshold
@@ -59,7 +70,32 @@ def survivors(
             rivals = boxes[kept[-1:]]
         waiting = waiting[1:]
         waiting = waiting[(_overlaps(boxes[waiting], rivals[:, None], pixel) <= threshold).all(0)]
-    return np.array(kept, np.int64)
+
+
+class Sifting(NamedTuple):
+    """The settings of suppression by class. A negative count is no limit."""
+
+    score_threshold: float
+    per_class: int
+    per_image: int
+    overlap_threshold: float
+    pixel: int
+    eta: float
+    background: int
+
+    def detections(self, boxes: Array, scores: Array) -> Array:
+        """Rows of label and position, best first. `boxes` is [classes, count, 4], like `scores`."""
+        labels = np.flatnonzero((scores > self.score_threshold).any(1)).tolist()
+        streams = [self._of(at, boxes[at], scores[at]) for at in labels if at != self.background]
+        # Each class is sifted only as far as it has a share in the image's best.
+        best = _first(iter(heapq.merge(*streams, key=lambda at: -scores[at])), self.per_image)
+        return np.array(best, np.int64).reshape(-1, 2)
+
+    def _of(self, label: int, boxes: Array, scores: Array) -> Iterator[tuple[int, int]]:
+        likely = np.flatnonzero(scores > self.score_threshold)
+        best = likely[best_first(scores[likely], self.per_class)]
+        for at in _surviving(boxes[best], self.overlap_threshold, self.pixel, self.eta):
+            yield label, best[at]
 
 
 @public(PACKAGE)
