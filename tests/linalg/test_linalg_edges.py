@@ -185,3 +185,17 @@ def test_istft_undoes_stft():
     spectra = paddle.signal.stft(T(x), 8, window=window)
 
     assert_allclose(paddle.signal.istft(spectra, 8, window=window), x)
+
+
+def test_the_gradient_of_qr_survives_a_last_column_that_depends_on_the_others():
+    random = np.random.default_rng(0)
+    columns, weights = random.normal(size=(3, 2)), random.normal(size=(2, 3, 3))
+    matrix = np.column_stack([columns, columns @ [0.3, 0.7]])
+    x = paddle.to_tensor(matrix, stop_gradient=False)
+
+    (paddle.stack(paddle.linalg.qr(x)) * paddle.to_tensor(weights)).sum().backward()
+
+    steps = np.eye(9).reshape(9, 3, 3) * 1e-6
+    rises = [np.subtract(np.linalg.qr(matrix + h), np.linalg.qr(matrix - h)) for h in steps]
+    slopes = [(rise * weights).sum() / 2e-6 for rise in rises]
+    np.testing.assert_allclose(x.grad.numpy().ravel(), slopes, atol=1e-6)

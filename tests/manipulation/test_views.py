@@ -49,6 +49,7 @@ test_strided_views_agree_with_paddle = agrees("""
 """)
 test_complex_parts_agree_with_paddle = agrees("""
     paddle.complex(leaf(2, 1), leaf(3)), paddle.polar(leaf(3), leaf(3))
+    paddle.polar(ints(), ints(3)), paddle.polar(floats(3), ints(3))
     z = leaf(2, 3, dtype="complex128"); z.real(), z.imag(), paddle.as_real(z)
     paddle.as_complex(leaf(3, 2)), paddle.view_as_complex(leaf(2))
     paddle.view_as_real(leaf(dtype="complex64"))

@@ -102,6 +102,12 @@ def test_sparse_attention_refuses_offsets_of_no_pattern(offsets):
         F.sparse_attention(x, x, x, T([[offsets]], "int32"), T([[[0, 1]]], "int32"))
 
 
+def test_sparse_attention_refuses_the_padding_of_a_larger_batch():
+    x, pattern = paddle.ones([1, 1, 2, 2]), (T([[[0, 1, 2]]], "int32"), T([[[0, 1]]], "int32"))
+    with pytest.raises(ValueError, match="key_padding_mask"):
+        F.sparse_attention(x, x, x, *pattern, paddle.ones([2, 2]))
+
+
 def test_margin_cross_entropy_turns_the_labels_own_angle():
     cosines = np.array([[0.6, -0.3, 0.1]], "float32")
     scores = np.exp(4 * np.array([[0.6, np.cos(1.2 * np.arccos(-0.3) + 0.5) - 0.1, 0.1]]))
@@ -186,6 +192,14 @@ def test_rotary_embedding_multiplies_pairs_as_complex_numbers():
             AssertionError,
             lambda x: fused.fused_rotary_position_embedding(x, position_ids=T([[0, 1]])),
         ),
+        (
+            ValueError,
+            lambda x: fused.fused_rotary_position_embedding(
+                x, sin=paddle.ones([3, 2, 1, 2]), cos=x
+            ),
+        ),
+        (ValueError, lambda x: fused.fused_rms_norm(x, T(1.0), None, 1e-6)),
+        (RuntimeError, lambda x: fused.fused_layer_norm(x * 1j, None, None, 1e-6)),
         (ValueError, lambda x: fused.fused_bias_act(T([1]), compute_dtype="fp32")),
         (
             NotImplementedError,

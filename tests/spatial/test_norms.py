@@ -139,3 +139,22 @@ def test_conversion_to_sync_batch_norm_keeps_the_state_and_the_results():
 def test_an_unknown_activation_is_refused_by_name():
     with pytest.raises(ValueError, match="`act` must name an activation function, but got 'rel'"):
         nn.BatchNorm(2, act="rel")
+
+
+@pytest.mark.parametrize(
+    "norm",
+    [
+        lambda x: F.layer_norm(x, 4, epsilon=1e-30),
+        lambda x: F.rms_norm(x, 4, eps=1e-30),
+        lambda x: F.group_norm(x, 1, 1e-30),
+    ],
+)
+def test_float64_values_whose_squares_overflow_are_normalised_like_small_ones(norm):
+    row, scales = np.array([1.5, -1.25, 0.5, 1.75]), np.array([[1], [2.0**600], [2.0**1023]])
+    x = paddle.to_tensor(row * scales, stop_gradient=False)
+
+    y = norm(x)
+    (y * paddle.to_tensor(row[::-1] * 2.0**100)).sum().backward()
+
+    for each in y.numpy(), x.grad.numpy() * scales:
+        np.testing.assert_allclose(each, each[[0, 0, 0]], rtol=1e-12)

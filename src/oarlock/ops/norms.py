@@ -17,7 +17,7 @@ from oarlock.core.mode import mode
 from oarlock.core.op import Call, Grads, Op
 from oarlock.core.samples import Draw, Sample
 from oarlock.core.spec import Spec
-from oarlock.core.tensor import Array, Tensor, number
+from oarlock.core.tensor import Array, Tensor, detached, number
 from oarlock.loops import Axes, Expr, Operand, Put, given
 from oarlock.ops.reductions import precise
 from oarlock.ops.rules import require_axes, require_shape
@@ -231,6 +231,17 @@ def _affine(weight: Tensor | None, bias: Tensor | None) -> tuple[Tensor, Tensor]
     return _ONE if weight is None else weight, _ZERO if bias is None else bias
 
 
+def _within_reach(x: Tensor, axes: tuple[int, ...]) -> Tensor:
+    """float64 has no wider type for its squares, so a group that would overflow is shrunk first.
+
+    It stays so large that `epsilon` counts for as little as before.
+    """
+    if x.spec.dtype is not float64:
+        return x
+    size = ops.reduce_sum(ops.absolute(detached(x)) * 2.0**-64, axes, True)
+    return x * ops.clip(2.0**336 / size, 2.0**-700, 1.0)
+
+
 def normalize(
     x: Tensor,
     weight: Tensor | None,
@@ -241,8 +252,19 @@ def normalize(
 ) -> Tensor:
     if x.spec.dtype is float32 and product(_picked(x.spec.shape, axes)) == 2:
         # Two values become -1 and 1 but for `epsilon`, so their gradient cancels almost entirely.
-        wide = normalize(ops.cast(x, float64), weight, bias, axes, parameter_axes, epsilon)
+        wide = _normalized(ops.cast(x, float64), weight, bias, axes, parameter_axes, epsilon)
         return ops.cast(wide, float32)
+    return _normalized(_within_reach(x, axes), weight, bias, axes, parameter_axes, epsilon)
+
+
+def _normalized(
+    x: Tensor,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    axes: tuple[int, ...],
+    parameter_axes: tuple[int, ...],
+    epsilon: float,
+) -> Tensor:
     weight, bias = _affine(weight, bias)
     plan: Any = mode()[Normalize, x.spec, weight.spec, bias.spec, parameter_axes, epsilon, axes]
     out: Tensor = plan(x, weight, bias)[0]
@@ -252,7 +274,7 @@ def normalize(
 def rms_normalize(
     x: Tensor, weight: Tensor | None, axes: tuple[int, ...], epsilon: float
 ) -> Tensor:
-    weight, bias = _affine(weight, None)
+    x, (weight, bias) = _within_reach(x, axes), _affine(weight, None)
     plan: Any = mode()[RmsNormalize, x.spec, weight.spec, bias.spec, axes, epsilon, axes]
     out: Tensor = plan(x, weight, bias)[0]
     return out

@@ -199,9 +199,13 @@ class Qr(Op):
         for_rest = columns_of(for_r, count, columns - count)
         if columns != count:
             for_q = for_q + chained(q, rest, adjoint(for_rest))
-        mixed = ops.matmul(columns_of(for_r, 0, count), adjoint(square))
-        inner = mirrored(mixed - ops.matmul(adjoint(q), for_q), upper=True)
-        for_square = _over_adjoint(for_q + ops.matmul(q, inner), square)
+        for_triangle, along_q = columns_of(for_r, 0, count), ops.matmul(adjoint(q), for_q)
+        mixed = ops.matmul(for_triangle, adjoint(square)) - along_q
+        # Exact zeros above the diagonal, so that a last pivot near 0 magnifies no rounding error.
+        turning = ops.matmul(q, mirrored(mixed, upper=True) - mixed)
+        if q.spec.shape[-2] != count:
+            turning = turning + (for_q - ops.matmul(q, along_q))
+        for_square = ops.matmul(q, for_triangle) + _over_adjoint(turning, square)
         return (ops.concat([for_square, ops.matmul(q, for_rest)], r.spec.rank - 1),)
 
     def invariants(self, *results: Tensor) -> Sequence[Tensor]:

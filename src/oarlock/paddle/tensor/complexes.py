@@ -1,6 +1,7 @@
 """Putting complex tensors together, and taking them apart."""
 
 from oarlock import ops
+from oarlock.core.dtype import float32
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor
 from oarlock.ops.rules import promote, require_dtype
@@ -30,6 +31,10 @@ def complex(real: Tensor, imag: Tensor, name: str | None = None) -> Tensor:
 @public(method=True, out=True)
 def polar(abs: Tensor, angle: Tensor, name: str | None = None) -> Tensor:
     """The complex numbers of the given magnitudes and angles."""
+    if not args.tensor(angle, "angle").spec.dtype.is_inexact:
+        angle = ops.cast(angle, float32)
+    if not (args.tensor(abs, "abs").spec.dtype.is_inexact or abs.spec.rank):  # as in a product
+        abs = ops.cast(abs, angle.spec.dtype)
     _require_parts(abs=abs, angle=angle)
     dtype = promote([abs.spec, angle.spec]).widened
     radius, angle = ops.cast(abs, dtype), ops.cast(angle, dtype)

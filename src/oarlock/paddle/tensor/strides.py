@@ -34,7 +34,8 @@ def _storage(x: Tensor) -> Tensor:
     strides = base.buffer.strides
     ordered = ops.transpose(base, tuple(sorted(range(len(strides)), key=lambda at: -strides[at])))
     if not ordered.spec.is_dense:
-        got = f"strides {list(strides)}; pass a contiguous copy"
+        steps = [step // base.spec.dtype.itemsize for step in strides]
+        got = f"strides {steps}; pass a contiguous copy"
         raise ValueError(blame(f"`x` must cover its memory without gaps, but has {got}"))
     return ops.reshape(ordered, (ordered.spec.size,))
 

@@ -9,7 +9,7 @@ from oarlock.core.dtype import bool_, int64
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor
 from oarlock.ops.attention import repeated_heads, swap_heads
-from oarlock.ops.rules import require_indices, require_shape
+from oarlock.ops.rules import require_broadcast_to, require_indices, require_shape
 from oarlock.paddle import _args as args
 from oarlock.paddle._public import public
 from oarlock.paddle.framework import checks
@@ -180,6 +180,7 @@ def sparse_attention(
     seen = ops.reshape(ops.narrow(listed, 1, 0, length), (batch, heads, length, length))
     if key_padding_mask is not None:
         padding = checks.ranked(key_padding_mask, "key_padding_mask", 2)
+        require_broadcast_to(padding.spec, (batch, length), "key_padding_mask")
         seen = ops.logical_and(seen, ops.not_equal(padding, 0)[:, None, None])
     if attn_mask is not None:
         seen = ops.logical_and(seen, ops.not_equal(checks.ranked(attn_mask, "attn_mask", 2), 0))

@@ -1,7 +1,8 @@
 """RMS and layer normalisation, after a bias and a residual."""
 
 from oarlock import ops
-from oarlock.core.dim import product
+from oarlock.core.dim import may_equal, product
+from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor, detached
 from oarlock.paddle import _args as args
 from oarlock.paddle._public import public
@@ -13,7 +14,9 @@ __all__ = ["fast_ln", "fast_rms_norm", "fused_layer_norm", "fused_rms_norm", "fu
 
 def _rows(x: Tensor, begin_norm_axis: int) -> Tensor:
     """`x` widened, with a row for each group that is normalised together."""
-    shape = checks.floats(x).spec.shape
+    if not args.tensor(x, "x").spec.dtype.is_float:
+        raise RuntimeError(blame(f"`x` must hold floats, but got {x.spec.dtype.label}"))
+    shape = x.spec.shape
     first = args.axis(begin_norm_axis, len(shape), "begin_norm_axis")
     return ops.reshape(ops.widened(x), (product(shape[:first]), product(shape[first:])))
 
@@ -23,7 +26,10 @@ def _fitted(values: Tensor | None, rows: Tensor, name: str, whole: bool = False)
     if values is None:
         return None
     shape = rows.spec.shape if whole else rows.spec.shape[1:]
-    return ops.reshape(ops.cast(args.tensor(values, name), rows.spec.dtype), shape)
+    if not may_equal(args.tensor(values, name).spec.size, product(shape)):
+        got = list(values.spec.shape)
+        raise ValueError(blame(f"`{name}` must have shape {list(shape)}, but got {got}"))
+    return ops.reshape(ops.cast(values, rows.spec.dtype), shape)
 
 
 def _like(rows: Tensor, x: Tensor) -> Tensor:

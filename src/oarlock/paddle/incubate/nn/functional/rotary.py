@@ -5,7 +5,7 @@ from oarlock.core.dim import Dim
 from oarlock.core.dtype import float64
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor, detached
-from oarlock.ops.rules import require_shape
+from oarlock.ops.rules import require_broadcast_to, require_shape
 from oarlock.paddle import _args as args
 from oarlock.paddle._public import public
 from oarlock.paddle.framework import checks
@@ -73,6 +73,8 @@ def fused_rotary_position_embedding(
     else:
         named = {"sin": sin, "cos": cos}
         tables = [_rows_of(x, name, length, width, position_ids) for name, x in named.items()]
+        for name, table in zip(named, tables, strict=True):
+            require_broadcast_to(table.spec, (batch, length, width), name)
     order = (1, 0, 2, 3) if time_major else (0, 1, 2, 3)
     sines, cosines = (
         ops.transpose(ops.cast(table, q.spec.dtype.widened)[:, :, None], order) for table in tables
