@@ -5,7 +5,14 @@ import pytest
 
 from oarlock.check.calls import Call
 from oarlock.check.cases import parse
-from oarlock.check.judging.circumstances import by_nan_in_reference, by_overflow, by_spoiling
+from oarlock.check.judging.circumstances import (
+    by_nan_in_reference,
+    by_nan_in_subject,
+    by_noise,
+    by_overflow,
+    by_spoiling,
+    by_ties,
+)
 from oarlock.check.judging.comparison import outside
 from oarlock.check.judging.tolerances import FLOAT32, Tolerance
 
@@ -69,3 +76,29 @@ def test_a_reference_is_spoiled_only_where_an_odd_input_leaves_it_nan(values, wa
     call = Call.of(parse(f'paddle.abs(Tensor([2],"float32",values="{values}"), )'))
 
     assert bool(by_nan_in_reference(call, np.array(wanted), np.ones(2, bool))) == holds
+
+
+@pytest.mark.parametrize(
+    ("got", "holds"), [([NAN, 1], True), ([NAN, NAN], False), ([NAN, 2], False), ([5, 1], False)]
+)
+def test_a_kept_nan_is_one_in_the_place_of_the_inputs(got, holds):
+    got = np.array(got, float)
+
+    assert bool(by_nan_in_subject(call_of("sign", [2], "nan,1"), got, got != [0, 1])) == holds
+
+
+@pytest.mark.parametrize(
+    ("got", "holds"), [([0.5, 0.5, 0], True), ([1, 1, 0], False), ([0.5, 0, 0.5], False)]
+)
+def test_ties_may_only_share_their_own_gradient(got, holds):
+    given, wanted = np.array([2.0, 2, 3]), np.array([1.0, 0, 0])
+
+    assert bool(by_ties(given, np.array(got, float), wanted, Tolerance(1e-5))) == holds
+
+
+@pytest.mark.parametrize(
+    ("got", "wanted", "holds"),
+    [(1.1, 0.99, True), (1.5, 0.99, False), (1.1, 1, False), (1.1, NAN, False), (NAN, 2, False)],
+)
+def test_noise_is_measured_by_the_references_own_error(got, wanted, holds):
+    assert bool(by_noise(*np.array([[got], [wanted], [1.0]]))) == holds

@@ -175,3 +175,19 @@ def test_big_cases_pass_the_32_bit_limit_within_the_memory_bound(original):
 def test_big_stretches_a_requested_shape_and_skips_what_cannot_fit():
     assert call("ones", f"list[{2**30 + 2},2]") in swept("big", "ones", "list[2,2]")
     assert not swept("big", "abs", T(3, dtype="complex128"))
+
+
+def test_a_bad_argument_does_not_make_a_huge_result():
+    cases = swept("bad-args", "nn.functional.avg_pool2d", T(1, 512, 5, 5), 2, 1, 0)
+
+    strides, paddings = ({case.args[at] for case in cases} for at in (2, 3))
+    assert (max(strides), max(paddings)) == (513, 9)
+
+
+def test_odd_values_in_a_tensor_that_stands_for_an_argument_may_be_refused():
+    cases = swept("values", "nn.functional.dropout", T(3), T())
+
+    assert {(case.args[1].values is not None, each.invalid) for case, each in cases.items()} == {
+        (False, False),
+        (True, True),
+    }

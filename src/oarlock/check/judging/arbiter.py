@@ -10,8 +10,11 @@ from oarlock.check.calls import Call
 from oarlock.check.judging.circumstances import (
     by_infinities,
     by_nan_in_reference,
+    by_nan_in_subject,
+    by_noise,
     by_overflow,
     by_spoiling,
+    by_ties,
 )
 from oarlock.check.judging.comparison import Mismatch, compare, distance, outside, widen
 from oarlock.check.judging.findings import Finding, Standard
@@ -103,7 +106,8 @@ class Arbiter:
             fits = other.has(part) and other.values(part).shape == wanted.shape
             return other.values(part) if fits else None
 
-        differs = outside(got, wanted, self._parts.tolerance(part, wanted, longest=True))
+        tolerance = self._parts.tolerance(part, wanted, longest=True)
+        differs = outside(got, wanted, tolerance)
         if (narrowed := differs & self._unconfirmed.get(part, True)).any():
             differs = narrowed
         precision = self._parts.precision(part)
@@ -112,7 +116,14 @@ class Arbiter:
             or by_infinities(got, wanted, differs)
             or by_spoiling(self._call, whole.values, got, wanted, differs, precision)
         )
-        return ", ".join(filter(None, [first, by_nan_in_reference(self._call, wanted, differs)]))
+        if part.is_gradient:
+            last = by_ties(self._call.tensors[part.position].array, got, wanted, tolerance)
+        else:
+            last = by_nan_in_subject(self._call, got, differs)
+        holding = [first, by_nan_in_reference(self._call, wanted, differs), last]
+        if part in self._unconfirmed:
+            holding.append(by_noise(got, wanted, self._exact[1].values(part)))
+        return ", ".join(filter(None, holding))
 
     def _decide(self, part: Part, expected: Observation) -> tuple[Verdict, str, str]:
         got, wanted = self._got.values(part), expected.values(part)
@@ -189,7 +200,8 @@ class Arbiter:
         if usual_size(truth) < _CANCELLED:
             return floor
         errors = distance(wanted, truth)[outside(wanted, truth, usual)]
-        bound = floor + precision.epsilon**0.5 * usual_size(truth)
+        largest = float(abs(truth[np.isfinite(truth)]).max(initial=0.0))
+        bound = floor + max(precision.epsilon**0.5 * usual_size(truth), usual.rtol * largest)
         return _MARGIN * float(errors[errors <= bound].max(initial=0.0))
 
     def _spread(self, part: Part, truth: Values, amount: float) -> Values:

@@ -11,7 +11,7 @@ from oarlock.check.calls import Call
 from oarlock.check.inputs import TensorInput
 from oarlock.check.inputs.storage import limits
 from oarlock.check.judging.comparison import distance
-from oarlock.check.judging.tolerances import Precision, Values
+from oarlock.check.judging.tolerances import Precision, Tolerance, Values
 
 OVERFLOW = "overflow"
 REFERENCE_OVERFLOW = "overflow in the reference"
@@ -20,6 +20,7 @@ SPOILED = "spoiled matrix"
 
 _HUGE = 2.0**-4  # of the dtype's largest number
 _EPSILONS = 32
+_NOISE_RATIO = 32
 
 
 def by_overflow(
@@ -103,6 +104,28 @@ def _tamed(call: Call, huge: dict[int, Values], seed: int) -> Call:
         ordinary = random.uniform(1, 2, mask.shape)
         call = call.with_array(position, np.where(mask, ordinary, call.tensors[position].array))
     return call
+
+
+def by_noise(got: Values, wanted: Values, truth: Values) -> str:
+    """In the call's own precision, the reference strays about as far from float64's result."""
+    mine, theirs = (distance(each, truth).max(initial=0) for each in (got, wanted))
+    return "noisy reference" if mine <= _NOISE_RATIO * theirs < np.inf else ""
+
+
+def by_nan_in_subject(call: Call, got: Values, differs: Values) -> str:
+    """The subject differs only in having NaN just where its first input has it."""
+    given = call.tensors[0].array if call.tensors else np.empty(0)
+    is_kept = given.shape == got.shape and (np.isnan(got) & np.isnan(given))[differs].all()
+    return "kept NaN" if is_kept else ""
+
+
+def by_ties(given: Values, got: Values, wanted: Values, tolerance: Tolerance) -> str:
+    """Two gradients of `given` differ only in how its equal elements share their total."""
+    if given.shape != got.shape or got.dtype.kind != "f":
+        return ""
+    groups = np.unique(given, return_inverse=True)[1].reshape(-1)
+    mine, theirs, sizes = (np.bincount(groups, x.reshape(-1)) for x in (got, wanted, abs(wanted)))
+    return "ties" if (abs(mine - theirs) <= tolerance.rtol * sizes).all() else ""
 
 
 def by_nan_in_reference(call: Call, wanted: Values, differs: Values) -> str:

@@ -30,6 +30,8 @@ _ACCUMULATING = (
     *("sum", "nansum", "mean", "nanmean", "var", "std", "cumsum", "dot", "vecdot"),
     *("norm", "vector_norm", "dist", "logsumexp", "softmax", "log_softmax"),
 )
+# Tensors that stand for an argument, of which few values and dtypes are valid.
+_SETTINGS = ("p", "q", "size", "scale_factor", "shape", "num", "step")
 _LONG = 2**22
 _LONG_FOR_FLOAT16 = 2**12
 
@@ -37,6 +39,10 @@ _LONG_FOR_FLOAT16 = 2**12
 def _alike(original: Original) -> list[Operand]:
     """The data tensors that share the first one's dtype."""
     return [each for each in original.data if each.spec.dtype == original.data[0].spec.dtype]
+
+
+def _has_setting(operands: list[Operand]) -> bool:
+    return any(each.parameter in _SETTINGS and not each.is_structural for each in operands)
 
 
 def _retyped(original: Original, operands: list[Operand], dtype: str) -> Variant:
@@ -47,7 +53,7 @@ def _retyped(original: Original, operands: list[Operand], dtype: str) -> Variant
         if each.spec.dtype != dtype
     }
     whose = ", ".join(dict.fromkeys(each.label for each in singled_out(operands)))
-    return Variant(original.with_tensors(specs), f"{whose} in {dtype}")
+    return Variant(original.with_tensors(specs), f"{whose} in {dtype}", _has_setting(operands))
 
 
 def dtypes(original: Original) -> Iterator[Variant]:
@@ -72,11 +78,12 @@ def values(original: Original) -> Iterator[Variant]:
     for group in filter(None, groups):
         whose = group[0].label if len(group) == 1 else "every float tensor"
         for name, recipe in (_FOR_FLOATS if floats else _FOR_INTEGERS).items():
-            yield Variant(original.with_fields(group, values=recipe), f"{name} in {whose}")
+            case = original.with_fields(group, values=recipe)
+            yield Variant(case, f"{name} in {whose}", _has_setting(group))
     for operand in singled_out(floats)[1:]:
         for recipe in (*NEED_FLOATS[:2], "zeros"):
             case = original.with_fields([operand], values=recipe)
-            yield Variant(case, f"{recipe} in {operand.label} alone")
+            yield Variant(case, f"{recipe} in {operand.label} alone", _has_setting([operand]))
     if floats and original.case.name in _ACCUMULATING:
         yield from _long_sums(original, floats)
 

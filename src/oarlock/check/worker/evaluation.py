@@ -21,6 +21,7 @@ _LACKS = re.compile(
     r"|The data type of .* must be|[Uu]nsupported (data ?|d)type|Low precision dtypes"
     r"|derivative .*is not implemented|support .* for cpu|arch only support|ops\.\w+' has no attr"
     r"|only support (the input of )?[Ss]parse|must be sparse|only support .* in dynamic graph mode"
+    r"|unsupported ScalarType"
 )
 _OUT_OF_MEMORY = re.compile(r"bad_alloc|[Oo]ut of memory|can't allocate memory|Fail to alloc")
 

@@ -65,7 +65,7 @@ class Rules:
     """The rules that ship and those of the user, for one subject and reference."""
 
     def __init__(self, settings: Settings) -> None:
-        files = [*map(Path, settings.rules), *sorted(_SHIPPED.glob("*.toml"))]
+        files = [*map(Path, settings.rules), *sorted(_SHIPPED.rglob("*.toml"))]
         every = [rule for file in files for rule in read_rules(file)]
         self._rules = [rule for rule in every if rule.applies_to(settings)]
 

@@ -42,7 +42,7 @@ def dropped(
         return x if mode == "upscale_in_train" else x * (1 - rate)
     if rate not in (0, 1):
         drawn_like(x if result is None else result)
-    return x * (1 - int(rate))
+    return (x * (1 - int(rate))).to(x.dtype)
 
 
 functional.same(F, unary, "hardswish logsigmoid mish relu relu6 sigmoid softsign tanh tanhshrink")

@@ -1,11 +1,13 @@
 """Attention, its masks and its rotary positions."""
 
 import math
+from contextlib import nullcontext
 from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from .creation import drawn_like
 from .entries import Family, require, require_finite
@@ -14,6 +16,14 @@ from .values import affine
 functional = Family("nn.functional.", in_float32=True, follows_input=True)
 incubate = Family("incubate.", in_float32=True, follows_input=True)
 fused = Family("incubate.nn.functional.", in_float32=True, follows_input=True)
+
+
+def _attention(query: Tensor, key: Tensor, *others: Tensor | None, **options: Any) -> Tensor:
+    """torch's fused kernel leaves noise in a saturated softmax's gradient, unfit to judge by."""
+    if query.numel() and key.numel():  # torch takes a row of NaN scores for a masked one
+        require_finite(scores=query.abs().sum(-1).amax() * key.abs().amax())
+    with sdpa_kernel(SDPBackend.MATH) if query.dtype == torch.float64 else nullcontext():
+        return F.scaled_dot_product_attention(query, key, *others, **options)
 
 
 @functional
@@ -29,9 +39,11 @@ def scaled_dot_product_attention(
     enable_gqa: bool,
 ) -> Tensor:
     """Paddle's axes are batch, position, head and feature."""
-    require_finite(query=query, key=key)  # torch takes a row of NaN scores for a masked one
     heads_first = [x.transpose(-3, -2) for x in (query, key, value)]
-    mixed = F.scaled_dot_product_attention(
+    if attn_mask is not None:  # Paddle broadcasts the scores and the mask both ways
+        rows = torch.broadcast_shapes(heads_first[0].shape[:-1], attn_mask.shape[:-1])
+        heads_first[0] = heads_first[0].expand(*rows, -1)
+    mixed = _attention(
         *heads_first, attn_mask, is_causal=is_causal, scale=scale, enable_gqa=enable_gqa
     ).transpose(-3, -2)
     return drawn_like(mixed) if training and dropout_p else mixed
@@ -48,7 +60,7 @@ def sparse_attention(
     attn_mask: Tensor | None,
 ) -> Tensor:
     """Each row sees the columns that a CSR pattern lists, less those where a mask is 0."""
-    require_finite(query=query, key=key, value=value)
+    require_finite(value=value)
     length = query.shape[2]
     entries = torch.arange(sparse_csr_columns.shape[-1]).expand(sparse_csr_columns.shape)
     rows = torch.searchsorted(sparse_csr_offset.long(), entries.contiguous(), right=True) - 1
@@ -60,7 +72,7 @@ def sparse_attention(
         seen = seen & (key_padding_mask != 0)[:, None, None]
     if attn_mask is not None:
         seen = seen & (attn_mask != 0)
-    return F.scaled_dot_product_attention(query, key, value, seen)
+    return _attention(query, key, value, seen)
 
 
 @fused
@@ -81,7 +93,7 @@ def variable_length_memory_efficient_attention(
     seen = (rows < seq_lens.reshape(-1, 1, 1, 1)) & (columns < kv_seq_lens.reshape(-1, 1, 1, 1))
     seen = seen & (columns <= rows) if causal else seen
     bias = affine(torch.where(seen, 0, -math.inf).to(query.dtype), bias=mask)
-    return F.scaled_dot_product_attention(query, key, value, bias, scale=scale, enable_gqa=True)
+    return _attention(query, key, value, bias, scale=scale, enable_gqa=True)
 
 
 @fused

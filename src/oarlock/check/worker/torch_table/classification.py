@@ -83,10 +83,9 @@ def cross_entropy(
         classes = torch.where(counted, label[..., 0], 0).long()
         losses = torch.where(counted, -log_chances.gather(-1, classes[..., None])[..., 0], 0)
         weights = affine(counted.to(x.dtype), None if weight is None else weight[classes])
-        if ignore_index < 0 and weight is None:
-            # Paddle's mean leaves ignored samples out of its count only for an index from 0 up.
-            weights = torch.ones_like(weights)
-    result = _weighted(losses, weights, reduction)
+    # Paddle's mean leaves ignored samples out of its count only for an index from 0 up.
+    is_plain = weight is None and (soft_label or label_smoothing or ignore_index < 0)
+    result = reduced(losses, reduction) if is_plain else _weighted(losses, weights, reduction)
     restores = reduction == "none" and (keeps_axis or label_smoothing)
     return result.unsqueeze(axis) if restores else result
 

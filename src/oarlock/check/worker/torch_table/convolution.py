@@ -5,11 +5,17 @@ from typing import Any
 import torch.nn.functional as F
 from torch import Tensor
 
-from .entries import Family, Formula
+from .entries import Family, Formula, require
 from .layouts import Margins, from_first, is_same, margins, padded, per_channel, to_first
 from .values import affine, listed, per_axis
 
 functional = Family("nn.functional.", in_float32=True)
+
+
+def _biased(y: Tensor, bias: Tensor | None, data_format: str) -> Tensor:
+    is_plain = bias is None or bias.ndim < 2 or bias.numel() == y.shape[1]
+    require(is_plain, "a bias that varies along other axes than the channels")
+    return from_first(affine(y, bias=per_channel(bias, y)), data_format)
 
 
 def _convolution(convolve: Formula) -> Formula:
@@ -29,7 +35,7 @@ def _convolution(convolve: Formula) -> Formula:
         # Paddle's SAME padding turns dilation off, and trained models depend on that.
         dilation = 1 if is_same(padding) else per_axis(dilation, x.ndim - 2)
         y = convolve(padded(x, around), weight, None, stride, 0, dilation, groups)
-        return from_first(affine(y, bias=per_channel(bias, y)), data_format)
+        return _biased(y, bias, data_format)
 
     return formula
 
@@ -61,7 +67,7 @@ def _transposed(convolve: Formula) -> Formula:
             sizes = zip(around, per_axis(output_size, rank), y.shape[2:], strict=True)
             crops = [(-before, wanted + before - whole) for (before, _), wanted, whole in sizes]
         y = padded(y, crops)
-        return from_first(affine(y, bias=per_channel(bias, y)), data_format)
+        return _biased(y, bias, data_format)
 
     return formula
 

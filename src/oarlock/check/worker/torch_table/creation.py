@@ -47,8 +47,15 @@ def _stepped(count: Formula, whole_dtype: Any) -> Formula:
     return formula
 
 
-def _spaced(start: Any, stop: Any, num: Any) -> Tensor:
-    return torch.linspace(number(start), number(stop), *listed(num), dtype=torch.float64)
+def _bound(value: Any, dtype: Any) -> Any:
+    """Paddle cuts the bounds and the base to an integer dtype before it spaces anything."""
+    is_whole = dtype is not None and not (dtype.is_floating_point or dtype.is_complex)
+    return exact(number(value)).to(dtype).item() if is_whole else number(value)
+
+
+def _spaced(start: Any, stop: Any, num: Any, dtype: Any) -> Tensor:
+    bounds = _bound(start, dtype), _bound(stop, dtype)
+    return torch.linspace(*bounds, *listed(num), dtype=torch.float64)
 
 
 @paddle
@@ -85,10 +92,10 @@ paddle.define(
     zeros_like=lambda x, dtype: full(x.shape, 0, dtype or x.dtype),
     ones_like=lambda x, dtype: full(x.shape, 1, dtype or x.dtype),
     full_like=lambda x, fill_value, dtype: full(x.shape, fill_value, dtype or x.dtype),
-    linspace=lambda start, stop, num, dtype: _spaced(start, stop, num).to(_or_float(dtype)),
-    logspace=lambda start, stop, num, base, dtype: (number(base) ** _spaced(start, stop, num)).to(
-        _or_float(dtype)
-    ),
+    linspace=lambda start, stop, num, dtype: _spaced(start, stop, num, dtype).to(_or_float(dtype)),
+    logspace=lambda start, stop, num, base, dtype: (
+        _bound(base, dtype) ** _spaced(start, stop, num, dtype)
+    ).to(_or_float(dtype)),
     tril_indices=lambda row, col, offset, dtype: torch.tril_indices(
         row, row if col is None else col, offset, dtype=dtype
     ),

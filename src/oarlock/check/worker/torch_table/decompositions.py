@@ -99,6 +99,13 @@ def _cholesky_inverse(x: Tensor, upper: bool) -> Tensor:
     return inverse.mH @ inverse
 
 
+@linalg
+def ormqr(x: Tensor, tau: Tensor, y: Tensor, left: bool, transpose: bool) -> Tensor:
+    """torch conjugates the Q that it transposes, and Paddle does not."""
+    reflectors = (x.conj_physical(), tau.conj_physical()) if transpose else (x, tau)
+    return torch.ormqr(*reflectors, y, left, transpose)
+
+
 linalg.define(
     slogdet=_slogdet,
     cholesky=lambda x, upper: torch.linalg.cholesky(x, upper=upper),
@@ -112,7 +119,6 @@ linalg.define(
     householder_product=lambda x, tau: torch.linalg.householder_product(x, tau),
     lstsq=lambda x, y, rcond, driver: torch.linalg.lstsq(x, y, rcond, driver=driver),
     matrix_power=lambda x, n: torch.linalg.matrix_power(x, n),
-    ormqr=lambda x, tau, y, left, transpose: torch.ormqr(x, tau, y, left, transpose),
     pca_lowrank=lambda x, q, center, niter: svd_lowrank(
         x, q, niter, x.mean(-2, keepdim=True) if center else None
     ),

@@ -76,7 +76,6 @@ paddle.define(
 )
 rounded_once.define(
     add_n=lambda inputs: inputs if isinstance(inputs, Tensor) else sum(inputs[1:], inputs[0]),
-    lerp=lambda x, y, weight: x + weight * (y - x),
     logit=lambda x, eps: torch.logit(x, eps or None),
     multigammaln=lambda x, p: torch.special.multigammaln(x, p),
     stanh=lambda x, scale_a, scale_b: scale_b * torch.tanh(scale_a * x),
@@ -89,6 +88,13 @@ def polygamma(x: Tensor, n: int) -> Tensor:
     """With the limit at infinity. Towards minus infinity, every integer is a pole."""
     values = torch.polygamma(n, x).masked_fill(x == -torch.inf, torch.nan)
     return values.masked_fill(x == torch.inf, 0) if n else values
+
+
+@rounded_once
+def lerp(x: Tensor, y: Tensor, weight: Any) -> Tensor:
+    """Unsigned integers would wrap in the difference."""
+    dtype = inexact(x + y).dtype
+    return x + weight * (y.to(dtype) - x.to(dtype))
 
 
 def _round(x: Tensor, decimals: int = 0) -> Tensor:

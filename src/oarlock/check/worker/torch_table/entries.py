@@ -95,7 +95,8 @@ class Entry:
         dtypes = [x.dtype for x in seen if x.is_floating_point()]
         if not any(dtype in HALVES for dtype in dtypes):
             return self.formula(**named)
-        deciding = dtypes[:1] if self.family.follows_input else dtypes
+        with_axes = [x.dtype for x in seen if x.is_floating_point() and x.ndim]
+        deciding = dtypes[:1] if self.family.follows_input else with_axes or dtypes
         narrow = named.get("dtype")
         if narrow is None or not narrow.is_floating_point:  # as for the indices of `cummax`
             narrow = functools.reduce(torch.promote_types, deciding)

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from .activations import dropped, swiglu
 from .entries import Family, Formula, require
-from .normalisation import inverse_rms, layer_norm
+from .normalisation import layer_norm, standardised
 from .products import linear, matmul
 from .values import affine
 
@@ -73,13 +73,12 @@ def _residual_norm(centres: bool) -> Formula:
         total = total if residual is None else total + residual_alpha * residual.reshape(x.shape)
         rows = total.flatten(begin_norm_axis)
         if norm_weight is not None or norm_bias is not None:
-            rows = rows - rows.mean(-1, keepdim=True) if centres else rows
-            rows = affine(rows * inverse_rms(rows, [-1], epsilon), norm_weight, norm_bias)
+            rows = affine(standardised(rows, [-1], epsilon, centres), norm_weight, norm_bias)
         bounds = quant_max_bound, quant_min_bound
-        y = _quantised(rows.reshape(x.shape), quant_scale, quant_round_type, *bounds)
-        variance, mean = torch.var_mean(total.detach().flatten(begin_norm_axis), -1, correction=0)
-        moments = [each.flatten() for each in (mean, variance)] if centres else []
-        return y, None if residual is None else total, *moments
+        y = _quantised(rows.reshape(x.shape).to(x.dtype), quant_scale, quant_round_type, *bounds)
+        summed = total.detach().flatten(begin_norm_axis).to(x.dtype)
+        moments = (summed.mean(-1), summed.var(-1, correction=0)) if centres else ()
+        return y, None if residual is None else total.to(x.dtype), *map(torch.flatten, moments)
 
     return formula
 

@@ -6,7 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from .entries import Family, require
+from .entries import Family
+from .products import vector_norm
 from .values import affine, promoted
 
 functional = Family("nn.functional.", in_float32=True)
@@ -78,9 +79,12 @@ def npair_loss(anchor: Tensor, positive: Tensor, labels: Tensor, l2_reg: float) 
 def triplet_margin_with_distance_loss(
     x: Tensor, positive: Tensor, negative: Tensor, margin: float, swap: bool, reduction: str
 ) -> Tensor:
-    return F.triplet_margin_with_distance_loss(
-        x, positive, negative, margin=margin, swap=swap, reduction=reduction
-    )
+    def between(one: Tensor, other: Tensor) -> Tensor:
+        return vector_norm(one - other + 1e-6, 2, -1, False)
+
+    far = between(x, negative)
+    far = torch.minimum(far, between(positive, negative)) if swap else far
+    return reduced(F.relu(between(x, positive) - far + margin), reduction)
 
 
 @functional
@@ -94,10 +98,18 @@ def cosine_embedding_loss(
     x: Tensor, input2: Tensor, label: Tensor, margin: float, reduction: str
 ) -> Tensor:
     rows = [torch.atleast_2d(each) for each in (x, input2)]
-    require(all(each.any(-1).all() for each in rows), "a zero vector, where Paddle's floor differs")
-    return F.cosine_embedding_loss(rows[0], rows[1], label, margin, reduction=reduction)
+    # Paddle adds ten times what torch adds to each squared length.
+    left, right = ((each.square().sum(-1) + 1e-11).sqrt() for each in rows)
+    cosine = (rows[0] * rows[1]).sum(-1) / (left * right)
+    apart = torch.where(label == -1, F.relu(cosine - margin), 0)
+    return reduced(torch.where(label == 1, 1 - cosine, apart), reduction)
 
 
+Family("nn.functional.", in_float32=True, follows_input=True).define(
+    soft_margin_loss=lambda x, label, reduction: reduced(
+        -F.logsigmoid(x * label.to(x.dtype)), reduction
+    ),
+)
 functional.define(
     square_error_cost=lambda x, label: (x - label).square(),
     mse_loss=lambda x, label, reduction: reduced((x - label).square(), reduction),
@@ -113,9 +125,6 @@ functional.define(
     ),
     multi_label_soft_margin_loss=lambda x, label, weight, reduction: reduced(
         affine(logistic(x, label), weight).mean(-1), reduction
-    ),
-    soft_margin_loss=lambda x, label, reduction: reduced(
-        -F.logsigmoid(x * label.to(x.dtype)), reduction
     ),
     margin_ranking_loss=lambda x, other, label, margin, reduction: reduced(
         F.relu(margin - label * (x - other)), reduction

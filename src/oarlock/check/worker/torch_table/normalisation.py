@@ -8,18 +8,25 @@ from torch import Tensor
 
 from .entries import Family, require
 from .layouts import from_first, padded, per_channel, to_first
-from .values import affine, listed, overwrite
+from .values import affine, listed, overwrite, unit_for
 
 functional = Family("nn.functional.", in_float32=True, follows_input=True)
 
 
-def standardised(x: Tensor, axes: Any, epsilon: float) -> Tensor:
-    centred = x - x.mean(list(axes), keepdim=True)
-    return centred * inverse_rms(centred, axes, epsilon)
+def standardised(x: Tensor, axes: Any, epsilon: float, centres: bool = True) -> Tensor:
+    axes = list(axes)
+    unit = unit_for(x, axes)
+    x = x / unit
+    x = x - x.mean(axes, keepdim=True) if centres else x
+    return x * torch.rsqrt(x.square().mean(axes, keepdim=True) + epsilon / unit / unit)
 
 
-def inverse_rms(x: Tensor, axes: Any, epsilon: float) -> Tensor:
-    return torch.rsqrt(x.square().mean(list(axes), keepdim=True) + epsilon)
+def _over_last(x: Tensor, shape: Any, epsilon: float, centres: bool, *terms: Any) -> Tensor:
+    sizes = listed(shape)
+    if not sizes or list(x.shape[-len(sizes) :]) != sizes:
+        raise ValueError(f"{sizes} does not end the shape {list(x.shape)}")
+    y = standardised(x, range(-len(sizes), 0), epsilon, centres)
+    return affine(y, *[None if term is None else term.reshape(sizes) for term in terms])
 
 
 def _by_channel(x: Tensor, weight: Any, bias: Any, data_format: str) -> Tensor:
@@ -28,9 +35,7 @@ def _by_channel(x: Tensor, weight: Any, bias: Any, data_format: str) -> Tensor:
 
 @functional
 def layer_norm(x: Tensor, normalized_shape: Any, weight: Any, bias: Any, epsilon: float) -> Tensor:
-    sizes = listed(normalized_shape)
-    terms = [None if term is None else term.reshape(sizes) for term in (weight, bias)]
-    return affine(F.layer_norm(x, sizes, eps=epsilon), *terms)
+    return _over_last(x, normalized_shape, epsilon, True, weight, bias)
 
 
 @Family("nn.functional.")
@@ -49,8 +54,9 @@ def batch_norm(
     """Paddle's running variance follows the biased estimate, where torch's follows the unbiased."""
     y = to_first(x, data_format).to(torch.promote_types(x.dtype, torch.float32))
     if not training if use_global_stats is None else use_global_stats:
-        mean, variance = running_mean.detach().to(y.dtype), running_var.detach().to(y.dtype)
-        y = F.batch_norm(y, mean, variance, eps=epsilon)
+        mean, variance = (each.detach().to(y.dtype) for each in (running_mean, running_var))
+        F.batch_norm(y.detach(), mean, variance)  # for its checks: its own result loses digits
+        y = (y - per_channel(mean, y)) * torch.rsqrt(per_channel(variance, y) + epsilon)
     else:
         axes = [0, *range(2, y.ndim)]
         for running, batch in (running_mean, y.mean(axes)), (running_var, y.var(axes, False)):
@@ -100,8 +106,8 @@ def local_response_norm(
 
 
 functional.define(
-    rms_norm=lambda x, normalized_shape, weight, eps: F.rms_norm(
-        x, listed(normalized_shape), weight, eps
+    rms_norm=lambda x, normalized_shape, weight, eps: _over_last(
+        x, normalized_shape, eps, False, weight
     ),
 )
 Family().alias(group_norm="nn.functional.group_norm", layer_norm="nn.functional.layer_norm")

@@ -91,6 +91,11 @@ def searchsorted(
     sorter: Tensor | None = None,
 ) -> Tensor:
     right = right or side == "right"
+    if sorter is None and sorted_sequence.isnan().any():  # it sorts last, and torch loses its way
+        sequence, wanted = sorted_sequence[..., None, :], torch.atleast_1d(values)[..., None]
+        precedes = (sequence <= wanted) if right else (sequence < wanted)
+        places = (precedes | (wanted.isnan() & (right | ~sequence.isnan()))).sum(-1)
+        return places.reshape(values.shape).to(torch.int32 if out_int32 else torch.int64)
     return torch.searchsorted(
         sorted_sequence, values, out_int32=out_int32, right=right, sorter=sorter
     )

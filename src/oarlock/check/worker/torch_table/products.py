@@ -8,7 +8,7 @@ from torch import Tensor
 
 from .entries import Family
 from .reductions import over_axes
-from .values import Axes, affine, axes_of, listed, per_axis, promoted
+from .values import Axes, affine, axes_of, listed, per_axis, promoted, unit_for
 
 paddle = Family(in_float32=True)
 linalg = Family("linalg.", in_float32=True)
@@ -60,7 +60,11 @@ def cross(x: Tensor, y: Tensor, axis: int | None) -> Tensor:
 
 @linalg
 def vector_norm(x: Tensor, p: float, axis: Axes, keepdim: bool, dtype: Any = None) -> Tensor:
-    return torch.linalg.vector_norm(x.to(dtype or x.dtype), p, axes_of(x, axis), keepdim)
+    x, axes = x.to(dtype or x.dtype), axes_of(x, axis)
+    if p != 2 or ((unit := unit_for(x, axes)) == 1).all():
+        return torch.linalg.vector_norm(x, p, axes, keepdim)
+    lengths = torch.linalg.vector_norm(x / unit, p, axes, True) * unit
+    return lengths if keepdim else lengths.squeeze(axes)
 
 
 @linalg

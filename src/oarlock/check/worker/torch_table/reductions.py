@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from .entries import Family, Formula, require
-from .values import Axes, axes_of, listed, number, single, with_gradient_of
+from .values import Axes, axes_of, inexact, listed, number, single, with_gradient_of
 
 paddle = Family(in_float32=True)
 
@@ -65,6 +65,7 @@ def _running_extreme(function: Formula) -> Formula:
 
 def _integral(function: Formula) -> Formula:
     def formula(y: Tensor, x: Tensor | None, dx: Any, axis: int) -> Tensor:
+        y, x = (None if each is None else inexact(each) for each in (y, x))  # or they could wrap
         if x is None:
             return function(y, dim=axis) * (1 if dx is None else dx)
         return function(y, x, dim=axis)

@@ -54,6 +54,10 @@ def interpolate(
     recompute_scale_factor: bool | None = None,
     antialias: bool = False,
 ) -> Tensor:
+    if not (x.is_floating_point() or x.is_complex() or mode.lower() == "nearest"):
+        settings = align_corners, align_mode, data_format, recompute_scale_factor, antialias
+        blend = interpolate(x.double(), size, scale_factor, mode, *settings)
+        return blend.round(decimals=6).to(x.dtype)  # Paddle cuts the fraction off, and torch rounds
     x, mode = to_first(x, data_format), mode.lower()
     before, scales = x.shape[2:], None
     if size is None:

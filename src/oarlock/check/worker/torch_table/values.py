@@ -56,7 +56,7 @@ def number(value: Any) -> Any:
 def plain(value: Any) -> Any:
     """Sizes or axes as Python numbers, given as a tensor or as a list that holds tensors."""
     if isinstance(value, Tensor):
-        return value.long().tolist()
+        return (value.flatten() if value.ndim else value).long().tolist()
     if isinstance(value, list | tuple):
         return [plain(v) if isinstance(v, list | tuple) else number(v) for v in value]
     return value
@@ -101,6 +101,12 @@ def promoted(x: Any, y: Any) -> tuple[Tensor, Tensor]:
 
 def inexact(x: Tensor) -> Tensor:
     return x if x.is_floating_point() or x.is_complex() else x.to(torch.get_default_dtype())
+
+
+def unit_for(x: Tensor, axes: list[int]) -> Tensor:
+    """1, or for a group whose squares would overflow float64 a large power of 2 to divide by."""
+    is_huge = (x.detach().abs().double().nan_to_num(0, 0) > 2.0**500).any(axes, keepdim=True)
+    return torch.where(is_huge, x.real.new_tensor(2.0**600 if is_huge.any() else 1), 1)
 
 
 def affine(x: Tensor, scale: Tensor | None = None, bias: Tensor | None = None) -> Tensor:
