@@ -4,27 +4,49 @@
 ordering that depends on a symbol's value raises instead of guessing.
 """
 
+import functools
 import itertools
 import math
 import operator
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
-from typing import NamedTuple, NoReturn, TypeAlias
+from typing import Any, NoReturn, TypeAlias
+from weakref import WeakValueDictionary
 
 
 class UndecidedError(TypeError):
     """A rule branched on a comparison whose answer depends on a symbol."""
 
 
-class _Atom(NamedTuple):
-    """A factor that is not a polynomial: a symbol, or a function of sizes."""
+class _Atom:
+    """A factor that is not a polynomial: a symbol, or a function of sizes.
 
-    name: str
-    function: Callable[..., "Dim"] | None = None
-    arguments: tuple["Dim", ...] = ()
+    Atoms are interned, since those of a deep network nest deeply and are compared all the time.
+    """
+
+    __slots__ = ("__weakref__", "arguments", "function", "is_size", "name", "rank", "symbols")
+
+    def __init__(self, name: str, function: Any, arguments: tuple["Dim", ...]) -> None:
+        self.name, self.function, self.arguments = name, function, arguments
+        self.rank = next(_ranks)
+        """Its place among the factors of a product."""
+        self.is_size = all(map(_known_not_negative, arguments))
+        self.symbols = symbols_of(arguments)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _atom, (self.name, self.function, self.arguments)
 
     def __str__(self) -> str:
         return f"{self.name}{self.arguments}" if self.function else self.name
+
+
+_ranks, _rank_of = itertools.count(), operator.attrgetter("rank")
+_atoms: WeakValueDictionary[tuple[str, tuple["Dim", ...]], _Atom] = WeakValueDictionary()
+
+
+def _atom(name: str, function: Any = None, arguments: tuple["Dim", ...] = ()) -> _Atom:
+    key = name, arguments
+    return _atoms.get(key) or _atoms.setdefault(key, _Atom(name, function, arguments))
 
 
 _Terms: TypeAlias = Mapping[tuple[_Atom, ...], int]
@@ -38,16 +60,19 @@ class Symbolic:
     def __init__(self, terms: _Terms) -> None:
         self.terms, self._hash = terms, hash(frozenset(terms.items()))
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _reordered, (dict(self.terms),)
+
     def __add__(self, other: "Dim") -> "Dim":
-        total = Counter(self.terms)
-        total.update(_terms(other))
+        if type(other) is int and not other:
+            return self
+        total = dict(self.terms)
+        for factors, c in _terms(other).items():
+            total[factors] = total.get(factors, 0) + c
         return _simplified(total)
 
     def __mul__(self, other: "Dim") -> "Dim":
-        product: Counter[tuple[_Atom, ...]] = Counter()
-        for (left, a), (right, b) in itertools.product(self.terms.items(), _terms(other).items()):
-            product[tuple(sorted(left + right, key=str))] += a * b
-        return _simplified(product)
+        return self if type(other) is int and other == 1 else _product_of(self, other)
 
     __radd__ = __add__
     __rmul__ = __mul__
@@ -125,25 +150,39 @@ _symbol_numbers = itertools.count()
 
 def symbol() -> Symbolic:
     """A new size, unrelated to any other."""
-    return Symbolic({(_Atom(f"S{next(_symbol_numbers)}"),): 1})
+    return Symbolic({(_atom(f"S{next(_symbol_numbers)}"),): 1})
 
 
 def substitute(size: Dim, values: Mapping[Symbolic, int]) -> Dim:
     """Replace symbols in `size` with their values."""
+    if not isinstance(size, Symbolic):
+        return size
+    return _substituted(size, tuple([values.get(each, each) for each in _symbols_in(size)]))
 
-    def value(atom: _Atom) -> Dim:
+
+@functools.lru_cache(maxsize=4096)
+def _substituted(size: Symbolic, values: tuple[Dim, ...]) -> Dim:
+    given: Any = dict(zip(_symbols_in(size), values, strict=True))
+
+    def value(atom: _Atom) -> Any:
         if atom.function:
-            return atom.function(*(substitute(part, values) for part in atom.arguments))
-        alone = Symbolic({(atom,): 1})
-        return values.get(alone, alone)
+            return atom.function(*[substitute(part, given) for part in atom.arguments])
+        return given[Symbolic({(atom,): 1})]
 
-    return sum(c * product(map(value, factors)) for factors, c in _terms(size).items())
+    return sum(c * product(map(value, factors)) for factors, c in size.terms.items())
 
 
 def symbols_of(sizes: Iterable[Dim]) -> frozenset[Symbolic]:
-    atoms = [a for s in sizes if isinstance(s, Symbolic) for factors in s.terms for a in factors]
-    inner = [symbols_of(atom.arguments) for atom in atoms if atom.function]
-    return frozenset(Symbolic({(atom,): 1}) for atom in atoms if not atom.function).union(*inner)
+    return frozenset().union(*[_symbols_in(size) for size in sizes if isinstance(size, Symbolic)])
+
+
+@functools.lru_cache(maxsize=4096)
+def _symbols_in(size: Symbolic) -> tuple[Symbolic, ...]:
+    """In the order in which they were made."""
+    atoms = {atom for factors in size.terms for atom in factors}
+    own = {Symbolic({(atom,): 1}) for atom in atoms if not atom.function}
+    found = own.union(*[atom.symbols for atom in atoms])
+    return tuple(sorted(found, key=lambda each: next(iter(each.terms))[0].rank))
 
 
 def product(sizes: Iterable[Dim]) -> Dim:
@@ -151,6 +190,8 @@ def product(sizes: Iterable[Dim]) -> Dim:
 
 
 def may_equal(a: Dim, b: Dim) -> bool:
+    if a is b:
+        return True
     difference = a - b
     if isinstance(difference, int):
         return difference == 0
@@ -220,22 +261,32 @@ def _terms(size: Dim) -> _Terms:
     return size.terms if isinstance(size, Symbolic) else {(): size}
 
 
+@functools.lru_cache(maxsize=4096, typed=True)
+def _product_of(a: Dim, b: Dim) -> Dim:
+    total: dict[tuple[_Atom, ...], int] = {}
+    for (left, m), (right, n) in itertools.product(_terms(a).items(), _terms(b).items()):
+        factors = tuple(sorted(left + right, key=_rank_of))
+        total[factors] = total.get(factors, 0) + m * n
+    return _simplified(total)
+
+
+def _reordered(terms: _Terms) -> Symbolic:
+    return Symbolic({tuple(sorted(factors, key=_rank_of)): c for factors, c in terms.items()})
+
+
 def _simplified(terms: _Terms) -> Dim:
     kept = {factors: c for factors, c in terms.items() if c}
     return Symbolic(kept) if any(kept) else kept.get((), 0)
 
 
 def _opaque(name: str, function: Callable[..., Dim], *arguments: Dim) -> Symbolic:
-    return Symbolic({(_Atom(name, function, arguments),): 1})
+    return Symbolic({(_atom(name, function, arguments),): 1})
 
 
 def _known_not_negative(size: Dim) -> bool:
     if isinstance(size, int):
         return size >= 0
-    return all(
-        c >= 0 and all(_known_not_negative(part) for atom in factors for part in atom.arguments)
-        for factors, c in size.terms.items()
-    )
+    return all(c >= 0 and all(a.is_size for a in factors) for factors, c in size.terms.items())
 
 
 def _decide_not_negative(size: Dim) -> bool:
