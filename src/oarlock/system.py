@@ -5,6 +5,7 @@ system, which is how they are tested. Only the standard library is imported at s
 """
 
 import contextlib
+import gc
 import math
 import os
 import sys
@@ -159,3 +160,15 @@ def atomic_file(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         with contextlib.suppress(OSError):
             os.unlink(draft)
         raise
+
+
+@contextlib.contextmanager
+def pausing_collection() -> Iterator[None]:
+    """For work that makes many lasting objects, which the collector would scan again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

@@ -18,10 +18,10 @@ def key_of(source: str) -> str:
     return hashlib.sha256(source.encode()).hexdigest()
 
 
-def read(key: str) -> bytes | None:
+def read(key: str, suffix: str = ".o") -> bytes | None:
     with contextlib.suppress(OSError):
         folder = system.cache_folder()
-        path = os.path.join(folder, f"{key}.o")
+        path = os.path.join(folder, key + suffix)
         if system.is_private(folder) and os.path.isfile(path):
             with open(path, "rb") as file:
                 # `read` allocates all that it is asked for.
@@ -32,12 +32,12 @@ def read(key: str) -> bytes | None:
     return None
 
 
-def write(key: str, code: bytes) -> None:
+def write(key: str, code: bytes, suffix: str = ".o") -> None:
     with contextlib.suppress(OSError):
         folder = system.cache_folder()
         os.makedirs(folder, mode=0o700, exist_ok=True)
         if system.is_private(folder):
-            with system.atomic_file(os.path.join(folder, f"{key}.o")) as file:
+            with system.atomic_file(os.path.join(folder, key + suffix)) as file:
                 file.write(_digest(key, code) + code)
 
 

@@ -1,8 +1,10 @@
 """Compiles lowered functions with LLVM, through the disk cache, and loads them."""
 
 import functools
+import os
+import pickle
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import llvmlite
@@ -13,6 +15,8 @@ from oarlock.codegen import disk_cache
 from oarlock.codegen.llvm import render
 from oarlock.codegen.lowered import Function
 from oarlock.codegen.target import Target, host_target
+
+_GENERATING_LAYERS = "backends", "codegen", "compiler", "core", "loops", "ops"
 
 lock = threading.RLock()
 """Held around every use of LLVM, and across a fork, so that a child never finds it half way."""
@@ -25,18 +29,55 @@ loaded: dict[str, Any] = {}
 def load(*functions: Function) -> int:
     """The address of the last of `functions`, which may call the others."""
     with lock:
-        target = host_target()
-        text, imports = render(functions, target)
-        key = disk_cache.key_of(f"{llvmlite.__version__}\n{target}\n{text}")
-        name = functions[-1].name
-        if key not in loaded:
-            code = disk_cache.read(key)
-            if code is None:
-                code = _machine(target).emit_object(optimised(text, target))
-                disk_cache.write(key, code)
-            loaded[key] = _link(code, imports, name, key)
+        key, name, *_ = _loaded(functions)
         address: int = loaded[key][name]
         return address
+
+
+def load_built(build: Callable[..., Function], *arguments: Any) -> int:
+    """`load(build(*arguments))`, for a pure function of Oarlock's own and picklable arguments.
+
+    Building and printing a function take far longer than linking it, so the disk remembers which
+    code a call led to, for as long as Oarlock's source files stay as they are.
+    """
+    call = pickle.dumps((build, arguments)).hex()
+    recipe = disk_cache.key_of(f"{llvmlite.__version__}\n{host_target()}\n{_sources()}\n{call}")
+    with lock:
+        key, name, *imports = (disk_cache.read(recipe, ".key") or b" ").decode().split(" ")
+        if key not in loaded and key and (code := disk_cache.read(key)) is not None:
+            loaded[key] = _link(code, imports, name, key)
+        if key not in loaded:
+            key, name, *_ = entry = _loaded([build(*arguments)])
+            disk_cache.write(recipe, " ".join(entry).encode(), ".key")
+        address: int = loaded[key][name]
+        return address
+
+
+def _loaded(functions: Sequence[Function]) -> list[str]:
+    """Their key in `loaded`, the name that they export, and those that they import."""
+    target = host_target()
+    text, imports = render(functions, target)
+    key = disk_cache.key_of(f"{llvmlite.__version__}\n{target}\n{text}")
+    if key not in loaded:
+        code = disk_cache.read(key)
+        if code is None:
+            code = _machine(target).emit_object(optimised(text, target))
+            disk_cache.write(key, code)
+        loaded[key] = _link(code, imports, functions[-1].name, key)
+    return [key, functions[-1].name, *imports]
+
+
+@functools.cache
+def _sources() -> str:
+    """A digest of the sizes and times of the files that generate code."""
+    package, facts = os.path.dirname(os.path.dirname(__file__)), []
+    for layer in _GENERATING_LAYERS:
+        for folder, below, names in os.walk(os.path.join(package, layer)):
+            below[:] = sorted(name for name in below if name != "__pycache__")
+            for path in sorted(os.path.join(folder, name) for name in names):
+                status = os.stat(path)
+                facts.append((path, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+    return disk_cache.key_of(repr(facts or os.urandom(16)))  # in an archive, they have no times
 
 
 def assembly(functions: Sequence[Function], target: Target) -> str:

@@ -3,9 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
+from oarlock.backends.api import backend
 from oarlock.core.mode import mode, using
 from oarlock.core.op import View
-from oarlock.core.tensor import detached
+from oarlock.core.spec import CPU
+from oarlock.core.tensor import Tensor, detached, wrap
+from oarlock.eager.host import reference_launch
 from oarlock.ir.interpreter import apply
 from oarlock.ir.program import Operation, Value
 from oarlock.ir.rewriter import Rewriter, rewriting
@@ -30,8 +33,7 @@ def fold_constants(operation: Operation, rewriter: Rewriter) -> Sequence[Value] 
     if any(not isinstance(r.spec.size, int) or r.spec.size > room for r in operation.results):
         return None
     try:
-        with untraced(), using(mode().recording(False).casting(None)):
-            results = apply(op, tensors, {})
+        results = _computed(operation, tensors)
     except (ArithmeticError, LookupError, ValueError):
         return None  # it may lie in a branch that never runs
     for value, result in zip(operation.results, results, strict=True):
@@ -39,6 +41,19 @@ def fold_constants(operation: Operation, rewriter: Rewriter) -> Sequence[Value] 
             operation.but(op=Constant(Data(detached(result))), operands=(), results=(value,))
         )
     return operation.results
+
+
+def _computed(operation: Operation, tensors: list[Tensor]) -> Sequence[Tensor]:
+    """It happens once, so NumPy is quicker than planning a kernel, let alone compiling one."""
+    op, specs = operation.op, [result.spec.dense() for result in operation.results]
+    is_host = all(x.spec.device == CPU and x.spec.size for x in (*tensors, *operation.results))
+    if isinstance(op, View) or not op.has("reference") or not is_host:
+        with untraced(), using(mode().recording(False).casting(None)):
+            return apply(op, tensors, {})
+    made = [wrap(backend(CPU).allocator(spec)(), spec) for spec in specs]
+    launch = reference_launch(backend(CPU), op, [x.spec for x in tensors], specs)
+    launch(*[x.buffer for x in (*tensors, *made)])
+    return made
 
 
 def share_repeats(operation: Operation, rewriter: Rewriter) -> Sequence[Value] | None:

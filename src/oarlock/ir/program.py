@@ -67,7 +67,12 @@ class Operation:
 
     def reading(self, operands: Iterable[Value]) -> "Operation":
         given = tuple(operands)
-        return self if given == self.operands else dataclasses.replace(self, operands=given)
+        if given == self.operands:
+            return self
+        twin = object.__new__(Operation)  # with what is known of its op
+        vars(twin).update(vars(self), operands=given)
+        vars(twin).pop("new_symbols", None)
+        return twin
 
     def but(self, **changes: Any) -> "Operation":
         return dataclasses.replace(self, **changes)

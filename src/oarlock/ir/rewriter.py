@@ -72,11 +72,12 @@ class Rewriter:
         """Emit the ops that `function` calls."""
         assert self._current is not None
         trace, location = Trace(), self._current.location
+        trace.locate = lambda: location
         trace.top.defined.update(operands)
-        with trace.active(), using(mode().recording(False).casting(None)):
+        with trace.recording_ops(), using(mode().recording(False).casting(None)):
             result = trace.value_of(function(*map(trace.tensor, operands)))
         for each in trace.top.block.operations:
-            self.add(each.but(location=location))
+            self.add(each)
         return self.latest(result)
 
     def add(self, operation: Operation) -> None:

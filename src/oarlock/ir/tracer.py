@@ -66,6 +66,7 @@ class Trace:
         self.role = "forward"
         self.shown: Callable[[Symbolic], Any] = lambda size: -1
         self.is_function = False
+        self.locate: Callable[[], Location | None] = _user_line
         self._may_pin = may_pin
         self._overwritten: list[Value] = []
         self._sealed: dict[Cell, str] = {}
@@ -75,6 +76,10 @@ class Trace:
     def active(self) -> Iterator[None]:
         with intercepting(), _switched(self):
             yield
+
+    def recording_ops(self) -> contextlib.AbstractContextManager[None]:
+        """A cheaper `active`, for code that calls ops and no public function."""
+        return _switched(self)
 
     @contextlib.contextmanager
     def inside(self, region: Region) -> Iterator[Region]:
@@ -96,7 +101,7 @@ class Trace:
 
     def emit(self, op: Op, operands: Sequence[Value], specs: Sequence[Spec]) -> tuple[Value, ...]:
         results = tuple(map(Value, specs))
-        self.regions[-1].append(Operation(op, tuple(operands), results, _user_line(), self.role))
+        self.regions[-1].append(Operation(op, tuple(operands), results, self.locate(), self.role))
         return results
 
     def value_of(self, x: Tensor) -> Value:

@@ -1,5 +1,6 @@
 """The geometry of a sliding window, which convolution and pooling share."""
 
+import functools
 import itertools
 import math
 from collections.abc import Iterator, Sequence
@@ -46,7 +47,12 @@ def output_extents(x: Spec, windows: Windows) -> Shape:
     """The spatial shape that `windows` make of a [batch, channels, *spatial] operand."""
     if x.rank != len(windows) + 2:
         raise ValueError(blame(f"`x` must have {len(windows) + 2} axes, but got {list(x.shape)}"))
-    for window, extent in zip(windows, x.shape[2:], strict=True):
+    return _checked_steps(windows, x.shape[2:])
+
+
+@functools.lru_cache(maxsize=1024)  # passes ask again and again, and symbolic sizes are slow
+def _checked_steps(windows: Windows, extents: Shape) -> Shape:
+    for window, extent in zip(windows, extents, strict=True):
         for name, least in {"size": 1, "stride": 1, "dilation": 1, "before": 0, "after": 0}.items():
             got = getattr(window, name)
             if known_less(got, least) or known_less(_MAX_SETTING - 1, got):
@@ -58,7 +64,7 @@ def output_extents(x: Spec, windows: Windows) -> Shape:
         if extent != 0 and known_less(window.steps(extent), 1):
             span = f"a span of {window.span} on a size of {extent}"
             raise ValueError(blame(f"the window must fit in the padded input, but got {span}"))
-    return steps_over(windows, x.shape[2:])
+    return steps_over(windows, extents)
 
 
 def tap_axes(windows: Windows) -> Axes:

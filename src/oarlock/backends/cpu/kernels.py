@@ -42,7 +42,7 @@ def _compiled(nest: Nest) -> _Compiled:
     repeated = [node for node in nest.nodes if node.free or not nest.loops]
     cost = 0.5 + sum(_COSTS.get(node.operation, 0.1) for node in repeated)
     return _Compiled(
-        jit.load(lower(nest, target)),
+        jit.load_built(lower, nest, target),
         cost * (6 if nest.vector is None or nest.gathers() else 1),
         max(vector_widths(nest, target)),
         nest.in_order(nest.nodes[split[0]].detail[1])[0] if split else None,

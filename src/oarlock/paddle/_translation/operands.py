@@ -65,10 +65,12 @@ def size(given: Tensor) -> Any:
 
 def scalar(x: Tensor) -> Any:
     """The number that `x` holds, or `x` if only a run knows it."""
+    if x.spec.is_symbolic or x.spec.needs_grad:
+        return x
     try:
         if x.spec.dtype in (int32, int64) and not symbols_of([known := integer(x)]):
             return known
-        return x if x.spec.needs_grad else args.number(x, "a number")
+        return args.number(x, "a number")
     except UntraceableError:
         return x
 

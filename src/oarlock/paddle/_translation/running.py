@@ -5,7 +5,7 @@ import threading
 from collections.abc import Hashable, Sequence
 from typing import Any
 
-from oarlock import ops
+from oarlock import ops, system
 from oarlock.compiler.function import CompiledFunction
 from oarlock.core.dim import symbol
 from oarlock.core.mode import mode
@@ -15,7 +15,7 @@ from oarlock.core.tracing import tracer
 from oarlock.formats.exported import OPEN, Model, Node, Type, values_in, walk
 from oarlock.formats.model_files import Files, ModelError, read_model
 from oarlock.ir.deferred import defer
-from oarlock.ir.tracer import current_trace
+from oarlock.ir.tracer import Trace, current_trace
 from oarlock.paddle._translation.scope import Scope, reads, require_supported
 
 _MOST_GRAPHS = 16
@@ -33,7 +33,8 @@ class Runner:
 
     @classmethod
     def of(cls, files: Files) -> "Runner":
-        return cls(read_model(files), str(files.program))
+        with system.pausing_collection():
+            return cls(read_model(files), str(files.program))
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Runner":
         """Nothing changes a model, so copies of a layer share it."""
@@ -138,12 +139,20 @@ class Graph:
     ) -> None:
         self._runner, self._are_constant = runner, parameters is None
         self._parameters = runner.stored if parameters is None else list(parameters)
-        self.compiled = CompiledFunction(self._trace, specs, None, examples)
+        trace = Trace()
+        trace.locate = lambda: None  # no line of the user's made these ops
+        with system.pausing_collection():
+            self.compiled = CompiledFunction(self._trace, specs, trace, examples)
 
     def _trace(self, *inputs: Tensor) -> list[Tensor]:
         model, parameters = self._runner.model, self._parameters
         if self._are_constant:
-            parameters = [*map(current_trace().constant, parameters)]
+            # A buffer that the model assigns to keeps its state from run to run.
+            state = {node.operands[1:] for node in walk(model.nodes) if node.op == "assign_out"}
+            parameters = [
+                x if (each.value,) in state else current_trace().constant(x)
+                for x, each in zip(parameters, model.parameters, strict=True)
+            ]
         scope = self._runner.scope(inputs, parameters)
         given = set(scope.values)
         self.late = scope.trace(model.nodes)

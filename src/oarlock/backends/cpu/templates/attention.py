@@ -147,4 +147,4 @@ class _Call:
 
 @functools.cache
 def _compiled(kernel: Callable[[Variant, Target], KernelFunction], variant: Variant) -> int:
-    return jit.load(kernel(variant, host_target()))
+    return jit.load_built(kernel, variant, host_target())

@@ -62,7 +62,7 @@ def scratch_bytes(dtype: DType, *shapes: tuple[int, int]) -> int:
 
 @functools.cache
 def address(routine: Callable[..., Function], *dtypes: DType) -> int:
-    return jit.load(routine(*dtypes, host_target()))
+    return jit.load_built(routine, *dtypes, host_target())
 
 
 def multiply(

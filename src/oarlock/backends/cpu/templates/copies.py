@@ -80,7 +80,7 @@ def _merged(axes: Sequence[_Axis]) -> list[_Axis]:
 
 @functools.cache
 def _compiled(dtype: DType) -> int:
-    return jit.load(transpose_kernel(dtype, host_target()))
+    return jit.load_built(transpose_kernel, dtype, host_target())
 
 
 def transpose_kernel(dtype: DType, target: Target) -> KernelFunction:

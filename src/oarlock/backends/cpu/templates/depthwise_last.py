@@ -100,7 +100,7 @@ def _as_image(weight: Spec) -> Spec:
 @functools.cache
 def _compiled(dtype: DType, size: int, stride: int, dilation: int) -> int:
     window = Window(size, stride, dilation=dilation)
-    return jit.load(depthwise_last_kernel(dtype, window, host_target()))
+    return jit.load_built(depthwise_last_kernel, dtype, window, host_target())
 
 
 def depthwise_last_kernel(dtype: DType, across: Window, target: Target) -> KernelFunction:

@@ -130,7 +130,7 @@ def _reach(operand: Spec, result: Spec, channel: int) -> Reach | None:
 
 @functools.cache
 def _compiled(op: Op, place: int, scalars: tuple[Spec, ...], reaches: tuple[Reach, ...]) -> int:
-    return jit.load(epilogue_kernel(op, place, scalars, reaches, host_target()))
+    return jit.load_built(epilogue_kernel, op, place, scalars, reaches, host_target())
 
 
 def epilogue_kernel(
@@ -167,7 +167,7 @@ def epilogue_kernel(
 
 @functools.cache
 def _flushing() -> int:
-    return jit.load(flushing_kernel())
+    return jit.load_built(flushing_kernel)
 
 
 def flushing_kernel() -> KernelFunction:

@@ -198,4 +198,4 @@ def even_share(total: int, most: int, multiple: int) -> int:
 
 @functools.cache
 def _compiled(dtype: DType, a_layout: Layout, b_layout: Layout) -> int:
-    return jit.load(gemm_kernel(dtype, a_layout, b_layout, host_target()))
+    return jit.load_built(gemm_kernel, dtype, a_layout, b_layout, host_target())

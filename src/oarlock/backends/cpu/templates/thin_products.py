@@ -156,7 +156,7 @@ def _block(dtype: DType, rows: int, columns: int, products: int, work: float) ->
 
 @functools.cache
 def _compiled(dtype: DType) -> int:
-    return jit.load(thin_kernel(dtype, host_target()))
+    return jit.load_built(thin_kernel, dtype, host_target())
 
 
 def thin_kernel(dtype: DType, target: Target) -> KernelFunction:

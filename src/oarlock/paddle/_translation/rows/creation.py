@@ -8,7 +8,6 @@ import numpy as np
 from oarlock import ops
 from oarlock.core.dtype import DType, bool_, int32, int64
 from oarlock.core.tensor import Tensor
-from oarlock.core.tracing import UntraceableError, tracer
 from oarlock.paddle import tensor as T
 from oarlock.paddle._translation.operands import constant, filled, integer, scalar, size, sizes
 from oarlock.paddle._translation.table import row, rows
@@ -16,6 +15,7 @@ from oarlock.paddle._translation.table import row, rows
 _MOST_KNOWN = 64  # elements of a constant that may serve as a shape
 
 rows(
+    assign_out=lambda x, destination: T.assign(x, destination),
     assign_value=lambda old, *, shape, dtype, values: constant(np.reshape(values, shape), dtype),
     empty=lambda shape, *, dtype: ops.full(tuple(sizes(shape)), 0, dtype),
     eye=lambda rows, columns, *, dtype: _eye(size(rows), size(columns), dtype),
@@ -81,14 +81,6 @@ def _arange(start: Tensor, end: Tensor, step: Tensor, *, dtype: DType | None = N
 def _eye(height: Any, width: Any, dtype: DType) -> Tensor:
     across = ops.numbering((height if width == -1 else width,))
     return ops.cast(ops.equal(ops.reshape(ops.numbering((height,)), (height, 1)), across), dtype)
-
-
-@row("assign_out")
-def _assign_out(x: Tensor, destination: Tensor) -> Tensor:
-    """Later ops read `destination`. A compiled constant could not change, so this is not traced."""
-    if tracer() is not None:
-        raise UntraceableError("it writes to a variable")
-    return T.assign(x, destination)
 
 
 @row("assert")

@@ -9,6 +9,9 @@ namesakes(T, 1, ("bernoulli", "poisson", "standard_gamma"))
 namesakes(T, 2, ("binomial",))
 
 rows(
+    class_center_sample=lambda label, *, num_classes, num_samples: tuple(
+        F.class_center_sample(label, num_classes, num_samples)
+    ),
     exponential=lambda x, *, lam: T.zeros_like(x).exponential_(lam),
     gaussian=lambda shape, *, mean, std, dtype: T.randn(sizes(shape), dtype) * std + mean,
     gaussian_inplace=lambda x, *, mean, std: T.randn_like(x) * std + mean,

@@ -22,7 +22,7 @@ rows(
     ),
     scatter=lambda x, index, updates, *, overwrite: T.scatter(x, index, updates, overwrite),
     sequence_mask=lambda lengths, most, *, out_dtype: F.sequence_mask(
-        lengths, None if most is None or _is_unset(scalar(most)) else integer(most), out_dtype
+        lengths, None if most is None or _is_unset(scalar(most)) else size(most), out_dtype
     ),
     shard_index=lambda x, *, index_num, nshards, shard_id, ignore_value: T.shard_index(
         x, index_num, nshards, shard_id, ignore_value

@@ -47,7 +47,8 @@ def _binary_cross_entropy(
     x: Tensor, label: Tensor, weight: Any, *, normalize: bool, ignore_index: int
 ) -> Tensor:
     is_counted = T.not_equal(label, T.full_like(label, ignore_index))
-    losses = F.binary_cross_entropy_with_logits(x, label, None, "none", weight)
+    surprise = -F.log_sigmoid(x)
+    losses = (1 - label) * x + (surprise if weight is None else weight * surprise)
     losses = ops.where(is_counted, losses, 0)
     return losses / T.clip(T.sum(is_counted, dtype=x.spec.dtype), 1e-5) if normalize else losses
 

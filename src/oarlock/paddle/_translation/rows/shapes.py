@@ -55,7 +55,7 @@ rows(
     shuffle_channel=lambda x, *, group: F.channel_shuffle(x, group),
     stack=lambda parts, *, axis: T.stack(parts, axis),
     temporal_shift=lambda x, *, seg_num, shift_ratio, data_format: F.temporal_shift(
-        x, seg_num, shift_ratio, data_format
+        x, seg_num, shift_ratio, data_format=data_format
     ),
     tensor_unfold=lambda x, *, axis, size, step: T.unfold(x, axis, size, step),
     tile=lambda x, times: T.tile(x, sizes(times)),
