@@ -14,7 +14,7 @@ from oarlock import system
 from oarlock.codegen import disk_cache
 from oarlock.codegen.llvm import render
 from oarlock.codegen.lowered import Function
-from oarlock.codegen.target import Target, host_target
+from oarlock.codegen.target import Target, host_caches, host_target
 
 _GENERATING_LAYERS = "backends", "codegen", "compiler", "core", "loops", "ops"
 
@@ -41,7 +41,8 @@ def load_built(build: Callable[..., Function], *arguments: Any) -> int:
     code a call led to, for as long as Oarlock's source files stay as they are.
     """
     call = pickle.dumps((build, arguments)).hex()
-    recipe = disk_cache.key_of(f"{llvmlite.__version__}\n{host_target()}\n{_sources()}\n{call}")
+    setting = llvmlite.__version__, host_target(), host_caches(), _sources()
+    recipe = disk_cache.key_of(f"{setting}\n{call}")
     with lock:
         key, name, *imports = (disk_cache.read(recipe, ".key") or b" ").decode().split(" ")
         if key not in loaded and key and (code := disk_cache.read(key)) is not None:

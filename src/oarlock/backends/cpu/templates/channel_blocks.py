@@ -91,7 +91,7 @@ class Movers(NamedTuple, Generic[Size]):
 @functools.cache
 def compiled(generate: Callable[..., Function], *settings: Hashable) -> int:
     """The address of `generate(*settings, target)`."""
-    return jit.load(generate(*settings, host_target()))
+    return jit.load_built(generate, *settings, host_target())
 
 
 def movers() -> Movers[int]:

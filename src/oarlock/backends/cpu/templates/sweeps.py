@@ -106,4 +106,4 @@ class _Run:
 
 @functools.cache
 def _compiled(kernel: Callable[..., KernelFunction], *settings: Any) -> int:
-    return jit.load(kernel(*settings, host_target()))
+    return jit.load_built(kernel, *settings, host_target())
