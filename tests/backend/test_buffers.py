@@ -3,7 +3,8 @@ import os
 import numpy as np
 import pytest
 
-from oarlock.backends.cpu.buffers import ALIGNMENT, BufferCache
+from oarlock.backends.cpu.buffers import BufferCache
+from oarlock.backends.cpu.native_loans import ALIGNMENT
 from oarlock.core.dtype import float32, uint8
 from oarlock.core.spec import Spec
 

@@ -4,7 +4,14 @@ import re
 
 import pytest
 
-from oarlock.backends.cpu import launcher, native_calls, native_plans, native_views
+from oarlock.backends.cpu import (
+    launcher,
+    native_calls,
+    native_guards,
+    native_loans,
+    native_plans,
+    native_views,
+)
 from oarlock.backends.cpu.templates.copies import transpose_kernel
 from oarlock.backends.cpu.templates.depthwise_last import depthwise_last_kernel
 from oarlock.backends.cpu.templates.finishing import epilogue_kernel, flushing_kernel
@@ -64,6 +71,8 @@ def test_the_run_time_support_compiles(target, multiply_add, register, hint):
     assert "pthread" not in jit.assembly(launcher.functions(has_pool=False), target)
     assert "PyObject_Vectorcall" in jit.assembly([native_plans.plan_function()], target)
     assert "PyWeakref_NewRef" in jit.assembly([native_views.view_function()], target)
+    assert "PyDict_SetItem" in jit.assembly([native_loans.lend_function()], target)
+    assert "PyIter_Next" in jit.assembly([native_guards.guard_function()], target)
     assert "PyDict_GetItem" in jit.assembly(native_calls.functions(), target)
     assert register in jit.assembly([transpose_kernel(float32, target)], target)
 

@@ -47,3 +47,22 @@ def test_losses_follow_eager_at_changing_batch_sizes(build, draw, full_graph):
     got, model = losses(True)
     np.testing.assert_allclose(got, losses(False)[0], rtol=1e-3)
     assert model.forward.get_traced_count() == 2  # one for training, and one for evaluation
+
+
+def test_a_growing_cache_gives_eager_results_whether_or_not_its_length_returns():
+    layer = paddle.nn.Linear(3, 3)
+
+    def decode(x, past):
+        past = paddle.concat([past, layer(x).tanh()])
+        return paddle.nn.functional.softmax(x @ past.T) @ past, past
+
+    specs = [paddle.static.InputSpec([1, 3]), paddle.static.InputSpec([None, 3])]
+    compiled, first = paddle.jit.to_static(decode, specs, full_graph=True), paddle.rand([1, 3])
+    for _ in range(3):
+        x, past = first, first
+        for _ in range(8):
+            wanted = [each.detach() for each in decode(x, past)]
+            x, past = (each.detach() for each in compiled(x, past))
+            np.testing.assert_allclose(x.numpy(), wanted[0].numpy(), atol=1e-6)
+            np.testing.assert_allclose(past.numpy(), wanted[1].numpy(), atol=1e-6)
+    assert compiled.get_traced_count() == 1

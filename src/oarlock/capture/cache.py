@@ -45,7 +45,8 @@ class Graphs:
         `open_specs` are the tensors' types with symbols, where the user has declared some.
         """
         specs = tuple(map(spec_of, tensors))
-        context: Any = outline, mode().records, mode().policy, settings
+        chosen = mode()
+        context: Any = outline, chosen.records, chosen.policy, settings
         graph = None
         if open_specs is not None:
             graph = self._graph((context, open_specs), outline, open_specs, tensors, False)

@@ -3,12 +3,13 @@
 import contextlib
 import operator
 import random
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import chain
 from typing import Any
 
 import numpy as np
 
+from oarlock.backends.cpu.native_guards import guard
 from oarlock.capture.reach import ATOMS, Attributes, Reach, getattr_or_none
 from oarlock.core.tensor import Tensor
 
@@ -40,20 +41,30 @@ class Snapshot:
         self._views = [view for each in reach.containers for view in _contents(each) if view]
         self._arrays = [(each, each.tobytes()) for each in reach.arrays]
         self._lengths, self._values = self._now()
+        self._is_untouched: Callable[[], bool] = lambda: False
 
     def _now(self) -> tuple[list[int], list[Any]]:
         named = map(operator.call, self._getters, self._names)
         fields = map(getattr, self._owners, self._fields)
         return [*map(len, self._sized)], [*named, *fields, *chain.from_iterable(self._views)]
 
-    def holds(self) -> bool:
+    def quicken(self) -> None:
+        """Prepare for many checks. Nothing may have changed yet."""
+        lookups = zip(self._getters, self._names, strict=True)
+        self._is_untouched = guard(self._sized, lookups, self._slots, self._views)
+
+    def _is_equal(self) -> bool:
         try:
             lengths, values = self._now()
         except (AttributeError, ValueError):  # something was deleted
             return False
+        return lengths == self._lengths and (
+            all(map(operator.is_, values, self._values)) or _all_same(values, self._values)
+        )
+
+    def holds(self) -> bool:
         return (
-            lengths == self._lengths
-            and (all(map(operator.is_, values, self._values)) or _all_same(values, self._values))
+            (self._is_untouched() or self._is_equal())
             and not (self._unset and any(_is_set(*slot) for slot in self._unset))
             and not (self._arrays and any(each.tobytes() != was for each, was in self._arrays))
         )

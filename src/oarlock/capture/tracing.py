@@ -65,6 +65,7 @@ class Graph:
             raise
         owners = [each.tensor() for each in self.compiled.states]
         self._snapshot = Snapshot(self._reach_from(), [x for x in owners if x is not None])
+        self._snapshot.quicken()
         inputs = self.compiled.forward.source.inputs
         self._pinned = [(at, trace.pinned[v]) for at, v in enumerate(inputs) if v in trace.pinned]
 
@@ -88,7 +89,9 @@ class Graph:
     def holds(self, tensors: Sequence[Tensor]) -> bool:
         if not self._snapshot.holds():
             return False
-        inputs = [*tensors, *self.compiled.state] if self._pinned or self.compiled.writes else ()
+        if not (self._pinned or self.compiled.writes):
+            return True
+        inputs = [*tensors, *self.compiled.state]
         if self.compiled.writes:  # the graph takes its inputs to be apart
             shared = [id(x.aliases) for x in inputs if x.aliases is not UNSHARED]
             if len(set(shared)) < len(shared) or len(set(map(id, tensors))) < len(tensors):

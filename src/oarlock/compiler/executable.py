@@ -1,12 +1,15 @@
 """The passes in their order, and a graph that is ready to run."""
 
+import dataclasses
+import functools
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from oarlock.compiler.epilogues import finish_products
 from oarlock.compiler.fusion import fuse
 from oarlock.compiler.products import fold_into_products
-from oarlock.compiler.segments import draw_early, segment
+from oarlock.compiler.schedule import Schedule
+from oarlock.compiler.segments import Segment, draw_early, segment
 from oarlock.compiler.simplify import simplify
 from oarlock.compiler.writes import lower_writes, own_results
 from oarlock.core.dim import Symbolic
@@ -33,6 +36,30 @@ _lower = PassManager(lower_writes)
 _plan = PassManager(draw_early, segment)
 
 
+@dataclasses.dataclass(slots=True)
+class _Known:
+    """What follows from the Specs of a run's inputs."""
+
+    sizes: Sizes
+    schedule: Schedule | None = None
+
+
+class _Only(NamedTuple):
+    """A graph that is one segment, and so needs no interpreter."""
+
+    segment: Segment
+    operands: list[int]  # among the graph's inputs
+    outputs: list[int]  # among the segment's results, and then those inputs
+
+
+def _only_segment(block: Block) -> _Only | None:
+    if len(block.operations) != 1 or not isinstance((only := block.operations[0]).op, Segment):
+        return None
+    places = {value: at for at, value in enumerate([*only.results, *block.inputs])}
+    operands = [places[value] - len(only.results) for value in only.operands]
+    return _Only(only.op, operands, [places[value] for value in block.outputs])
+
+
 class Executable:
     """One compilation, which serves every value of the graph's symbols.
 
@@ -46,21 +73,27 @@ class Executable:
         self.planned = _plan(lowered) if compiled else lowered
         stored = {each.operands[0] for each in block.operations if isinstance(each.op, Store)}
         self._written = [at for at, value in enumerate(block.inputs) if value in stored]
-        self._fitting: dict[tuple[Any, ...], Sizes] = {}
+        self._fitting: dict[tuple[Any, ...], _Known] = {}
+        self._only = _only_segment(self.planned)
 
     def __call__(self, inputs: Sequence[Tensor], sizes: Sizes | None = None) -> list[Tensor]:
         """The outputs. `sizes` may hold symbols' values, and gets those that the run learns."""
         sizes = {} if sizes is None else sizes
         key = *map(spec_of, inputs), *sizes.items()
-        learnt = self._fitting.get(key)
-        if learnt is None:
+        known = self._fitting.get(key)
+        if known is None:
             self._require_fit(inputs, sizes)
             if len(self._fitting) == _MOST_SIGNATURES:
                 self._fitting.clear()
-            learnt = self._fitting[key] = dict(sizes)
-        sizes.update(learnt)
-        eager, untraced = current_mode.set(ROOT.recording(False)), current_tracer.set(None)
+            known = self._fitting[key] = _Known(dict(sizes))
+        sizes.update(known.sizes)
+        eager, untraced = current_mode.set(ROOT.plain), current_tracer.set(None)
         try:
+            if (only := self._only) is not None:
+                operands = [*map(inputs.__getitem__, only.operands)]
+                known.schedule = known.schedule or only.segment.schedule_for(operands, sizes)
+                run = known.schedule or functools.partial(interpret, only.segment.body, sizes=sizes)
+                return [*map([*run(operands), *inputs].__getitem__, only.outputs)]
             return interpret(self.planned, inputs, sizes, has_input_sizes=True)
         finally:
             current_mode.reset(eager)

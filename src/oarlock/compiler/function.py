@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -48,7 +49,7 @@ class CompiledFunction:
             self._edges: list[Edge] = [inlet.edge for inlet in inlets]
             self._leaves += [inlet.stand_in for inlet in inlets]
             self._gradients: dict[tuple[int, ...], tuple[Executable, list[int]]] = {}
-            seeded = tuple([at for at, need in enumerate(self._needs) if need])
+            seeded = self.seeded = tuple([at for at, need in enumerate(self._needs) if need])
             whole = None
             # A tape that is spent, or has no gradient, is only a fault if `backward` comes to it.
             with contextlib.suppress(SystemError, NotImplementedError):
@@ -131,30 +132,40 @@ class CompiledFunction:
         return self._gradients[seeded]
 
     def __call__(self, *arguments: Tensor) -> list[Tensor]:
-        sizes: Sizes = {}
+        if not (self._retaped or self._rebound):
+            return self._run(arguments)
         given = list(arguments)
         for position in self._retaped:  # the gradient may need the values about to be lost
             given[position] = ops.copy(arguments[position])
         for position in self._rebound:  # or the memory
             given[position] = ops.transpose(given[position], (*range(given[position].spec.rank),))
-        outputs = self.forward([*given, *self.state], sizes)
-        results = outputs[: len(self._needs)]
-        if any(self._needs):
-            self._record(given, results, outputs[len(results) :], sizes)
+        results = self._run(given)
         changed = zip((*self._retaped, *self._rebound), results[self._count :], strict=True)
         for position, value in changed:
             (ops.write if position in self._retaped else ops.rebind)(arguments[position], value)
         return results[: self._count]
 
-    def _record(
-        self, arguments: list[Tensor], results: list[Tensor], kept: list[Tensor], sizes: Sizes
-    ) -> None:
+    def _run(self, arguments: Sequence[Tensor]) -> list[Tensor]:
+        sizes: Sizes = {}
+        outputs = self.forward([*arguments, *self.state], sizes)
+        results = outputs[: len(self._needs)]
+        if not self.seeded:
+            return results
         edges = [edge_of(x) if carries_grad(x.spec) else None for x in arguments]
         node = new_node(_Rule(self, sizes), (*edges, *self._edges))
-        given = set(map(id, results))
-        node.saved = tuple([_unattached(x) if id(x) in given else x for x in kept])
-        node.version = sum([x.aliases.version for x in node.saved])
-        attach(node, results, self._needs)
+        kept, given = outputs[len(results) :], {*map(id, results)}
+        if not given.isdisjoint(map(id, kept)):
+            kept = [_unattached(x) if id(x) in given else x for x in kept]
+        node.saved, node.version = tuple(kept), sum(map(_version_of, kept))
+        if len(self.seeded) == 1:  # its gradient needs no Bundle
+            result = results[self.seeded[0]]
+            result.spec, result.node = result.spec.with_grad(True), node
+        else:
+            attach(node, results, self._needs)
+        return results
+
+
+_version_of = operator.attrgetter("aliases.version")
 
 
 def _unattached(result: Tensor) -> Tensor:
@@ -165,19 +176,24 @@ def _unattached(result: Tensor) -> Tensor:
 
 
 class _Rule:
-    def __init__(self, function: CompiledFunction, sizes: Sizes) -> None:
-        self.__name__, self._function, self._sizes = "GradNodeRunProgram", function, sizes
+    __name__ = "GradNodeRunProgram"
 
-    def __call__(self, node: Node, bundle: Bundle) -> list[Tensor | None]:
+    def __init__(self, function: CompiledFunction, sizes: Sizes) -> None:
+        self._function, self._sizes = function, sizes
+
+    def __call__(self, node: Node, grad: Bundle | Tensor) -> list[Tensor | None]:
         assert node.saved is not None
         if mode().records:
             raise refuse_second_gradient("a function under to_static")
-        if sum([x.aliases.version for x in node.saved]) != node.version:
+        if sum(map(_version_of, node.saved)) != node.version:
             raise modified_in_place("a function under to_static")
-        seeded = tuple(sorted(bundle))
+        if isinstance(grad, Tensor):
+            seeded, seeds = self._function.seeded, [grad]
+        else:
+            seeded = tuple(sorted(grad))
+            seeds = [*map(grad.__getitem__, seeded)]
         executable, reached = self._function.gradient(seeded)
         grads: list[Tensor | None] = [None] * len(node.edges)
-        found = executable([*map(bundle.__getitem__, seeded), *node.saved], dict(self._sizes))
-        for position, grad in zip(reached, found, strict=True):
-            grads[position] = grad
+        for at, found in enumerate(executable([*seeds, *node.saved], dict(self._sizes))):
+            grads[reached[at]] = found
         return grads

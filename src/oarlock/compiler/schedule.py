@@ -29,6 +29,8 @@ from oarlock.ir.program import Block
 from oarlock.ir.structural import Sizes
 from oarlock.ops.copies import Cast
 
+_LIGHT_BYTES = 1 << 20
+
 
 class _Step(NamedTuple):
     launch: Launch
@@ -128,6 +130,9 @@ class Schedule:
         self._offsets, self.temporary_bytes = lay_out(used, needs)
         specs = [shown.get(root, root.spec) for root in fresh]
         self._allocate = allocating([*specs, Spec((self.temporary_bytes,), uint8)])
+        derives = any(isinstance(slot, DerivedSlot) for slot in constants)
+        self.is_light = self.temporary_bytes < _LIGHT_BYTES and not (derives or recorder.images)
+        """Whether its launches are brief, and the very ones that eager calls would make."""
         self._idle: list[Replay] = []
         self._watched: list[Replay] = []
 

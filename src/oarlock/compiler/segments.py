@@ -14,6 +14,7 @@ from oarlock.ir.program import Block, Operation, Value, free_values
 from oarlock.ir.structural import Constant, HostCall, Runner, SizeOf, Sizes, Structural
 
 _MOST_SCHEDULES = 64
+_FIRST_SCHEDULES = 4
 
 
 class Segment(Structural):
@@ -33,15 +34,37 @@ class Segment(Structural):
     def derived(self) -> Derived:
         return Derived()
 
-    def execute(self, run: Runner, sizes: Sizes, *operands: Tensor) -> Sequence[Tensor]:
+    @functools.cached_property
+    def _met_once(self) -> dict[tuple[Any, ...], None]:
+        return {}
+
+    def schedule_for(self, operands: Sequence[Tensor], sizes: Sizes) -> Schedule | None:
+        """None if these sizes may never return, and a schedule would cost more than it saves.
+
+        That is so while a decoder's cache grows by a token on each call.
+        """
         specs = [*map(spec_of, operands)]
         key = *specs, *map(sizes.get, self._symbols)
         schedule = self.schedules.get(key)
         if schedule is None:
-            for oldest in list(self.schedules)[: 1 - _MOST_SCHEDULES]:
-                self.schedules.pop(oldest, None)
-            schedule = self.schedules[key] = Schedule(self.body, specs, sizes, self.derived)
-        return schedule(operands)
+            recent = list(self.schedules.values())[-_FIRST_SCHEDULES:]
+            is_brief = len(recent) == _FIRST_SCHEDULES and all(each.is_light for each in recent)
+            if is_brief and key not in self._met_once:
+                _remember(self._met_once, key, None)
+                return None
+            schedule = Schedule(self.body, specs, sizes, self.derived)
+            _remember(self.schedules, key, schedule)
+        return schedule
+
+    def execute(self, run: Runner, sizes: Sizes, *operands: Tensor) -> Sequence[Tensor]:
+        schedule = self.schedule_for(operands, sizes)
+        return run(self.body, operands, dict(sizes)) if schedule is None else schedule(operands)
+
+
+def _remember(table: dict[Any, Any], key: object, value: Any) -> None:
+    for oldest in list(table)[: 1 - _MOST_SCHEDULES]:
+        table.pop(oldest, None)
+    table[key] = value
 
 
 def draw_early(block: Block) -> Block:

@@ -3,17 +3,16 @@
 import functools
 from collections.abc import Callable
 from typing import Any, cast
-from weakref import ref
 
 import numpy as np
 
 from oarlock.backends.api import Stages
+from oarlock.backends.cpu.native_loans import ALIGNMENT, Loan, lender
 from oarlock.core.errors import blame
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array
 from oarlock.system import mapped_memory
 
-ALIGNMENT = 64
 SMALLEST_CACHED = 4096
 _CLASSES_PER_DOUBLING = 8
 _SPARE_BYTES = 32 << 20
@@ -32,14 +31,6 @@ class _Block(np.ndarray[Any, Any]):
     That holds only while no plain array lies behind the block.
     """
 
-    start: int
-    """The first aligned byte."""
-
-
-class _Loan(ref[Array]):
-    __slots__ = ("block",)
-    block: _Block
-
 
 class BufferCache:
     """Lends blocks as arrays, and gets each back when its array dies.
@@ -49,8 +40,8 @@ class BufferCache:
     """
 
     def __init__(self) -> None:
-        self._idle: dict[int, list[_Loan]] = {}
-        self._loans: dict[int, _Loan] = {}  # keeps the weak references alive
+        self._idle: dict[int, list[Loan]] = {}
+        self._loans: dict[int, Loan] = {}  # keeps the weak references alive
         # The classes, from the one that grew longest ago, which is the likeliest to be out of use.
         self._grown: dict[int, None] = {}
         self._held_bytes = 0
@@ -64,20 +55,8 @@ class BufferCache:
             return functools.partial(np.empty, shape, dtype)
         step = (1 << (needed.bit_length() - 1)) // _CLASSES_PER_DOUBLING
         capacity = -(-needed // step) * step
-        idle, loans = self._idle.setdefault(capacity, []), self._loans
-        give_back = idle.append
-
-        def allocate() -> Array:
-            try:
-                block = idle.pop().block  # the last one back is the warmest
-            except IndexError:
-                block = self._new_block(capacity, shape)
-            array: Array = np.ndarray(shape, dtype, block, block.start)
-            loan = loans[id(block)] = _Loan(array, give_back)
-            loan.block = block
-            return array
-
-        return allocate
+        grow = functools.partial(self._new_block, capacity, shape)
+        return lender(shape, dtype, self._idle.setdefault(capacity, []), self._loans, grow)
 
     def idle_bytes(self) -> int:
         return sum(capacity * len(idle) for capacity, idle in list(self._idle.items()))
@@ -111,7 +90,6 @@ class BufferCache:
         self._grown[capacity] = self._grown.pop(capacity, None)
         self._peak_bytes = peak
         self._held_bytes += capacity
-        block.start = -block.__array_interface__["data"][0] % ALIGNMENT
         return block
 
 
