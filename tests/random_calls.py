@@ -13,6 +13,7 @@ from oarlock.ops import (
     Window,
     activations,
     arithmetic,
+    batch_norms,
     convolution,
     copies,
     gathers,
@@ -170,6 +171,25 @@ class Calls:
         extents = self.pick([(3, 7), (13, 11), (40, 59)])
         return self.convolution(windows, 1, self.pick([1, 3]), *channels, extents)
 
+    def channels(self):
+        self.dtype = np.float32
+        shape = (
+            self.pick([1, 5]),
+            self.pick([3, 18]),
+            *self.pick([(2, 1), (3, 3), (4, 4), (33, 47)]),
+        )
+        x, rows = self.values(*shape), [abs(self.values(shape[1])) for _ in range(4)]
+        settings = (1,), 1e-3, (0, 2, 3)
+        return self.pick(
+            [
+                (batch_norms.BatchNorm(*settings), x + 50, *rows, 0.9),
+                (batch_norms.BatchNorm(*settings), x, 1.0, 0.0, *rows[2:], 0.9),
+                (norms.NormalizeGrad(*settings), x, rows[0], self.values(*shape), *rows[2:]),
+                (reductions.Mean((2, 3), True), x),
+                (reductions.Sum((2, 3), False), x),
+            ]
+        )
+
     def convolution(self, windows, groups, batch, depth, filters, extents):
         x = self.values(batch, depth * groups, *extents)
         weight = self.values(filters * groups, depth, *[window.size for window in windows])
@@ -198,7 +218,7 @@ class Calls:
 
 FAMILIES = [
     "elementwise", "activation", "copy", "reduction", "location", "scan", "softmax", "norm",
-    "gather", "tile", "matmul", "conv", "pool", "winograd", "depthwise", "pointwise",
+    "gather", "tile", "matmul", "conv", "pool", "winograd", "channels", "depthwise", "pointwise",
 ]  # fmt: skip
 
 
@@ -214,8 +234,9 @@ def check(family, seed, layout=None):
         return from_array(chosen(operand))
 
     tensors = [tensor(operand) for operand in operands]
+    wanted = expected(op, tensors)  # first, since some ops update their operands
     results = [result.buffer for result in computed(op, tensors)]
-    for got, want in zip(results, expected(op, tensors), strict=True):
+    for got, want in zip(results, wanted, strict=True):
         label = f"{op} of {[(t.spec, t.spec.strides) for t in tensors]}, seed {seed}"
         scale = np.abs(want[np.isfinite(want)]).max(initial=1) * (got.dtype.kind == "f")
         assert got.shape == want.shape, label

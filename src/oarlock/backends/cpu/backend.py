@@ -11,11 +11,14 @@ from oarlock.backends.cpu.kernels import compile_kernel
 from oarlock.backends.cpu.native_plans import MAX_TENSORS, native_plan
 from oarlock.backends.cpu.native_views import native_view
 from oarlock.backends.cpu.templates.attention import attention, attention_gradient
+from oarlock.backends.cpu.templates.batch_norm import batch_norm, batch_norm_gradient
 from oarlock.backends.cpu.templates.convolution import convolution
 from oarlock.backends.cpu.templates.copies import transposer
+from oarlock.backends.cpu.templates.depthwise import sum_pooling
 from oarlock.backends.cpu.templates.finishing import finished
 from oarlock.backends.cpu.templates.matmul import matmul
 from oarlock.backends.cpu.templates.max_pooling import max_pooling
+from oarlock.backends.cpu.templates.plane_sums import plane_sums
 from oarlock.backends.cpu.templates.sweeps import sweep, sweep_gradient
 from oarlock.codegen.target import host_target
 from oarlock.core.dtype import COMPLEXES, FLOAT8S, float16
@@ -24,14 +27,17 @@ from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array
 from oarlock.loops import Kernel
 from oarlock.ops.attention import Attention, AttentionGrad
+from oarlock.ops.batch_norms import BatchNorm
 from oarlock.ops.convolution import Conv, ConvInputGrad, ConvWeightGrad
 from oarlock.ops.copies import Cast
 from oarlock.ops.epilogues import Finished
-from oarlock.ops.pooling import MaxPool
+from oarlock.ops.norms import NormalizeGrad
+from oarlock.ops.pooling import MaxPool, SumPool, SumPoolGrad
 from oarlock.ops.products import Matmul
+from oarlock.ops.reductions import Mean, Sum
 from oarlock.ops.sweeps import Sweep, SweepGrad
 
-_TAKE_ANY_RESULT = (Finished, ConvInputGrad)
+_TAKE_ANY_RESULT = (Finished, ConvInputGrad, MaxPool, SumPool)
 
 
 class CpuBackend(Backend):
@@ -96,6 +102,14 @@ class CpuBackend(Backend):
                 return sweep_gradient(op, specs, results)
             case Conv() | ConvInputGrad() | ConvWeightGrad():
                 return convolution(op, specs, results[0])
+            case BatchNorm():
+                return batch_norm(op, specs, results)
+            case NormalizeGrad() if tuned := batch_norm_gradient(op, specs):
+                return tuned
+            case Sum() | Mean() if tuned := plane_sums(op, specs[0], results[0]):
+                return tuned
+            case SumPool() | SumPoolGrad():
+                return sum_pooling(op, specs[0], results[0])
             case MaxPool():
                 return max_pooling(op, specs[0], results)
             case Finished() if op.fills_result(specs, results[0]):

@@ -1,6 +1,10 @@
-"""Plans depthwise convolution and its gradients, for any layout, window, stride and dilation."""
+"""Plans depthwise convolution and its gradients, for any layout, window, stride and dilation.
+
+Sum pooling is the same with weights of 1.
+"""
 
 import itertools
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -26,6 +30,7 @@ from oarlock.codegen.target import host_target
 from oarlock.core.dtype import float32
 from oarlock.core.tensor import Array
 from oarlock.ops.convolution import Conv, ConvInputGrad, ConvWeightGrad
+from oarlock.ops.pooling import SumPool, SumPoolGrad
 from oarlock.ops.windows import Windows, phases_of
 
 _ITEMS = 32  # that a weight gradient aims at, whatever the threads
@@ -41,7 +46,13 @@ def suits(op: Conv | ConvInputGrad | ConvWeightGrad, specs: Sequence[Any], resul
     )
 
 
-def forward(op: Conv, specs: Sequence[Any], result: Any) -> Launch:
+def sum_pooling(op: SumPool | SumPoolGrad, x: Any, result: Any) -> Launch | None:
+    if x.dtype is not float32 or not fits_blocks(op.windows) or 2 * x.shape[1] < _lanes():
+        return None
+    return forward(op, [x], result) if isinstance(op, SumPool) else input_grad(op, [x], result)
+
+
+def forward(op: Conv | SumPool, specs: Sequence[Any], result: Any) -> Launch:
     windows = in_two_axes(op.windows)
     shape = patch_shape(windows, *images_of(result)[2:4])
     slides = [*map(under, windows, shape)]
@@ -50,7 +61,7 @@ def forward(op: Conv, specs: Sequence[Any], result: Any) -> Launch:
     return _stencil(op, specs, result, slides, shape, [phase])
 
 
-def input_grad(op: ConvInputGrad, specs: Sequence[Any], result: Any) -> Launch:
+def input_grad(op: ConvInputGrad | SumPoolGrad, specs: Sequence[Any], result: Any) -> Launch:
     """A patch is a whole number of strides, so that all of them have the same phases."""
     windows = in_two_axes(op.windows)
     steps = [-(-n // w.stride) for w, n in zip(windows, images_of(result)[2:4], strict=True)]
@@ -74,10 +85,10 @@ def input_grad(op: ConvInputGrad, specs: Sequence[Any], result: Any) -> Launch:
 def weight_grad(op: ConvWeightGrad, specs: Sequence[Any], result: Any) -> Launch:
     windows, (x, upstream) = in_two_axes(op.windows), map(images_of, specs)
     shape = patch_shape(windows, upstream.height, upstream.width)
-    slides, grid = [*map(under, windows, shape)], grid_over(upstream, *shape)
+    slides, grid = [*map(under, windows, shape)], grid_over(upstream, *shape, upstream)
     taps, pixels = _offsets(windows, shape, slides[1].length)
     taps = _filled_up(taps, kernels.TAPS_AT_ONCE)
-    vectors, patches = _vectors(op.groups), grid.batch * grid.down * grid.across
+    vectors, patches = grid.vectors, grid.patches()
     stretch = even_share(patches, max(patches * vectors // _ITEMS, 8), 1)
     stretches = -(-patches // stretch)
     words = flattened(
@@ -91,27 +102,30 @@ def weight_grad(op: ConvWeightGrad, specs: Sequence[Any], result: Any) -> Launch
 
 
 def _stencil(
-    op: Conv | ConvInputGrad,
+    op: Conv | ConvInputGrad | SumPool | SumPoolGrad,
     specs: Sequence[Any],
     result: Any,
     slides: Sequence[Slide[int]],
     shape: tuple[int, int],
     phases: Sequence[Array],
 ) -> Launch:
-    source, weight, *bias = specs
-    goal = images_of(result)
-    grid = grid_over(goal, *shape)
-    words = flattened(
-        movers(), grid, images_of(source), *slides, _filters(weight), goal,
-        *map(side_by_side, shape), kernels.Stencil(len(bias), len(phases)),
-    )  # fmt: skip
-    items = _vectors(op.groups) * grid.batch * grid.down * grid.across
-    work = 2 * (source.size + result.size * weight.size / op.groups / 4)
-    buffers = [0, 1, len(specs), len(specs) - 1]
-    quick = bind(
-        compiled(kernels.stencil_kernel), buffers, np.concatenate([words, *phases]), items, work
+    source, goal, count = specs[0], images_of(result), len(specs)
+    checks = isinstance(op, ConvInputGrad)
+    grid, taps = (
+        grid_over(goal, *shape, images_of(source)),
+        math.prod(window.size for window in op.windows),
     )
-    return with_fallback(quick, lambda: plain_loop(op, specs, result), len(specs) + 1)
+    words = flattened(
+        movers(), grid, images_of(source), *slides, _filters(source.dense((goal.channels, taps))),
+        goal, *map(side_by_side, shape), kernels.Stencil(count > 1, count > 2, checks, len(phases)),
+    )  # fmt: skip
+    sizes, items = np.concatenate([words, *phases]), grid.vectors * grid.patches()
+    work = 2 * (source.size + result.size) + min(source.size, result.size) * taps / 2
+    quick = bind(compiled(kernels.stencil_kernel), [0, 1, count, count - 1], sizes, items, work)
+    if not checks:
+        return quick
+    # The zeros around the upstream gradient stand for no term, even where a weight is NaN.
+    return with_fallback(quick, lambda: plain_loop(op, specs, result), count + 1)
 
 
 def _offsets(windows: Windows, shape: tuple[int, int], pitch: int) -> tuple[Array, Array]:
@@ -139,7 +153,3 @@ def _filters(weight: Any, copies: int = 1) -> tuple[object, ...]:
 
 def _lanes() -> int:
     return host_target().lanes(float32)
-
-
-def _vectors(channels: int) -> int:
-    return -(-channels // _lanes())

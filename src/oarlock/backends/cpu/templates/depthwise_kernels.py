@@ -17,7 +17,9 @@ class Stencil(NamedTuple, Generic[Size]):
     and (source, goal) offsets for each pixel.
     """
 
+    has_weight: Size  # if not, it is all ones
     has_bias: Size
+    checks_weight: Size
     phases: Size
 
 
@@ -26,7 +28,8 @@ def _is_not_finite(value: Value) -> Value:
 
 
 def stencil_kernel(target: Target) -> KernelFunction:
-    """Of the buffers (source, weight, result, bias). It gives 1 if a weight is not finite.
+    """Of the buffers (source, weight, result, bias). It gives 1 if a weight fails the check
+    that it is finite.
 
     for each item (a vector of channels, a patch):
         read the source's block
@@ -41,16 +44,19 @@ def stencil_kernel(target: Target) -> KernelFunction:
     sizes: Stencil[Value] = kernel.words.of(Stencil)
     tables, zero = kernel.words.rest(), f.constant(0)
     bias, spoilt = Variable(f.constant(0, float32, lanes)), Variable(zero)
-    for item in f.range(f.first, f.last):
-        channel, number = item // kernel.patches * lanes, item % kernel.patches
-        with f.when(item.equals(f.first) | number.equals(0)):
+    for tap in f.range(0, weight.images.width):
+        (weight.block + tap * lanes).store(f.constant(1, float32, lanes))
+    loaded = Variable(f.constant(-1))
+    for channel, patch in kernel.items():
+        with f.when(sizes.has_weight.differs(0) & channel.differs(loaded.value)):
+            loaded.value = channel
             weight.read(channel, Patch(zero, zero, zero))
-            for tap in f.range(0, weight.images.height * weight.images.width):
+            for tap in f.range(0, sizes.checks_weight * weight.images.width):
                 spoilt.value |= _is_not_finite((weight.block + tap * lanes).load(lanes))
             with f.when(sizes.has_bias.differs(0)):
                 present = f.first_lanes(result.images.channels - channel, lanes)
                 bias.value = (f.buffer(3, float32) + channel).load(lanes, present)
-        patch, place = kernel.patch(number), Variable(zero)
+        place = Variable(zero)
         source.read(channel, patch)
         for _ in f.range(0, sizes.phases):
             header = tables + place.value

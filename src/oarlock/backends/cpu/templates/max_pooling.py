@@ -26,7 +26,7 @@ from oarlock.backends.cpu.templates.patches import (
     under,
 )
 from oarlock.codegen.lowered import KernelFunction, Value, Variable
-from oarlock.codegen.target import Target, host_target
+from oarlock.codegen.target import Target
 from oarlock.core.dtype import float32, int32
 from oarlock.ops.pooling import NOWHERE, MaxPool
 
@@ -39,12 +39,12 @@ def max_pooling(op: MaxPool, x: Any, results: Sequence[Any]) -> Launch | None:
         every = [each._replace(batch=1, channels=each.batch * each.channels) for each in every]
     source, largest, position = every
     shape = patch_shape(windows, largest.height, largest.width)
-    grid, goals = grid_over(largest, *shape), [*map(side_by_side, shape)]
+    grid, goals = grid_over(largest, *shape, source), [*map(side_by_side, shape)]
     words = flattened(
         movers(), grid, source, *map(under, windows, shape), largest, *goals, position,
         *goals, *[(window.size, window.stride) for window in windows],
     )  # fmt: skip
-    items = -(-largest.channels // host_target().lanes(float32)) * math.prod(grid)
+    items = grid.vectors * grid.patches()
     work = x.size + 2 * results[0].size * math.prod(window.size for window in windows)
     return bind(compiled(max_pooling_kernel), range(3), words, items, work)
 
@@ -60,8 +60,7 @@ def max_pooling_kernel(target: Target) -> KernelFunction:
         stop = (start + size).minimum(extent)
         return stop - 1, stop - start.maximum(0)
 
-    for item in f.range(f.first, f.last):
-        channel, patch = item // kernel.patches * lanes, kernel.patch(item % kernel.patches)
+    for channel, patch in kernel.items():
         x.read(channel, patch)
         top, left = map(f.integer, x.region(channel, patch)[2:4])
         for row in f.range(0, largest.rows.length):

@@ -1,12 +1,14 @@
 """Cuts images into patches whose blocks fit the first-level cache, for kernels with windows.
 
-An item is one vector of channels, of one patch, of one image. The channels change slowest.
+An item is one vector of channels, of one patch, of one image.
 """
 
+from collections.abc import Iterator
 from typing import Generic, NamedTuple
 
 from oarlock.backends.cpu.pool import SCRATCH_BYTES
 from oarlock.backends.cpu.templates.channel_blocks import (
+    LINE,
     Blocks,
     Images,
     Movers,
@@ -37,6 +39,12 @@ class Grid(NamedTuple, Generic[Size]):
     batch: Size
     down: Size
     across: Size
+    vectors: Size
+    neighbours: Size
+    """How many vectors of channels follow each other among the items, as they do in memory."""
+
+    def patches(self) -> Size:
+        return self.batch * self.down * self.across
 
 
 def fits_blocks(windows: Windows) -> bool:
@@ -67,8 +75,11 @@ def side_by_side(length: int) -> Slide[int]:
     return Slide(0, length, length)
 
 
-def grid_over(images: Images[int], rows: int, columns: int) -> Grid[int]:
-    return Grid(images.batch, -(-images.height // rows), -(-images.width // columns))
+def grid_over(images: Images[int], rows: int, columns: int, source: Images[int]) -> Grid[int]:
+    """The patches of `images`, in the order that suits `source`."""
+    vectors = -(-images.channels // host_target().lanes(float32))
+    down, across = -(-images.height // rows), -(-images.width // columns)
+    return Grid(images.batch, down, across, vectors, vectors if source.channel_stride == 1 else 1)
 
 
 class Patch(NamedTuple):
@@ -85,10 +96,16 @@ class PatchKernel:
         self.words = Words(self.f)
         self.movers: Movers[Value] = self.words.of(Movers)
         self.grid: Grid[Value] = self.words.of(Grid)
-        self.patches = self.grid.batch * self.grid.down * self.grid.across
+        self.patches = self.grid.patches()
+
+    def items(self) -> Iterator[tuple[Value, Patch]]:
+        """Each with its first channel."""
+        for item in self.f.range(self.f.first, self.f.last):
+            near, rest = item % self.grid.neighbours, item // self.grid.neighbours
+            yield (near + rest // self.patches) * self.lanes, self.patch(rest % self.patches)
 
     def patch(self, number: Value) -> Patch:
-        _, down, across = self.grid
+        down, across = self.grid.down, self.grid.across
         return Patch(number // across // down, number // across % down, number % across)
 
 
@@ -102,7 +119,7 @@ class Patched:
         self.columns: Slide[Value] = words.of(Slide)
         self.block = f.scratch.to(float32) + buffer * BLOCK
         self._blocks = Blocks(f.buffer(buffer, float32), self.images, kernel.movers)
-        self._down = kernel.grid.down
+        self._grid = kernel.grid
 
     def region(self, channel: Value, patch: Patch) -> Region:
         rows, columns, images = self.rows, self.columns, self.images
@@ -111,7 +128,10 @@ class Patched:
             columns.origin + patch.column * columns.step,
         )
         band = rows.step * images.row_stride
-        ahead = (patch.row + 1 < self._down).select(band, images.image_stride - patch.row * band)
+        ahead = (patch.row + 1 < self._grid.down).select(
+            band, images.image_stride - patch.row * band
+        )
+        ahead = (self._grid.neighbours > 1).select(LINE, ahead)
         return Region(patch.image, channel, top, left, rows.length, columns.length, ahead)
 
     def read(self, channel: Value, patch: Patch) -> None:
