@@ -16,7 +16,7 @@ class Target(NamedTuple):
     features: str = ""
 
     def has(self, feature: str) -> bool:
-        return f"+{feature}" in self.features.split(",")
+        return f",+{feature}," in f",{self.features},"
 
     @property
     def is_x86(self) -> bool:

@@ -5,6 +5,7 @@ import itertools
 from collections.abc import Sequence
 from typing import Any
 
+from oarlock import system
 from oarlock.compiler.schedule import Schedule
 from oarlock.compiler.slots import Derived
 from oarlock.core.dim import Symbolic
@@ -52,7 +53,8 @@ class Segment(Structural):
             if is_brief and key not in self._met_once:
                 _remember(self._met_once, key, None)
                 return None
-            schedule = Schedule(self.body, specs, sizes, self.derived)
+            with system.pausing_collection():
+                schedule = Schedule(self.body, specs, sizes, self.derived)
             _remember(self.schedules, key, schedule)
         return schedule
 

@@ -1,5 +1,6 @@
 """Everything about a tensor but its values."""
 
+import functools
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -106,6 +107,7 @@ class Spec:
 _interned: WeakValueDictionary[tuple[Any, ...], Spec] = WeakValueDictionary()
 
 
+@functools.lru_cache(maxsize=4096)
 def dense_strides(shape: Shape) -> Shape:
     strides: list[Dim] = []
     step: Dim = 1

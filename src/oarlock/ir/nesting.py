@@ -11,48 +11,44 @@ _PLAIN = frozenset([bool, int, float, str, type(None)])
 
 def mapped(change: Callable[[_Leaf], Any], kind: type[_Leaf], value: Any) -> Any:
     """`value` with `change` applied to each `kind` in its sequences, dicts, slices and ops."""
-
-    def visit(part: Any) -> Any:
-        if isinstance(part, kind):
-            return change(part)
-        if type(part) in _PLAIN:
-            return part
-        if type(part) is tuple or isinstance(part, list):
-            return type(part)(map(visit, part))
-        if _is_named_tuple(part):
-            return part._make(map(visit, part))
-        if type(part) is dict:
-            return {key: visit(each) for key, each in part.items()}
-        if isinstance(part, slice):
-            return slice(*visit((part.start, part.stop, part.step)))
-        if isinstance(part, Op):
-            return type(part)(*visit(vars(part)["attributes"]))
-        return part
-
-    return visit(value)
+    if isinstance(value, kind):
+        return change(value)
+    if type(value) in _PLAIN:
+        return value
+    if type(value) is tuple or isinstance(value, list):
+        return type(value)([mapped(change, kind, part) for part in value])
+    if _is_named_tuple(value):
+        return value._make([mapped(change, kind, part) for part in value])
+    if type(value) is dict:
+        return {key: mapped(change, kind, part) for key, part in value.items()}
+    if isinstance(value, slice):
+        return slice(*mapped(change, kind, (value.start, value.stop, value.step)))
+    if isinstance(value, Op):
+        return type(value)(*mapped(change, kind, vars(value)["attributes"]))
+    return value
 
 
 def leaves(kind: type[_Leaf], value: Any) -> list[_Leaf]:
     """What `mapped` would change, in its order."""
     found: list[_Leaf] = []
-
-    def visit(parts: Iterable[Any]) -> None:
-        for part in parts:
-            if isinstance(part, kind):
-                found.append(part)
-            elif type(part) in _PLAIN:
-                continue
-            elif type(part) is tuple or isinstance(part, list) or _is_named_tuple(part):
-                visit(part)
-            elif type(part) is dict:
-                visit(part.values())
-            elif isinstance(part, slice):
-                visit((part.start, part.stop, part.step))
-            elif isinstance(part, Op):
-                visit(vars(part)["attributes"])
-
-    visit([value])
+    _gather(kind, [value], found)
     return found
+
+
+def _gather(kind: type[_Leaf], parts: Iterable[Any], found: list[_Leaf]) -> None:
+    for part in parts:
+        if isinstance(part, kind):
+            found.append(part)
+        elif type(part) in _PLAIN:
+            continue
+        elif isinstance(part, Op):
+            _gather(kind, vars(part)["attributes"], found)
+        elif type(part) is tuple or isinstance(part, list) or _is_named_tuple(part):
+            _gather(kind, part, found)
+        elif type(part) is dict:
+            _gather(kind, part.values(), found)
+        elif isinstance(part, slice):
+            _gather(kind, (part.start, part.stop, part.step), found)
 
 
 def _is_named_tuple(value: object) -> bool:

@@ -43,6 +43,13 @@ class Operation:
     location: Location | None = None
     role: str = "forward"
 
+    def __post_init__(self) -> None:
+        """Fill the caches below in one walk, unless there are regions, which may still grow."""
+        found = leaves(_BLOCK_OR_SIZE, self.op)
+        if Block not in map(type, found):
+            symbols = symbols_of(found) if found else _NO_SYMBOLS
+            vars(self).update(regions=[], has_effect=self.op.has_effect, symbols=symbols)
+
     @functools.cached_property
     def regions(self) -> list["Block"]:
         return leaves(Block, self.op)
@@ -62,8 +69,9 @@ class Operation:
     @functools.cached_property
     def new_symbols(self) -> frozenset[Symbolic]:
         """The sizes that only running it decides."""
+        given = symbols_in(self.results)
         known = () if self.regions else self.symbols
-        return symbols_in(self.results).difference(symbols_in(self.operands), known)
+        return given and given.difference(symbols_in(self.operands), known)
 
     def reading(self, operands: Iterable[Value]) -> "Operation":
         given = tuple(operands)
@@ -75,7 +83,8 @@ class Operation:
         return twin
 
     def but(self, **changes: Any) -> "Operation":
-        return dataclasses.replace(self, **changes)
+        own = vars(self)
+        return Operation(**{name: own[name] for name in self.__dataclass_fields__} | changes)
 
 
 @dataclasses.dataclass(eq=False)
@@ -119,8 +128,15 @@ class Block:
         return Block(list(self.inputs), list(operations), list(given), list(self.kept))
 
 
+_BLOCK_OR_SIZE: Any = Block, Symbolic
+_NO_SYMBOLS: frozenset[Symbolic] = frozenset()
+_symbols_of_shape = functools.lru_cache(maxsize=1024)(symbols_of)
+
+
 def symbols_in(values: Iterable[Value]) -> frozenset[Symbolic]:
-    return symbols_of(size for value in values for size in value.spec.shape)
+    return _NO_SYMBOLS.union(
+        *[_symbols_of_shape(v.spec.shape) for v in values if v.spec.is_symbolic]
+    )
 
 
 def free_values(operations: Sequence[Operation], outputs: Iterable[Value] = ()) -> list[Value]:
