@@ -6,7 +6,7 @@ import stat
 import sys
 
 import pytest
-from processes import PYTHON, output_of, run
+from processes import PYTHON, output_of, run, write
 
 from oarlock import system
 
@@ -55,13 +55,27 @@ def test_replace_process_flushes_and_ends_with_the_commands_status(portable, sam
 
 
 @pytest.mark.parametrize(
-    ("limit", "cores"),
-    [(None, 8), ("max 100000", 8), ("250000 100000", 3), ("10 100000", 1), ("9000 100", 8)],
+    ("own", "files", "cores"),
+    [
+        (None, {}, 8),
+        (None, {"cpu.max": "250000 100000"}, 3),
+        ("0::/", {"cpu.max": "max 100000"}, 8),
+        ("0::/", {"cpu.max": "10 100000"}, 1),
+        ("0::/", {"cpu.max": "9000 100"}, 8),
+        ("0::/a/b", {"a/cpu.max": "200 100", "a/b/cpu.max": "400 100", "c/cpu.max": "1 1"}, 2),
+        ("1:cpu:/", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100"}, 8),
+        (
+            "5:memory:/x\n4:cpu,cpuacct:/docker/1",
+            {"cpu/cpu.cfs_quota_us": "400\n", "cpu/cpu.cfs_period_us": "100\n"},
+            4,
+        ),
+    ],
 )
-def test_usable_cores_respects_affinity_and_quota(tmp_path, monkeypatch, limit, cores):
-    if limit:
-        (tmp_path / "cpu.max").write_text(limit)
-    monkeypatch.setattr(system, "_CGROUP_CPU_LIMIT", str(tmp_path / "cpu.max"))
+def test_usable_cores_respects_affinity_and_quota(tmp_path, monkeypatch, own, files, cores):
+    for name, content in (files | ({"own": own} if own else {})).items():
+        write(tmp_path / name, content)
+    monkeypatch.setattr(system, "_CGROUPS", str(tmp_path))
+    monkeypatch.setattr(system, "_OWN_CGROUPS", str(tmp_path / "own"))
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(8)), raising=False)
 
     assert system.usable_cores() == cores

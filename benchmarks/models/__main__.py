@@ -2,25 +2,21 @@
 
 import argparse
 import dataclasses
-import json
 import os
 import re
-import subprocess
 import sys
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 from benchmarks.markdown import table
 from benchmarks.models import race
+from benchmarks.models.one import ROOT, figures_apart
 from benchmarks.models.race import EAGER, STATIC, TORCH_COMPILE
 from benchmarks.models.recipes import DECODING, MODELS, RECIPES
-from oarlock import alias
 from oarlock.check.bench import plot, report
 from oarlock.check.bench.contenders import Build, machine
 from oarlock.check.bench.results import Results, Row, Timing, mean_speed_up
 from oarlock.cli.options import at_least
 
-ROOT = Path(__file__).parents[2]
 PEERS = ("paddle", "torch")
 TITLES = {EAGER: "Oarlock", STATIC: "`to_static`", "paddle": "Paddle", "torch": "torch"}
 TITLES[TORCH_COMPILE] = "`torch.compile`"
@@ -118,13 +114,8 @@ def means(results: Results, ours: Sequence[str]) -> list[str]:
 
 
 def _alone(model: str, label: str, *options: str) -> dict[str, float]:
-    """The figures of a fresh process, with the framework as it comes."""
-    command = [sys.executable, "-m", "benchmarks.models.one", model, "--on", _framework(label)]
-    command += [*options, *["--compiled"] * (label == STATIC)]
-    environment = alias.without_shim(os.environ)
-    output = subprocess.check_output(command, cwd=ROOT, env=environment, text=True)
-    figures: dict[str, float] = json.loads(output.splitlines()[-1])
-    return figures
+    compiled = ["--compiled"] * (label == STATIC)
+    return figures_apart(model, "--on", _framework(label), *options, *compiled)
 
 
 def peaks(models: Sequence[str], labels: Sequence[str]) -> list[str]:

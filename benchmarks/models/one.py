@@ -3,19 +3,37 @@
 import argparse
 import cProfile
 import json
+import os
 import pstats
 import re
+import statistics
+import subprocess
+import sys
 import time
 from pathlib import Path
 
 from benchmarks.models.recipes import RECIPES, Run
 from benchmarks.models.steps import trainer
 
+ROOT = Path(__file__).parents[2]
+
 
 def mebibytes(field: str) -> float:
     """One of the figures that Linux keeps of this process's memory."""
     status = Path("/proc/self/status").read_text()
     return int(re.findall(rf"{field}:\s+(\d+) kB", status)[0]) / 1024
+
+
+def figures_apart(*arguments: str, threads: int | None = None) -> dict[str, float]:
+    """What this command prints in a fresh process, with the framework as it comes."""
+    from oarlock import alias
+
+    environment = alias.without_shim(os.environ)
+    environment |= {"OARLOCK_NUM_THREADS": str(threads)} if threads else {}
+    command = [sys.executable, "-m", "benchmarks.models.one", *arguments]
+    output = subprocess.check_output(command, cwd=ROOT, env=environment, text=True)
+    figures: dict[str, float] = json.loads(output.splitlines()[-1])
+    return figures
 
 
 def main() -> None:
@@ -44,7 +62,7 @@ def main() -> None:
         walls.append(time.perf_counter() - wall)
         cpus.append(time.process_time() - cpu)
     figures = {"first": walls[0], "seconds": min(walls[1:]), "cpu_seconds": min(cpus[1:])}
-    figures["peak_mib"] = mebibytes("VmHWM")
+    figures |= {"mean_seconds": statistics.fmean(walls[1:]), "peak_mib": mebibytes("VmHWM")}
     if options.calls:
         with cProfile.Profile() as profile:
             for _ in range(options.steps):

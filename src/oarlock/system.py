@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from mmap import mmap
     from threading import RLock
 
-_CGROUP_CPU_LIMIT = "/sys/fs/cgroup/cpu.max"
+_CGROUPS, _OWN_CGROUPS = "/sys/fs/cgroup", "/proc/self/cgroup"
 _CACHES = "/sys/devices/system/cpu/cpu0/cache"
 
 
@@ -64,10 +64,30 @@ def usable_cores() -> int:
     """The cores that affinity and a container's CPU quota leave to this process."""
     has_affinity = hasattr(os, "sched_getaffinity")
     cores = len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1
-    with contextlib.suppress(OSError, ValueError), open(_CGROUP_CPU_LIMIT) as limit:
-        quota, period = limit.read().split()  # "max" means no quota, and fails int()
-        cores = min(cores, math.ceil(int(quota) / int(period)))
-    return max(cores, 1)
+    return max(min([cores, *_cpu_quotas()]), 1)
+
+
+def _cpu_quotas() -> Iterator[int]:
+    """In cores, for each control group that holds this process, of either version."""
+
+    def read(*parts: str) -> str:
+        with contextlib.suppress(OSError, ValueError), open(os.path.join(*parts)) as file:
+            return file.read()
+        return ""
+
+    for line in read(_OWN_CGROUPS).splitlines() or ["0::/"]:
+        controllers, _, path = line.partition(":")[2].partition(":")
+        if controllers and "cpu" not in controllers.split(","):
+            continue
+        files = ["cpu.cfs_quota_us", "cpu.cfs_period_us"] if controllers else ["cpu.max"]
+        names = [name for name in path.split("/") if name]
+        # Inside a container, the group may be mounted as the root.
+        for depth in range(len(names) + 1):
+            folder = os.path.join(_CGROUPS, "cpu" if controllers else "", *names[:depth])
+            with contextlib.suppress(ValueError):  # no file, or "max" for no quota
+                quota, period = map(int, " ".join(read(folder, name) for name in files).split())
+                if quota > 0 and period > 0:
+                    yield math.ceil(quota / period)
 
 
 def data_cache_bytes() -> dict[int, int]:
