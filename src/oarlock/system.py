@@ -117,6 +117,16 @@ def mapped_memory(size: int) -> "mmap":
     return memory
 
 
+def discard_pages(memory: "mmap", start: int, size: int) -> None:
+    """Let the system take back the whole pages in a stretch, whose contents are then lost."""
+    import mmap
+
+    first, end = start + -start % mmap.PAGESIZE, start + size - (start + size) % mmap.PAGESIZE
+    if first < end:
+        with contextlib.suppress(AttributeError, OSError):
+            memory.madvise(mmap.MADV_DONTNEED, first, end - first)
+
+
 def cache_folder() -> str:
     """Where compiled kernels are kept between runs."""
     if chosen := os.environ.get("OARLOCK_CACHE_DIR"):

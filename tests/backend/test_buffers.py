@@ -1,8 +1,10 @@
 import os
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
+from oarlock.backends.cpu import buffers
 from oarlock.backends.cpu.buffers import BufferCache
 from oarlock.backends.cpu.native_loans import ALIGNMENT
 from oarlock.core.dtype import float32, uint8
@@ -57,3 +59,38 @@ def test_a_forked_child_writes_to_its_own_copy_of_a_large_block():
         os._exit(0)
     os.waitpid(child, 0)
     assert array[0] == 1
+
+
+def test_memory_of_one_size_serves_other_sizes():
+    cache, spans = BufferCache(), []
+    for megabytes, count in ((10, 30), (3, 90), (14, 18)):
+        allocate = cache.allocator_for(Spec((megabytes << 20,), uint8))
+        arrays = [allocate() for _ in range(count)]
+        spans.append({id(each.base.base): each.base.base for each in arrays})
+        del arrays
+
+    assert spans[1].keys() <= spans[0].keys() >= spans[2].keys()
+    assert cache.idle_bytes() <= 330 << 20
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_lent_arrays_never_overlap_and_keep_their_values(threads, monkeypatch):
+    monkeypatch.setattr(buffers, "_SPARE_BYTES", 1 << 16)
+    cache = BufferCache()
+
+    def churn(seed):
+        random, live = np.random.default_rng(seed), {}
+        for turn in range(400):
+            size, place = int(2 ** random.uniform(12, 20)), int(random.integers(12))
+            if place in live:
+                array, value = live.pop(place)
+                assert (array == value).all()
+            live[place] = cache.allocator_for(Spec((size,), uint8))(), turn % 256
+            live[place][0].fill(turn % 256)
+            if turn % 97 == 0:
+                cache.release()
+
+    with ThreadPoolExecutor(threads) as pool:
+        list(pool.map(churn, range(threads)))
+    cache.release()
+    assert cache.idle_bytes() == 0

@@ -1,24 +1,26 @@
 """Reuse of large buffers, since fresh memory costs a page fault for every page touched."""
 
 import functools
+import operator
+import sys
+import threading
 from collections.abc import Callable
 from typing import Any, cast
 
 import numpy as np
 
 from oarlock.backends.api import Stages
+from oarlock.backends.cpu.arena import Arena
 from oarlock.backends.cpu.native_loans import ALIGNMENT, Loan, lender
 from oarlock.core.errors import blame
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array
-from oarlock.system import mapped_memory
 
 SMALLEST_CACHED = 4096
-_CLASSES_PER_DOUBLING = 8
+_CLASSES_PER_DOUBLING = 16
+_SMALLEST_MAPPED = 64 << 10  # smaller blocks come from malloc, and so never cut the arena up
 _SPARE_BYTES = 32 << 20
 _AMPLE_BYTES = 256 << 20
-# Larger blocks bypass malloc, whose heap would keep them resident after their release.
-_MAPPED_BYTES = 1 << 20
 
 
 def is_cached(spec: Spec) -> bool:
@@ -31,6 +33,9 @@ class _Block(np.ndarray[Any, Any]):
     That holds only while no plain array lies behind the block.
     """
 
+    address: int | None = None
+    """In the arena, if it lies there."""
+
 
 class BufferCache:
     """Lends blocks as arrays, and gets each back when its array dies.
@@ -42,10 +47,9 @@ class BufferCache:
     def __init__(self) -> None:
         self._idle: dict[int, list[Loan]] = {}
         self._loans: dict[int, Loan] = {}  # keeps the weak references alive
-        # The classes, from the one that grew longest ago, which is the likeliest to be out of use.
-        self._grown: dict[int, None] = {}
-        self._held_bytes = 0
+        self._arena, self._lock = Arena(), threading.Lock()
         self._peak_bytes = 0
+        self._small_bytes, self._small_budget = 0, _SPARE_BYTES // 2
 
     def allocator_for(self, spec: Spec) -> Callable[[], Array]:
         """A function that gives an uninitialised row-major array of this shape and dtype."""
@@ -59,38 +63,89 @@ class BufferCache:
         return lender(shape, dtype, self._idle.setdefault(capacity, []), self._loans, grow)
 
     def idle_bytes(self) -> int:
-        return sum(capacity * len(idle) for capacity, idle in list(self._idle.items()))
+        """What is held, but not lent."""
+        return self._waiting_bytes(range(sys.maxsize)) + self._arena.free_bytes()
 
-    def release(self, keep_bytes: int = 0) -> None:
-        """Return idle blocks to the system, until no more than `keep_bytes` are held."""
-        for capacity in list(self._grown):
-            idle = self._idle[capacity]
-            while self._held_bytes > keep_bytes:
+    def release(self) -> None:
+        """Return what is not lent to the system."""
+        if self._lock.acquire(blocking=False):
+            try:
+                self._release()
+            finally:
+                self._lock.release()
+
+    def _release(self) -> None:
+        self._dissolve(range(sys.maxsize))
+        self._arena.trim()
+
+    def _waiting_bytes(self, classes: range) -> int:
+        return sum([size * len(idle) for size, idle in [*self._idle.items()] if size in classes])
+
+    def _dissolve(self, classes: range) -> None:
+        """Give up the idle blocks of these classes."""
+        for capacity, idle in filter(operator.itemgetter(1), [*self._idle.items()]):
+            while idle and capacity in classes:
                 try:
-                    block = idle.pop().block
-                except IndexError:
+                    block: Any = idle.pop().block
+                except IndexError:  # another thread took it
                     break
-                del self._loans[id(block)]
-                self._held_bytes -= capacity
+                self._loans.pop(id(block), None)
+                if block.address is not None:
+                    self._arena.give_back(block.address, capacity)
+                elif capacity < _SMALLEST_MAPPED:
+                    self._small_bytes -= capacity
 
     def _new_block(self, capacity: int, shape: tuple[int, ...]) -> _Block:
-        peak = max(self._peak_bytes, self._held_bytes - self.idle_bytes() + capacity)
-        # Idle blocks of other classes add to the most that was ever in use. A small program can
-        # afford that, and a large one pays in page faults to stay near what it needs.
-        budget = max(min(peak + peak // 2 + _SPARE_BYTES, _AMPLE_BYTES), peak + peak // 32)
-        if self._held_bytes + capacity > budget:
-            self.release(budget - capacity)
         try:
-            size = capacity + ALIGNMENT
-            block = _Block(size, np.uint8, mapped_memory(size) if size > _MAPPED_BYTES else None)
+            # Waiting could be for ever: a finalizer may allocate while its thread holds the lock.
+            if not self._lock.acquire(blocking=False):
+                self._small_bytes += capacity if capacity < _SMALLEST_MAPPED else 0
+                return _Block(capacity + ALIGNMENT, np.uint8)
+            try:
+                return (self._small_block if capacity < _SMALLEST_MAPPED else self._piece)(capacity)
+            except (MemoryError, OSError):
+                self._release()
+                raise
+            finally:
+                self._lock.release()
         except (MemoryError, OSError):
-            self.release()
             problem = f"cannot allocate {capacity} bytes for shape {list(shape)}"
             raise MemoryError(blame(problem)) from None
-        self._grown[capacity] = self._grown.pop(capacity, None)
-        self._peak_bytes = peak
-        self._held_bytes += capacity
+
+    def _small_block(self, size: int) -> _Block:
+        if self._small_bytes > self._small_budget:
+            self._dissolve(range(_SMALLEST_MAPPED))
+            self._small_budget = 2 * self._small_bytes + _SPARE_BYTES // 2
+        self._small_bytes += size
+        return _Block(size + ALIGNMENT, np.uint8)
+
+    def _piece(self, size: int) -> _Block:
+        address = self._arena.take(size)
+        if address is None:
+            address = self._make_room(size)
+        block = _Block(size, np.uint8, *self._arena.memory_at(address))
+        block.address = address
         return block
+
+    def _make_room(self, size: int) -> int:
+        arena, mapped = self._arena, range(_SMALLEST_MAPPED, sys.maxsize)
+        wanted = arena.touched_bytes() + size
+
+        def peak() -> int:
+            return max(self._peak_bytes, wanted - arena.free_bytes() - self._waiting_bytes(mapped))
+
+        # Idle blocks of other classes add to the most that was ever in use. A small program can
+        # afford that, and a large one spends some Python on cutting its memory anew.
+        is_tight = wanted > _AMPLE_BYTES or wanted > 1.5 * peak() + _SPARE_BYTES
+        if is_tight:
+            self._dissolve(mapped)
+            if (address := arena.take(size)) is not None:
+                return address
+        most = peak()
+        if is_tight and arena.free_bytes() > most // 8 + _SPARE_BYTES:
+            arena.trim()
+        address, self._peak_bytes = arena.extend(size), most
+        return address
 
 
 buffers = BufferCache()
