@@ -1,0 +1,108 @@
+"""Whole rows of a table, looked up by number, and their gradient.
+
+The gradient's items are runs of the table's rows. Each looks through all the numbers for its own,
+so threads never meet, and a row's terms are added in their order.
+"""
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from oarlock.backends.api import Launch
+from oarlock.backends.cpu.launcher import bind
+from oarlock.backends.cpu.templates.rows import pieces, row_stride
+from oarlock.codegen import jit
+from oarlock.codegen.lowered import KernelFunction, Pointer, Value, Variable
+from oarlock.codegen.target import Target, host_caches, host_target
+from oarlock.core.dtype import DType, bool_, float32, int64
+from oarlock.core.spec import Spec
+from oarlock.ops.gathers import GatherNd, ScatterNd
+
+_LEAST_COLUMNS = 32
+_AHEAD = 2  # rows
+
+
+def _layout(table: Spec, index: Spec) -> tuple[int, int, int] | None:
+    """The table's rows and columns and the count of numbers, if each picks a long float32 row."""
+    shape: Any = table.shape
+    if index.shape[-1] != 1 or not index.is_dense or table.dtype is not float32:
+        return None
+    columns, count = math.prod(shape[1:]), index.size
+    assert isinstance(count, int)
+    return (shape[0], columns, count) if columns >= _LEAST_COLUMNS else None
+
+
+def look_up(op: GatherNd, table: Spec, index: Spec) -> Launch | None:
+    layout = _layout(table, index)
+    if layout is None or (stride := row_stride(table, table.rank - 1)) is None:
+        return None
+    _, columns, count = layout
+    kernel = _compiled(look_up_kernel, index.dtype)
+    return bind(kernel, range(3), [*layout, op.wraps, stride], count, 1.5 * count * columns)
+
+
+def add_rows(op: ScatterNd, specs: Sequence[Spec]) -> Launch | None:
+    """Where the table starts as one value throughout, as a gradient does."""
+    table, index, updates = specs
+    layout = _layout(table, index)
+    if layout is None or not op.adds or any(table.strides):
+        return None
+    is_whole = updates.shape == op.picked_shape(table, index)
+    if not is_whole or (stride := row_stride(updates, table.rank - 1)) is None:
+        return None
+    rows, columns, count = layout
+    # Looking through the numbers must cost less than an item's rows do.
+    items = min(-(-8 * rows * columns // host_caches().second), 1 + columns * (rows + count) // (32 * count))
+    block = -(-rows // items)
+    kernel, sizes = _compiled(add_rows_kernel, index.dtype), [*layout, op.wraps, stride, block]
+    return bind(kernel, range(4), sizes, -(-rows // block), (rows + 2 * count) * columns)
+
+
+@functools.cache
+def _compiled(kernel: Callable[[DType, Target], KernelFunction], index_dtype: DType) -> int:
+    return jit.load(kernel(index_dtype, host_target()))
+
+
+def _number(f: KernelFunction, index: Pointer, at: Value) -> tuple[Value, Value]:
+    """A row's number, and whether the table has that row."""
+    rows, wraps, given = f.size(0), f.size(3), (index + at).load().convert(int64)
+    number = ((given < 0) & wraps.differs(0)).select(given + rows, given)
+    return number, (number >= 0) & (number < rows)
+
+
+def look_up_kernel(index_dtype: DType, target: Target) -> KernelFunction:
+    f, failed = (f := KernelFunction()), Variable(f.constant(False, bool_))
+    _, columns, count, _, stride = map(f.size, range(5))
+    table, index = f.buffer(0, float32), f.buffer(1, index_dtype)
+    for at in f.range(f.first, f.last):
+        number, exists = _number(f, index, at)
+        later = _number(f, index, (at + _AHEAD).minimum(count - 1))[0]
+        failed.value |= ~exists
+        with f.when(exists):
+            for piece in pieces(f.constant(0), columns, target.lanes(float32)):
+                piece.prefetch(table + later * stride)
+                piece.store(f.buffer(2, float32) + at * columns, piece.load(table + number * stride))
+    f.result = failed.value.convert(int64)
+    return f
+
+
+def add_rows_kernel(index_dtype: DType, target: Target) -> KernelFunction:
+    f, lanes = KernelFunction(), target.lanes(float32)
+    rows, columns, count, _, stride, block = map(f.size, range(6))
+    initial, index = f.buffer(0, float32).load(), f.buffer(1, index_dtype)
+    updates, out = f.buffer(2, float32), f.buffer(3, float32)
+    failed = Variable(f.constant(False, bool_))
+    for item in f.range(f.first, f.last):
+        top, bottom = item * block, rows.minimum((item + 1) * block)
+        for piece in pieces(top * columns, bottom * columns, lanes):
+            piece.store(out, initial.splat(piece.lanes))
+        for at in f.range(0, count):
+            number, exists = _number(f, index, at)
+            failed.value |= ~exists
+            with f.when((number >= top) & (number < bottom)):
+                goal, term = out + number * columns, updates + at * stride
+                for piece in pieces(f.constant(0), columns, lanes):
+                    piece.store(goal, piece.load(goal) + piece.load(term))
+    f.result = failed.value.convert(int64)
+    return f
