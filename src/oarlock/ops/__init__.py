@@ -16,6 +16,7 @@ from oarlock.ops.comparisons import *
 from oarlock.ops.complexes import *
 from oarlock.ops.convolution import *
 from oarlock.ops.copies import *
+from oarlock.ops.draws import *
 from oarlock.ops.epilogues import *
 from oarlock.ops.floats import *
 from oarlock.ops.fourier import *

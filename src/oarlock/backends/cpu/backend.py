@@ -15,10 +15,14 @@ from oarlock.backends.cpu.templates.batch_norm import batch_norm, batch_norm_gra
 from oarlock.backends.cpu.templates.convolution import convolution
 from oarlock.backends.cpu.templates.copies import transposer
 from oarlock.backends.cpu.templates.depthwise import sum_pooling
+from oarlock.backends.cpu.templates.embeddings import add_rows, look_up
 from oarlock.backends.cpu.templates.finishing import finished
+from oarlock.backends.cpu.templates.joins import concat
+from oarlock.backends.cpu.templates.layer_norms import layer_norm, layer_norm_gradient
 from oarlock.backends.cpu.templates.matmul import matmul
 from oarlock.backends.cpu.templates.max_pooling import max_pooling
 from oarlock.backends.cpu.templates.plane_sums import plane_sums
+from oarlock.backends.cpu.templates.softmaxes import softmax
 from oarlock.backends.cpu.templates.sweeps import sweep, sweep_gradient
 from oarlock.codegen.target import host_target
 from oarlock.core.dtype import COMPLEXES, FLOAT8S, float16
@@ -31,10 +35,13 @@ from oarlock.ops.batch_norms import BatchNorm
 from oarlock.ops.convolution import Conv, ConvInputGrad, ConvWeightGrad
 from oarlock.ops.copies import Cast
 from oarlock.ops.epilogues import Finished
-from oarlock.ops.norms import NormalizeGrad
+from oarlock.ops.gathers import GatherNd, ScatterNd
+from oarlock.ops.joins import Concat
+from oarlock.ops.norms import Normalize, NormalizeGrad
 from oarlock.ops.pooling import MaxPool, SumPool, SumPoolGrad
 from oarlock.ops.products import Matmul
 from oarlock.ops.reductions import Mean, Sum
+from oarlock.ops.softmaxes import CrossEntropy, CrossEntropyGrad, LogSoftmax, Softmax
 from oarlock.ops.sweeps import Sweep, SweepGrad
 
 _TAKE_ANY_RESULT = (Finished, ConvInputGrad, MaxPool, SumPool)
@@ -100,6 +107,18 @@ class CpuBackend(Backend):
                 return sweep(op, specs, results)
             case SweepGrad():
                 return sweep_gradient(op, specs, results)
+            case Normalize():
+                return layer_norm(op, specs)
+            case NormalizeGrad():
+                return layer_norm_gradient(op, specs)
+            case Softmax() | LogSoftmax() | CrossEntropy() | CrossEntropyGrad():
+                return softmax(op, specs)
+            case Concat():
+                return concat(op, specs, results[0])
+            case GatherNd():
+                return look_up(op, *specs)
+            case ScatterNd():
+                return add_rows(op, specs)
             case Conv() | ConvInputGrad() | ConvWeightGrad():
                 return convolution(op, specs, results[0])
             case BatchNorm():

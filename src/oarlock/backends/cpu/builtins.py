@@ -11,7 +11,7 @@ from oarlock.codegen import jit
 from oarlock.codegen.lowered import Function, Pointer, Value
 from oarlock.core.dtype import int64
 from oarlock.core.spec import Spec
-from oarlock.core.tensor import Array, Tensor, wrap
+from oarlock.core.tensor import Array, wrap
 
 _FASTCALL = 0x80
 _DATA_WORD = object.__basicsize__ // 8  # an array's data pointer follows the object's header

@@ -21,7 +21,7 @@ from oarlock.codegen.lowered import Function, Variable
 from oarlock.core.dtype import int64
 from oarlock.core.tensor import Array
 
-_MAX_BUFFERS = 64
+MAX_BUFFERS = 64
 _MAX_THREADS = 1024
 
 # Work is counted in cheap operations on one element, of which a nanosecond holds about ten.
@@ -66,7 +66,7 @@ def bind(
 
     `buffers` gives the position, among the launch's arguments, of each buffer of the kernel.
     """
-    assert len(buffers) <= _MAX_BUFFERS
+    assert len(buffers) <= MAX_BUFFERS
     with jit.lock:
         runtime = _runtime()
 
@@ -131,7 +131,7 @@ def functions(has_pool: bool) -> list[Function]:
     """The launcher, `launch(self, arguments, count)`, after the functions that it calls."""
     helpers = pool.functions() if has_pool else []
     f = Function("launch", 3)
-    buffers = f.stack(_MAX_BUFFERS)
+    buffers = f.stack(MAX_BUFFERS)
     words, arguments = data_of(f, f.parameters[0]), f.pointer(f.parameters[1], int64)
     state, kernel, first, last, tasks, count = (
         (words + at).load() for at in range(_Word.POSITIONS)

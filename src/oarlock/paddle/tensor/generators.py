@@ -7,9 +7,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from oarlock.core.errors import blame
 from oarlock.core.spec import Spec
-from oarlock.core.tensor import Tensor, number
+from oarlock.core.tensor import Tensor, number, wrap
 from oarlock.core.tracing import UntraceableError, tracer
 from oarlock.paddle._public import public
 from oarlock.paddle.device.places import require_available
@@ -22,6 +24,7 @@ __all__ = [
     "set_cuda_rng_state", "set_rng_state",
 ]  # fmt: skip
 
+_SEED = number(0).spec
 _borrowed: ContextVar["numpy.random.Generator | None"] = ContextVar("oarlock_draws", default=None)
 
 
@@ -140,8 +143,13 @@ def on_each_run(name: str, draw: Callable[..., Tensor], result: Spec, *settings:
 def next_seed() -> Tensor:
     """A random int64 that is not negative, as an operand. A graph draws a new one on each run."""
     if (trace := tracer()) is not None:
-        return trace.call("seed", next_seed, (), [number(0).spec])[0]
-    return number(generator().bit_generator.random_raw() >> 1)
+        return trace.call("seed", next_seed, (), [_SEED])[0]
+    return seed_from(_borrowed.get() or (Generator._only or Generator()).draws)
+
+
+def seed_from(draws: "numpy.random.Generator") -> Tensor:
+    # `number` would keep it, and push out values that do recur.
+    return wrap(np.array(draws.bit_generator.random_raw() >> 1, np.int64), _SEED)
 
 
 @public(synonyms=("manual_seed",))

@@ -1,5 +1,6 @@
 """New tensors of uniform, normal and integer draws."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.core.dim import known_less
-from oarlock.core.dtype import INEXACT, DType, complex64, convert, int32, int64
+from oarlock.core.dtype import INEXACT, DType, complex64, convert, float32, float64, int32, int64
 from oarlock.core.errors import blame
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array, Tensor, from_array
@@ -16,12 +17,14 @@ from oarlock.paddle._args import DTypeLike, IntsLike
 from oarlock.paddle._public import INPUT, public
 from oarlock.paddle.tensor.creation import like, placed, takes_sizes
 from oarlock.paddle.tensor.dtypes import default_dtype, dtype_or_default
-from oarlock.paddle.tensor.generators import generator, on_each_run, seeded
+from oarlock.paddle.tensor.generators import generator, on_each_run, seed_from, seeded
 
 __all__ = [
     "log_normal", "normal", "rand", "rand_like", "randint", "randint_like", "randn", "randn_like",
     "randperm", "standard_normal", "uniform",
 ]  # fmt: skip
+
+_LEAST_BULK = 16384
 
 
 class _NegativeSize(RuntimeError, ValueError):
@@ -42,6 +45,11 @@ def _checked(shape: Any, dtype: DType, allowed: tuple[DType, ...]) -> Spec:
     return Spec(sizes, dtype)
 
 
+def _is_bulk(shape: Any, dtype: DType) -> bool:
+    """Whether a kernel draws the values, from one seed, rather than the generator itself."""
+    return dtype in (float32, float64) and math.prod(shape) >= _LEAST_BULK
+
+
 def _drawn(draw: Callable[..., Array], shape: Any, dtype: DType) -> Array:
     """Values of `draw`, as float32 or float64; a complex dtype gets one for each part."""
     return draw((*shape, 2) if dtype.is_complex else shape, dtype.real.widened.numpy)
@@ -59,7 +67,10 @@ def draw_uniform(shape: Any, dtype: DType, low: Any = 0, high: Any = 1, seed: in
 
 
 def _uniform(shape: Any, dtype: DType, low: float, high: float, seed: int) -> Tensor:
-    values = _drawn((seeded(seed % 2**64) if seed else generator()).random, shape, dtype)
+    source = seeded(seed % 2**64) if seed else generator()
+    if _is_bulk(shape, dtype):
+        return ops.random_uniform(shape, dtype, low, high, seed_from(source))
+    values = _drawn(source.random, shape, dtype)
     values *= high - low
     values += low
     values = convert(values, dtype.real)
@@ -74,6 +85,8 @@ def draw_normal(shape: Any, dtype: DType, mean: Any = 0, std: Any = 1) -> Tensor
 
 
 def _normal(shape: Any, dtype: DType, centre: complex, spread: float) -> Tensor:
+    if _is_bulk(shape, dtype):
+        return ops.random_normal(shape, dtype, centre.real, spread, seed_from(generator()))
     values = _drawn(generator().standard_normal, shape, dtype)
     values *= spread * (0.5**0.5 if dtype.is_complex else 1)
     values += (centre.real, centre.imag) if isinstance(centre, complex) else centre

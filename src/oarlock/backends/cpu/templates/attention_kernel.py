@@ -16,6 +16,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 from oarlock.backends.cpu.templates import blocks
 from oarlock.backends.cpu.templates.blocks import Block, Scratch
+from oarlock.backends.cpu.templates.rows import larger
 from oarlock.backends.cpu.templates.tiles import panel_columns
 from oarlock.codegen.lowered import Integer, KernelFunction, Value, Variable
 from oarlock.codegen.target import Target
@@ -132,11 +133,6 @@ def level_of(peak: Value) -> Value:
     return peak.equals(-math.inf).select(0, peak)
 
 
-def _larger(peak: Value, score: Value) -> Value:
-    """It passes over a NaN, which reaches the total anyway."""
-    return (score > peak).select(score, peak)
-
-
 OUT, PEAK, TOTAL = range(GAIN + 1, GAIN + 4)
 
 
@@ -214,7 +210,7 @@ class _InPanels(_Forward):
             score = self.finished(self.scores.at(row, column).load(lanes), self.mask, row, column)
             score = (lag < row.convert(int32)).select(-math.inf, score)
             self.scores.at(row, column).store(score)
-            peak.value = _larger(peak.value, score)
+            peak.value = larger(peak.value, score)
         level, total = level_of(peak.value), Variable(self.filled(0))
         positions = Variable(self.positions(entry, top + place, front, self.sizes.keys))
         for row in f.range(0, rows):
@@ -279,8 +275,8 @@ class _OneByOne(_Forward):
             score = self.finished(self.scores.at(0, column).load(self.span), self.mask, 0, column)
             score = self.f.first_lanes(count - column, self.span).select(score, -math.inf)
             self.scores.at(0, column).store(score)
-            peaks.value = _larger(peaks.value, score)
-        return peaks.value.fold(_larger)
+            peaks.value = larger(peaks.value, score)
+        return peaks.value.fold(larger)
 
     def _weigh(self, level: Value, positions: Value, count: Value) -> Value:
         totals = Variable(self.filled(0))

@@ -53,7 +53,9 @@ def add_rows(op: ScatterNd, specs: Sequence[Spec]) -> Launch | None:
         return None
     rows, columns, count = layout
     # Looking through the numbers must cost less than an item's rows do.
-    items = min(-(-8 * rows * columns // host_caches().second), 1 + columns * (rows + count) // (32 * count))
+    items = min(
+        -(-8 * rows * columns // host_caches().second), 1 + columns * (rows + count) // (32 * count)
+    )
     block = -(-rows // items)
     kernel, sizes = _compiled(add_rows_kernel, index.dtype), [*layout, op.wraps, stride, block]
     return bind(kernel, range(4), sizes, -(-rows // block), (rows + 2 * count) * columns)
@@ -72,7 +74,8 @@ def _number(f: KernelFunction, index: Pointer, at: Value) -> tuple[Value, Value]
 
 
 def look_up_kernel(index_dtype: DType, target: Target) -> KernelFunction:
-    f, failed = (f := KernelFunction()), Variable(f.constant(False, bool_))
+    f = KernelFunction()
+    failed = Variable(f.constant(False, bool_))
     _, columns, count, _, stride = map(f.size, range(5))
     table, index = f.buffer(0, float32), f.buffer(1, index_dtype)
     for at in f.range(f.first, f.last):
@@ -82,7 +85,9 @@ def look_up_kernel(index_dtype: DType, target: Target) -> KernelFunction:
         with f.when(exists):
             for piece in pieces(f.constant(0), columns, target.lanes(float32)):
                 piece.prefetch(table + later * stride)
-                piece.store(f.buffer(2, float32) + at * columns, piece.load(table + number * stride))
+                piece.store(
+                    f.buffer(2, float32) + at * columns, piece.load(table + number * stride)
+                )
     f.result = failed.value.convert(int64)
     return f
 

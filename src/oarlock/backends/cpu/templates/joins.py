@@ -32,10 +32,14 @@ def concat(op: Concat, parts: Sequence[Spec], result: Spec) -> Launch | None:
     if None in strides or is_fine or len(parts) >= MAX_BUFFERS:
         return None
     runs: Any = [part.size // rows * itemsize for part in parts]
-    table = zip(itertools.accumulate(runs), runs, [step * itemsize for step in strides], strict=True)
+    table = zip(
+        itertools.accumulate(runs), runs, [step * itemsize for step in strides], strict=True
+    )
     chunks = -(-length // _CHUNK_BYTES)
     sizes = [len(parts), length, chunks, *itertools.chain(*table)]
-    return bind(_compiled(), [len(parts), *range(len(parts))], sizes, rows * chunks, rows * length / 4)
+    return bind(
+        _compiled(), [len(parts), *range(len(parts))], sizes, rows * chunks, rows * length / 4
+    )
 
 
 @functools.cache

@@ -47,7 +47,10 @@ def layer_norm_gradient(op: NormalizeGrad, specs: Sequence[Spec]) -> Launch | No
     rows, columns = sizes[:2]
     least = max(_LEAST_BLOCK_ROWS, _LEAST_BLOCK_ELEMENTS // columns)
     block = min(max(rows // _BLOCKS, least), _MOST_BLOCK_ROWS)
-    kernel, blocks = _compiled(norm_gradient_kernel, op.centers, weight.is_number), -(-rows // block)
+    kernel, blocks = (
+        _compiled(norm_gradient_kernel, op.centers, weight.is_number),
+        -(-rows // block),
+    )
     launch = bind(kernel, range(8), [*sizes, block], blocks, 5 * rows * columns)
     if blocks == 1:
         return launch
@@ -66,7 +69,9 @@ def _sizes(
     """The rows, the columns, epsilon's bits and the tensors' strides, if the kernels apply."""
     shape: Any = tensors[0].shape
     count = len(op.axes)
-    if not count or not op.axes == op.parameter_axes == tuple(range(len(shape) - count, len(shape))):
+    if not count or not op.axes == op.parameter_axes == tuple(
+        range(len(shape) - count, len(shape))
+    ):
         return None
     columns, strides = math.prod(shape[-count:]), [row_stride(x, count) for x in tensors]
     fits = all(x.dtype is float32 for x in tensors) and all(

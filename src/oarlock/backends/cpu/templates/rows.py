@@ -85,7 +85,9 @@ def larger(peak: Value, value: Value) -> Value:
 
 def peak_of(row: Pointer, columns: Value, lanes: int) -> Value:
     f = columns.function
-    narrow, wide = (Variable(f.constant(-math.inf, row.dtype, lanes * n)) for n in (1, _SIDE_BY_SIDE))
+    narrow, wide = (
+        Variable(f.constant(-math.inf, row.dtype, lanes * n)) for n in (1, _SIDE_BY_SIDE)
+    )
     for piece in pieces(f.constant(0), columns, lanes):
         peak = narrow if piece.lanes == lanes else wide
         peak.value = larger(peak.value, piece.inside(piece.load(row), -math.inf))

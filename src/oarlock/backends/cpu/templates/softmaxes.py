@@ -1,21 +1,21 @@
 """Softmax, its logarithm and cross entropy along the last axis, with one exponential an element.
 
-    for each row:
-        find its peak
-        sum exp(row - peak), keeping the terms in the result, while the next row is prefetched
-        scale or shift the result
+for each row:
+    find its peak
+    sum exp(row - peak), keeping the terms in the result, while the next row is prefetched
+    scale or shift the result
 """
 
 import functools
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 from oarlock.backends.api import Launch
 from oarlock.backends.cpu.launcher import bind
 from oarlock.backends.cpu.templates import rows
 from oarlock.backends.cpu.templates.rows import Piece, pieces, row_stride
 from oarlock.codegen import jit, vector_maths
-from oarlock.codegen.lowered import KernelFunction, Value, Variable
+from oarlock.codegen.lowered import KernelFunction, Pointer, Value, Variable
 from oarlock.codegen.target import Target, host_target
 from oarlock.core.dtype import bool_, float32, int64
 from oarlock.core.spec import Spec
@@ -26,21 +26,21 @@ AlongRows = Softmax | LogSoftmax | CrossEntropy | CrossEntropyGrad
 _WORK_PER_ELEMENT = 5
 
 
-def softmax(op: AlongRows, specs: Sequence[Spec], result: Spec) -> Launch | None:
+def softmax(op: AlongRows, specs: Sequence[Spec]) -> Launch | None:
     x, strides = specs[0], [row_stride(spec) for spec in specs]
     dtypes = [spec.dtype for spec in specs]
-    if op.axis != x.rank - 1 or None in strides or dtypes != [float32, int64, float32][: len(specs)]:
+    if (
+        op.axis != x.rank - 1
+        or None in strides
+        or dtypes != [float32, int64, float32][: len(specs)]
+    ):
         return None
-    size, columns = _known(x.size), _known(x.shape[-1])
+    size, columns = cast(int, x.size), cast(int, x.shape[-1])
     if columns < host_target().lanes(float32):
         return None
     sizes: Any = [columns, getattr(op, "ignore_index", 0), *strides]
     buffers = range(len(specs) + 1)
     return bind(_compiled(type(op)), buffers, sizes, size // columns, _WORK_PER_ELEMENT * size)
-
-
-def _known(size: Any) -> int:
-    return int(size)
 
 
 @functools.cache
@@ -55,19 +55,23 @@ def softmax_kernel(kind: type[AlongRows], target: Target) -> KernelFunction:
     failed, start = Variable(f.constant(False, bool_)), f.constant(0)
     # Only a softmax itself shows terms that are nearly subnormal.
     exp = vector_maths.exp if kind is Softmax else vector_maths.quick_exp
+
+    def total_of(x: Pointer, peak: Value, out: Pointer) -> Value:
+        def terms(piece: Piece) -> list[Value]:
+            piece.prefetch(x + strides[0])
+            term = exp(piece.load(x) - peak)
+            if kind in (Softmax, CrossEntropyGrad):
+                piece.store(out, term)
+            return [term]
+
+        return rows.totals(columns, lanes, terms, [float32])[0].convert(float32)
+
     for row in f.range(f.first, f.last):
         x = f.buffer(0, float32) + row * strides[0]
         out = f.buffer(arity, float32) + (row if kind is CrossEntropy else row * columns)
         peak = rows.peak_of(x, columns, lanes)
 
-        def terms(piece: Piece) -> list[Value]:
-            piece.prefetch(x + strides[0])  # noqa: B023  (a recorded loop runs its body once)
-            term = exp(piece.load(x) - peak)  # noqa: B023
-            if kind in (Softmax, CrossEntropyGrad):
-                piece.store(out, term)  # noqa: B023
-            return [term]
-
-        total = rows.totals(columns, lanes, terms, [float32])[0].convert(float32)
+        total = total_of(x, peak, out)
         if kind is Softmax:
             share = 1 / total
             for piece in pieces(start, columns, lanes):
