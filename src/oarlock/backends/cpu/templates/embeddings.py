@@ -63,7 +63,7 @@ def add_rows(op: ScatterNd, specs: Sequence[Spec]) -> Launch | None:
 
 @functools.cache
 def _compiled(kernel: Callable[[DType, Target], KernelFunction], index_dtype: DType) -> int:
-    return jit.load(kernel(index_dtype, host_target()))
+    return jit.load_built(kernel, index_dtype, host_target())
 
 
 def _number(f: KernelFunction, index: Pointer, at: Value) -> tuple[Value, Value]:

@@ -44,7 +44,7 @@ def concat(op: Concat, parts: Sequence[Spec], result: Spec) -> Launch | None:
 
 @functools.cache
 def _compiled() -> int:
-    return jit.load(concat_kernel())
+    return jit.load_built(concat_kernel)
 
 
 def concat_kernel() -> KernelFunction:

@@ -85,7 +85,7 @@ def _sizes(
 
 @functools.cache
 def _compiled(kernel: Callable[..., KernelFunction], *flags: bool) -> int:
-    return jit.load(kernel(*flags, host_target()))
+    return jit.load_built(kernel, *flags, host_target())
 
 
 def _parameter(f: KernelFunction, buffer: int, is_number: bool) -> Callable[[Piece], Value]:

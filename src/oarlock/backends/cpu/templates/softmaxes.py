@@ -45,7 +45,7 @@ def softmax(op: AlongRows, specs: Sequence[Spec]) -> Launch | None:
 
 @functools.cache
 def _compiled(kind: type[AlongRows]) -> int:
-    return jit.load(softmax_kernel(kind, host_target()))
+    return jit.load_built(softmax_kernel, kind, host_target())
 
 
 def softmax_kernel(kind: type[AlongRows], target: Target) -> KernelFunction:
