@@ -1,6 +1,5 @@
 """Plans the launches of attention and its gradient: which kernel, and the size of its blocks."""
 
-import functools
 import struct
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -15,7 +14,6 @@ from oarlock.backends.cpu.templates import blocks
 from oarlock.backends.cpu.templates.attention_kernel import GAIN, MASK, SEED, Sizes, Variant
 from oarlock.backends.cpu.templates.staging import copied
 from oarlock.backends.cpu.templates.tiles import panel_columns
-from oarlock.codegen import jit
 from oarlock.codegen.lowered import KernelFunction
 from oarlock.codegen.target import Target, host_target
 from oarlock.core.dtype import float64, int64
@@ -35,11 +33,14 @@ def attention(op: Attention, specs: Sequence[Spec], results: Sequence[Spec]) -> 
     call = _Call(op, specs, results)
     sizes, lanes = call.sizes, host_target().lanes(specs[0].dtype)
     in_place = sizes.value_features % lanes == 0 and all(x.strides[3] == 1 for x in specs[:3])
+    if in_place:  # both kernels are loaded, so that new lengths compile nothing
+        for kernel in (forward.single_kernel, forward.panel_kernel):
+            blocks.address(kernel, call.variant)
+        sizes = sizes._replace(dots=blocks.address(blocks.dots_routine, call.variant.dtype))
     if in_place and sizes.queries <= lanes // 4:
         sizes = sizes._replace(key_block=_LONE_KEY_BLOCK, parts=sizes.queries)
         if not call.fits(forward.single_shapes(sizes)):
             return None
-        sizes = sizes._replace(dots=blocks.address(blocks.dots_routine, call.variant.dtype))
         return call.launch(forward.single_kernel, sizes, sizes.heads, 4 * call.work)
     fitted = call.fitted(forward.forward_shapes, _QUERY_BLOCK)
     if fitted is None:
@@ -142,9 +143,6 @@ class _Call:
             steps = [0] * (4 - spec.rank) + [0 if size == 1 else step for size, step in pairs]
             words += steps if position in self._by_head else [steps[at] for at in (0, 2, 1, 3)]
         items = self.batch * heads * sizes.parts
-        return bind(_compiled(kernel, self.variant), range(len(self.buffers)), words, items, work)
-
-
-@functools.cache
-def _compiled(kernel: Callable[[Variant, Target], KernelFunction], variant: Variant) -> int:
-    return jit.load_built(kernel, variant, host_target())
+        return bind(
+            blocks.address(kernel, self.variant), range(len(self.buffers)), words, items, work
+        )

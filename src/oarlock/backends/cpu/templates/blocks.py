@@ -5,7 +5,7 @@
 """
 
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 from oarlock.backends.cpu.templates.shuffles import transposed
@@ -61,8 +61,9 @@ def scratch_bytes(dtype: DType, *shapes: tuple[int, int]) -> int:
 
 
 @functools.cache
-def address(routine: Callable[..., Function], *dtypes: DType) -> int:
-    return jit.load_built(routine, *dtypes, host_target())
+def address(build: Callable[..., Function], *settings: Hashable) -> int:
+    """Of `build(*settings, target)`, a kernel or a routine, compiled for the host."""
+    return jit.load_built(build, *settings, host_target())
 
 
 def multiply(

@@ -4,17 +4,16 @@ The gradient's items are runs of the table's rows. Each looks through all the nu
 so threads never meet, and a row's terms are added in their order.
 """
 
-import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from oarlock.backends.api import Launch
 from oarlock.backends.cpu.launcher import bind
+from oarlock.backends.cpu.templates.blocks import address
 from oarlock.backends.cpu.templates.rows import pieces, row_stride
-from oarlock.codegen import jit
 from oarlock.codegen.lowered import KernelFunction, Pointer, Value, Variable
-from oarlock.codegen.target import Target, host_caches, host_target
+from oarlock.codegen.target import Target, host_caches
 from oarlock.core.dtype import DType, bool_, float32, int64
 from oarlock.core.spec import Spec
 from oarlock.ops.gathers import GatherNd, ScatterNd
@@ -38,7 +37,7 @@ def look_up(op: GatherNd, table: Spec, index: Spec) -> Launch | None:
     if layout is None or (stride := row_stride(table, table.rank - 1)) is None:
         return None
     _, columns, count = layout
-    kernel = _compiled(look_up_kernel, index.dtype)
+    kernel = address(look_up_kernel, index.dtype)
     return bind(kernel, range(3), [*layout, op.wraps, stride], count, 1.5 * count * columns)
 
 
@@ -57,13 +56,8 @@ def add_rows(op: ScatterNd, specs: Sequence[Spec]) -> Launch | None:
         -(-8 * rows * columns // host_caches().second), 1 + columns * (rows + count) // (32 * count)
     )
     block = -(-rows // items)
-    kernel, sizes = _compiled(add_rows_kernel, index.dtype), [*layout, op.wraps, stride, block]
+    kernel, sizes = address(add_rows_kernel, index.dtype), [*layout, op.wraps, stride, block]
     return bind(kernel, range(4), sizes, -(-rows // block), (rows + 2 * count) * columns)
-
-
-@functools.cache
-def _compiled(kernel: Callable[[DType, Target], KernelFunction], index_dtype: DType) -> int:
-    return jit.load_built(kernel, index_dtype, host_target())
 
 
 def _number(f: KernelFunction, index: Pointer, at: Value) -> tuple[Value, Value]:

@@ -158,7 +158,7 @@ def _launch(
         finishing.kernel, *places,
     )  # fmt: skip
     return finishing.bind(
-        _compiled(dtype, a.layout, b.layout),
+        gemm_address(dtype, a.layout, b.layout),
         [*[matrix.argument for matrix in operands[:3]], *finishing.buffers(c.argument)],
         np.concatenate([sizes, *tables]),
         entries * stretches * row_blocks * column_blocks,
@@ -197,5 +197,5 @@ def even_share(total: int, most: int, multiple: int) -> int:
 
 
 @functools.cache
-def _compiled(dtype: DType, a_layout: Layout, b_layout: Layout) -> int:
+def gemm_address(dtype: DType, a_layout: Layout, b_layout: Layout) -> int:
     return jit.load_built(gemm_kernel, dtype, a_layout, b_layout, host_target())

@@ -3,7 +3,6 @@
 It is also quick to plan, which counts for a cache of keys that has a new size on every call.
 """
 
-import functools
 import itertools
 import math
 from collections.abc import Sequence
@@ -11,9 +10,10 @@ from typing import Any
 
 from oarlock.backends.api import Launch
 from oarlock.backends.cpu.launcher import MAX_BUFFERS, bind
+from oarlock.backends.cpu.templates.blocks import address
 from oarlock.backends.cpu.templates.rows import row_stride
-from oarlock.codegen import jit
 from oarlock.codegen.lowered import KernelFunction
+from oarlock.codegen.target import Target
 from oarlock.core.dtype import int64, uint8
 from oarlock.core.spec import Spec
 from oarlock.ops.joins import Concat
@@ -38,16 +38,15 @@ def concat(op: Concat, parts: Sequence[Spec], result: Spec) -> Launch | None:
     chunks = -(-length // _CHUNK_BYTES)
     sizes = [len(parts), length, chunks, *itertools.chain(*table)]
     return bind(
-        _compiled(), [len(parts), *range(len(parts))], sizes, rows * chunks, rows * length / 4
+        address(concat_kernel),
+        [len(parts), *range(len(parts))],
+        sizes,
+        rows * chunks,
+        rows * length / 4,
     )
 
 
-@functools.cache
-def _compiled() -> int:
-    return jit.load_built(concat_kernel)
-
-
-def concat_kernel() -> KernelFunction:
+def concat_kernel(target: Target) -> KernelFunction:
     f = KernelFunction()
     parts, length, chunks = map(f.size, range(3))
     for item in f.range(f.first, f.last):

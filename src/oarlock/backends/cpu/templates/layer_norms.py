@@ -15,10 +15,10 @@ from oarlock.backends.api import Launch
 from oarlock.backends.cpu.buffers import new_stages
 from oarlock.backends.cpu.kernels import compile_kernel
 from oarlock.backends.cpu.launcher import bind
+from oarlock.backends.cpu.templates.blocks import address
 from oarlock.backends.cpu.templates.rows import Piece, pieces, row_stride, totals
-from oarlock.codegen import jit
 from oarlock.codegen.lowered import KernelFunction, Pointer, Value
-from oarlock.codegen.target import Target, host_target
+from oarlock.codegen.target import Target
 from oarlock.core.dtype import float32, float64
 from oarlock.core.spec import Spec
 from oarlock.ops.norms import Normalize, NormalizeGrad
@@ -35,7 +35,7 @@ def layer_norm(op: Normalize, specs: Sequence[Spec]) -> Launch | None:
     x, *parameters = specs
     if (sizes := _sizes(op, [x], parameters)) is None:
         return None
-    kernel = _compiled(norm_kernel, op.centers, *[each.is_number for each in parameters])
+    kernel = address(norm_kernel, op.centers, *[each.is_number for each in parameters])
     return bind(kernel, range(6), sizes, sizes[0], 3 * sizes[0] * sizes[1])
 
 
@@ -48,7 +48,7 @@ def layer_norm_gradient(op: NormalizeGrad, specs: Sequence[Spec]) -> Launch | No
     least = max(_LEAST_BLOCK_ROWS, _LEAST_BLOCK_ELEMENTS // columns)
     block = min(max(rows // _BLOCKS, least), _MOST_BLOCK_ROWS)
     kernel, blocks = (
-        _compiled(norm_gradient_kernel, op.centers, weight.is_number),
+        address(norm_gradient_kernel, op.centers, weight.is_number),
         -(-rows // block),
     )
     launch = bind(kernel, range(8), [*sizes, block], blocks, 5 * rows * columns)
@@ -77,15 +77,10 @@ def _sizes(
     fits = all(x.dtype is float32 for x in tensors) and all(
         x.dtype is (float64 if x.is_number else float32) and x.is_dense for x in parameters
     )
-    if not fits or None in strides or columns < host_target().lanes(float32):
+    if not fits or None in strides:
         return None
     (epsilon,) = struct.unpack("q", struct.pack("d", op.epsilon))
     return [math.prod(shape[:-count]), columns, epsilon, *[stride or 0 for stride in strides]]
-
-
-@functools.cache
-def _compiled(kernel: Callable[..., KernelFunction], *flags: bool) -> int:
-    return jit.load_built(kernel, *flags, host_target())
 
 
 def _parameter(f: KernelFunction, buffer: int, is_number: bool) -> Callable[[Piece], Value]:

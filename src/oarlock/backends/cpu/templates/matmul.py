@@ -8,7 +8,7 @@ from typing import Any
 from oarlock.backends.api import Launch
 from oarlock.backends.cpu.buffers import new_stages
 from oarlock.backends.cpu.templates.finishing import PLAIN, Finishing
-from oarlock.backends.cpu.templates.gemm import Matrix, gemm, offsets_over, packed
+from oarlock.backends.cpu.templates.gemm import Matrix, gemm, gemm_address, offsets_over, packed
 from oarlock.backends.cpu.templates.gemm_kernel import Layout
 from oarlock.backends.cpu.templates.staging import copied, staged
 from oarlock.backends.cpu.templates.thin_products import (
@@ -16,6 +16,7 @@ from oarlock.backends.cpu.templates.thin_products import (
     Factor,
     is_thin,
     is_transposed,
+    thin_addresses,
     thin_product,
 )
 from oarlock.core.spec import Spec
@@ -54,18 +55,23 @@ def _matmul(finishing: Finishing, op: Matmul, specs: Sequence[Spec], result: Spe
         strides = reshaped_strides(x, tall)
         if strides is not None and 1 in strides:
             x, rows, batch = x.strided(tall, strides), tall[0], []
+    a, b = _matrix(0, x, batch, op.transpose_x), _matrix(1, y, batch, op.transpose_y)
+    is_packed = finishing.has_fixed_weight and y.rank == 2
+    # Sizes choose between the kernels. Both are loaded, so that new sizes compile nothing.
+    gemm_address(result.dtype, a.layout, Layout.PACKED if is_packed else b.layout)
+    thin_addresses(result.dtype)
     if is_thin(result.dtype, (rows, columns, depth)):
         return _thin(finishing, op, [x, y, *bias], batch, (rows, columns, depth))
     entries = math.prod(batch)
     c = Matrix(len(specs), offsets_over([entries], [rows * columns]), stride=columns)
-    stages, weight, b = new_stages(), 1, _matrix(1, y, batch, op.transpose_y)
-    if finishing.has_fixed_weight and y.rank == 2:
+    stages, weight = new_stages(), 1
+    if is_packed:
         matrices = y.strided((1, depth, columns), (0, *oriented(y.strides, op.transpose_y)))
         weight, b = packed(stages, 1, matrices)[0], Matrix(1, [0] * entries, Layout.PACKED)
     multiply = gemm(
         result.dtype,
         (rows, columns, depth),
-        _matrix(0, x, batch, op.transpose_x),
+        a,
         b,
         c,
         Matrix(2, [0] * entries) if bias else None,

@@ -6,17 +6,17 @@ for each row:
     scale or shift the result
 """
 
-import functools
 from collections.abc import Sequence
 from typing import Any, cast
 
 from oarlock.backends.api import Launch
 from oarlock.backends.cpu.launcher import bind
 from oarlock.backends.cpu.templates import rows
+from oarlock.backends.cpu.templates.blocks import address
 from oarlock.backends.cpu.templates.rows import Piece, pieces, row_stride
-from oarlock.codegen import jit, vector_maths
+from oarlock.codegen import vector_maths
 from oarlock.codegen.lowered import KernelFunction, Pointer, Value, Variable
-from oarlock.codegen.target import Target, host_target
+from oarlock.codegen.target import Target
 from oarlock.core.dtype import bool_, float32, int64
 from oarlock.core.spec import Spec
 from oarlock.ops.softmaxes import CrossEntropy, CrossEntropyGrad, LogSoftmax, Softmax
@@ -36,16 +36,11 @@ def softmax(op: AlongRows, specs: Sequence[Spec]) -> Launch | None:
     ):
         return None
     size, columns = cast(int, x.size), cast(int, x.shape[-1])
-    if columns < host_target().lanes(float32):
-        return None
     sizes: Any = [columns, getattr(op, "ignore_index", 0), *strides]
     buffers = range(len(specs) + 1)
-    return bind(_compiled(type(op)), buffers, sizes, size // columns, _WORK_PER_ELEMENT * size)
-
-
-@functools.cache
-def _compiled(kind: type[AlongRows]) -> int:
-    return jit.load_built(softmax_kernel, kind, host_target())
+    return bind(
+        address(softmax_kernel, type(op)), buffers, sizes, size // columns, _WORK_PER_ELEMENT * size
+    )
 
 
 def softmax_kernel(kind: type[AlongRows], target: Target) -> KernelFunction:

@@ -1,7 +1,6 @@
 """Plans a recurrent cell's run over a sequence: its packed weight, and the threads' shares."""
 
-import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from oarlock.backends.api import Launch, Stages
@@ -11,8 +10,6 @@ from oarlock.backends.cpu.templates import blocks, sweep_kernel
 from oarlock.backends.cpu.templates.staging import copied
 from oarlock.backends.cpu.templates.sweep_kernel import Sizes, group_units
 from oarlock.backends.cpu.templates.tiles import TILE_ROWS, panel_columns
-from oarlock.codegen import jit
-from oarlock.codegen.lowered import KernelFunction
 from oarlock.codegen.target import host_target
 from oarlock.core.spec import Spec
 from oarlock.ops.cells import GATE_COUNTS
@@ -36,7 +33,7 @@ def sweep(op: Sweep, specs: Sequence[Spec], results: Sequence[Spec]) -> Launch |
     positions += range(count, count + len(results))
     if not keeps:
         positions.append(stages.temporary(driven.dense((2, batch, size))))
-    kernel = _compiled(sweep_kernel.sweep_kernel, op.kind, keeps, driven.dtype)
+    kernel = blocks.address(sweep_kernel.sweep_kernel, op.kind, keeps, driven.dtype)
     return _Run(op, stages, results[0]).launch(kernel, (1, weight), (3, active), positions)
 
 
@@ -44,7 +41,7 @@ def sweep_gradient(op: SweepGrad, specs: Sequence[Spec], results: Sequence[Spec]
     stages, count = new_stages(), len(specs)
     positions = [copied(stages, at, specs[at], specs[at].dense()) for at in (0, 1, 4, 5)]
     positions += count, count + 1
-    kernel = _compiled(sweep_kernel.sweep_gradient_kernel, op.kind, specs[0].dtype)
+    kernel = blocks.address(sweep_kernel.sweep_gradient_kernel, op.kind, specs[0].dtype)
     return _Run(op, stages, specs[1]).launch(kernel, (2, specs[2]), (3, specs[3]), positions)
 
 
@@ -97,13 +94,11 @@ class _Run:
         down, across = strides[::-1] if isinstance(self.op, SweepGrad) else strides
         pack = blocks.address(blocks.pack_routine, self.dtype, self.dtype)
         sizes = self.size, self.size * strides[1], down, across, *self.layout, pack
-        kernel, items = _compiled(sweep_kernel.weight_packer, self.dtype), self.gates * self.groups
+        kernel, items = (
+            blocks.address(sweep_kernel.weight_packer, self.dtype),
+            self.gates * self.groups,
+        )
         launch = bind(kernel, [0, 1], sizes, items, 2 * self.gates * self.size**2)
         return self.stages.derived(
             launch, position, weight.dense((items, self.size, self.units)), sizes
         )
-
-
-@functools.cache
-def _compiled(kernel: Callable[..., KernelFunction], *settings: Any) -> int:
-    return jit.load_built(kernel, *settings, host_target())

@@ -22,7 +22,6 @@ from oarlock.backends.cpu.templates import blocks
 from oarlock.backends.cpu.templates.blocks import Block, Scratch
 from oarlock.backends.cpu.templates.finishing import PLAIN, Finisher, Finishing
 from oarlock.backends.cpu.templates.terms import summed
-from oarlock.codegen import jit
 from oarlock.codegen.lowered import KernelFunction, Value
 from oarlock.codegen.target import Target, host_caches, host_target
 from oarlock.core.dtype import DType
@@ -72,7 +71,7 @@ class Sizes(NamedTuple, Generic[_Size]):
     slab: _Size
     is_transposed: _Size
     has_bias: _Size
-    dots: _Size  # the addresses of routines; either this or the next is 0
+    dots: _Size  # the addresses of routines; this one is 0 unless it is to be used
     multiply: _Size
     pack: _Size
     epilogue: _Size
@@ -117,6 +116,7 @@ def thin_product(
         if by_dots or streams
         else _BLOCK_STEP
     )
+    kernel, dots, multiply, pack = thin_addresses(dtype)
     sizes = Sizes(
         rows, columns, depth, few.outer, few.inner, many.outer, many.inner,
         block, -(-columns // block), stretch, stretches, size,
@@ -124,14 +124,12 @@ def thin_product(
         # A single column lies in memory as a single row does.
         is_transposed=turned and (rows > 1 or has_bias or bool(finishing.kernel)),
         has_bias=has_bias,
-        dots=blocks.address(blocks.dots_routine, dtype) if by_dots else 0,
-        multiply=0 if by_dots else blocks.address(blocks.multiply_routine, dtype),
-        pack=blocks.address(blocks.pack_routine, dtype, dtype),
+        dots=dots if by_dots else 0, multiply=multiply, pack=pack,
         epilogue=finishing.kernel if stretches == 1 else 0,
     )  # fmt: skip
     own = finishing if stretches == 1 else PLAIN
     launch = own.bind(
-        _compiled(dtype),
+        kernel,
         [few.argument, many.argument, result - 1, *own.buffers(result)],
         np.concatenate([sizes, np.stack([few.starts, many.starts], axis=1).ravel()]),
         math.prod([entries, stretches, sizes.blocks]),
@@ -155,8 +153,12 @@ def _block(dtype: DType, rows: int, columns: int, products: int, work: float) ->
 
 
 @functools.cache
-def _compiled(dtype: DType) -> int:
-    return jit.load_built(thin_kernel, dtype, host_target())
+def thin_addresses(dtype: DType) -> tuple[int, ...]:
+    """Of the kernel, and of the routines that it calls."""
+    builders = thin_kernel, blocks.dots_routine, blocks.multiply_routine
+    return *[blocks.address(build, dtype) for build in builders], blocks.address(
+        blocks.pack_routine, dtype, dtype
+    )
 
 
 def thin_kernel(dtype: DType, target: Target) -> KernelFunction:
