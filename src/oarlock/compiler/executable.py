@@ -5,6 +5,7 @@ import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from oarlock.compiler.attention import find_attention
 from oarlock.compiler.epilogues import finish_products
 from oarlock.compiler.fusion import fuse
 from oarlock.compiler.products import fold_into_products
@@ -30,7 +31,7 @@ def remove_dead_code(block: Block) -> Block:
 
 
 optimise = PassManager(
-    remove_dead_code, simplify, fold_into_products, simplify, fuse, finish_products
+    remove_dead_code, simplify, find_attention, fold_into_products, simplify, fuse, finish_products
 )
 _lower = PassManager(lower_writes)
 _plan = PassManager(draw_early, segment)

@@ -21,7 +21,7 @@ from oarlock.ops.views import Reshape
 from oarlock.ops.windows import Window
 
 
-def _sole_source(
+def sole_source(
     value: Value, kind: type[Op] | tuple[type[Op], ...], by: Rewriter
 ) -> Operation | None:
     found: Operation | None = by.producer(value, kind)
@@ -39,7 +39,7 @@ def add_as_bias(operation: Operation, rewriter: Rewriter) -> Sequence[Value] | N
     if type(operation.op) is not Add:
         return None
     for product, bias in (operation.operands, operation.operands[::-1]):
-        source = _sole_source(product, (Matmul, Conv), rewriter)
+        source = sole_source(product, (Matmul, Conv), rewriter)
         if source is None or len(source.operands) > 2 or bias.spec.dtype is not product.spec.dtype:
             continue
         if _is_per_channel(bias, product, source.op):
@@ -54,7 +54,7 @@ def fold_batch_norm(operation: Operation, rewriter: Rewriter) -> Sequence[Value]
     if not isinstance(norm, BatchNormInference) or norm.parameter_axes != (1,):
         return None
     result, *statistics = operation.operands
-    source = _sole_source(result, Conv, rewriter)
+    source = sole_source(result, Conv, rewriter)
     if source is None or result.spec.dtype is not result.spec.dtype.widened:
         return None
     is_constant = all(rewriter.producer(v, Constant) for v in (*source.operands[1:], *statistics))
@@ -80,7 +80,7 @@ def fold_scale_or_shift(operation: Operation, rewriter: Rewriter) -> Sequence[Va
     if not scales and type(operation.op) is not Add:
         return None
     for product, constant in (operation.operands, operation.operands[::-1]):
-        source, dtype = _sole_source(product, (Matmul, Conv), rewriter), product.spec.dtype
+        source, dtype = sole_source(product, (Matmul, Conv), rewriter), product.spec.dtype
         if source is None or operation.results[0].spec.dense() is not product.spec.dense():
             continue
         is_fixed = all(rewriter.producer(v, Constant) for v in (*source.operands[1:], constant))

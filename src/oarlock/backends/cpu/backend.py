@@ -110,7 +110,7 @@ class CpuBackend(Backend):
             case Normalize():
                 return layer_norm(op, specs)
             case NormalizeGrad():
-                return layer_norm_gradient(op, specs)
+                return layer_norm_gradient(op, specs) or batch_norm_gradient(op, specs)
             case Softmax() | LogSoftmax() | CrossEntropy() | CrossEntropyGrad():
                 return softmax(op, specs)
             case Concat():
@@ -123,8 +123,6 @@ class CpuBackend(Backend):
                 return convolution(op, specs, results[0])
             case BatchNorm():
                 return batch_norm(op, specs, results)
-            case NormalizeGrad() if tuned := batch_norm_gradient(op, specs):
-                return tuned
             case Sum() | Mean() if tuned := plane_sums(op, specs[0], results[0]):
                 return tuned
             case SumPool() | SumPoolGrad():
