@@ -19,50 +19,52 @@ _CLIENT = Path(__file__).parent.parent / "examples" / "read_text.py"
 _OARLOCK = [sys.executable, "-m", "oarlock", "run"]
 
 
-class Run(NamedTuple):
-    seconds: float
-    mebibytes: float
-    output: str
+class Figures(NamedTuple):
+    seconds_to_result: float
+    seconds_to_exit: float
+    peak_mebibytes: float
 
 
-def run(python: list[str], cache: str) -> Run:
-    environment = alias.without_shim(os.environ) | {"OARLOCK_CACHE_DIR": cache}
+def run(python: list[str], cache: str) -> tuple[Figures, bytes]:
+    environment = alias.without_shim(os.environ)
+    environment |= {"OARLOCK_CACHE_DIR": cache, "PYTHONUNBUFFERED": "1"}
     environment.pop("PYTHONDONTWRITEBYTECODE", None)
-    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
+    with tempfile.TemporaryFile("w+") as errors:
         start = time.perf_counter()
         process = subprocess.Popen(
-            [*python, _CLIENT], env=environment, stdout=output, stderr=errors
+            [*python, _CLIENT], env=environment, stdout=subprocess.PIPE, stderr=errors
         )
+        assert process.stdout is not None
+        with process.stdout as pipe:
+            first_line, to_result = pipe.readline(), time.perf_counter() - start
+            output = first_line + pipe.read()
         _, process.returncode, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - start
-        output.seek(0)
+        to_exit = time.perf_counter() - start
         errors.seek(0)
-        if process.returncode:
+        if process.returncode or not output:
             raise SystemExit(f"{_CLIENT.name} failed:\n{errors.read()}")
-        return Run(seconds, usage.ru_maxrss / 1024, output.read())
+        return Figures(to_result, to_exit, usage.ru_maxrss / 1024), output
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=at_least(1), default=3)
-    runs: dict[str, list[Run]] = {"Paddle": [], "Oarlock, empty cache": [], "Oarlock": []}
+    runs: dict[str, list[Figures]] = {"Paddle": [], "Oarlock, empty cache": [], "Oarlock": []}
+    outputs = set()
     for _ in range(parser.parse_args().rounds):
         with tempfile.TemporaryDirectory() as cache:  # the second run fills it for the third
             for name, python in zip(runs, ([sys.executable], _OARLOCK, _OARLOCK), strict=True):
-                runs[name].append(run(python, cache))
-    wanted = runs["Paddle"][0].output
-    best = {
-        name: (min(run.seconds for run in each), min(run.mebibytes for run in each))
-        for name, each in runs.items()
-    }
-    print("| Process | Seconds | Of Paddle's | Peak MiB | Of Paddle's |\n|---|---|---|---|---|")
-    for name, (seconds, mebibytes) in best.items():
-        slowness, size = seconds / best["Paddle"][0], mebibytes / best["Paddle"][1]
-        print(f"| {name} | {seconds:.2f} | {slowness:.0%} | {mebibytes:.0f} | {size:.0%} |")
-    different = {run.output for each in runs.values() for run in each} - {wanted}
-    for output in different:
-        print(f"Paddle read:\n{wanted}but another run read:\n{output}")
-    return int(bool(different) or not wanted)
+                figures, output = run(python, cache)
+                runs[name].append(figures)
+                outputs.add(output)
+    best = {name: [*map(min, zip(*each, strict=True))] for name, each in runs.items()}
+    print("| Process | Seconds to the result | Seconds to the exit | Peak MiB |\n|---|---|---|---|")
+    for name, own in best.items():
+        pairs = zip(own, best["Paddle"], strict=True)
+        print(f"| {name} |", *[f"{figure:.3g} ({figure / peer:.0%}) |" for figure, peer in pairs])
+    if len(outputs) > 1:
+        print("The runs read different things:", *outputs, sep="\n")
+    return int(len(outputs) > 1)
 
 
 if __name__ == "__main__":
