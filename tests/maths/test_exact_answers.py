@@ -207,3 +207,9 @@ def test_impossible_tables_are_refused_and_empty_ones_are_quick():
         paddle.zeros([10**6]).combinations(10**5)
     assert paddle.zeros([3]).combinations(10**12).shape == [0, 10**12]
     assert paddle.zeros([3]).diff(10**12).shape == [0]
+
+
+def test_linspace_spans_more_than_the_largest_float():
+    assert paddle.linspace(-(2.0**1023), 2.0**1023, 5, "float64").tolist() == [
+        2.0**1022 * step for step in range(-2, 3)
+    ]

@@ -122,7 +122,9 @@ class Arbiter:
             last = by_nan_in_subject(self._call, got, differs)
         holding = [first, by_nan_in_reference(self._call, wanted, differs), last]
         if part in self._unconfirmed:
-            holding.append(by_noise(got, wanted, self._exact[1].values(part)))
+            truth = self._exact[1].values(part)
+            is_jump = self._jumps(part, truth)[differs].all()
+            holding += by_noise(got, wanted, truth), "jump" if is_jump else ""
         return ", ".join(filter(None, holding))
 
     def _decide(self, part: Part, expected: Observation) -> tuple[Verdict, str, str]:

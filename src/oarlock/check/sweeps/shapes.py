@@ -22,6 +22,7 @@ from oarlock.check.sweeps.editing import (
 BIG = 2**31
 _SHAPE_PARAMETERS = ("shape", "normalized_shape", "shape_or_dtype")
 _COUNT_PARAMETERS = ("repeat_times", "repeats", "num_rows", "num_columns", "num", "n")
+_WRITTEN = ("out", "output", "parameters")
 _NARROWER = {"float64": "float32", "float32": "float16", "int64": "int32", "int32": "int8"}
 
 
@@ -129,7 +130,7 @@ def strides(original: Original) -> Iterator[Variant]:
     def may_repeat(operand: Operand) -> bool:
         """Repeated rows would break a rule for values, and make a write ambiguous."""
         has_rule = (original.case.name, operand.parameter) in RULES
-        is_written = original.case.writes_receiver or operand.parameter in ("out", "output")
+        is_written = original.case.writes_receiver or operand.parameter in _WRITTEN
         return not (has_rule or operand.is_structural or is_written)
 
     operands = [operand for operand in original.operands if operand.spec.size > 1]

@@ -100,6 +100,8 @@ def _spaced(start: Any, stop: Any, count: int, dtype: DType) -> Array:
     Spec((count,), dtype)  # refuses an impossible length
     first, last = convert([args.number(start, "start"), args.number(stop, "stop")], dtype).tolist()
     with np.errstate(all="ignore"):
+        if np.isinf(last - first):  # the span may overflow where no value does
+            return np.linspace(first / 2, last / 2, count) * 2
         return np.linspace(first, last, count)
 
 

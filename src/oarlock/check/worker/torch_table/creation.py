@@ -54,8 +54,8 @@ def _bound(value: Any, dtype: Any) -> Any:
 
 
 def _spaced(start: Any, stop: Any, num: Any, dtype: Any) -> Tensor:
-    bounds = _bound(start, dtype), _bound(stop, dtype)
-    return torch.linspace(*bounds, *listed(num), dtype=torch.float64)
+    halves = _bound(start, dtype) / 2, _bound(stop, dtype) / 2  # whose span cannot overflow
+    return torch.linspace(*halves, *listed(num), dtype=torch.float64) * 2
 
 
 @paddle

@@ -94,6 +94,11 @@ def diff(x: Tensor, n: int, axis: int, prepend: Tensor | None, append: Tensor | 
     return torch.diff(x, n, axis, prepend, append)
 
 
+def _require_measurable(points: Tensor) -> None:
+    widths = points.double().amax(0) - points.double().amin(0)
+    require(points.isinf().any() or not widths.isinf().any(), "a range that overflows")
+
+
 @paddle
 def histogram_bin_edges(x: Tensor, bins: int, min: float, max: float) -> Tensor:
     low, high = (x.min().item(), x.max().item()) if min == max == 0 else (min, max)
@@ -105,6 +110,10 @@ def histogram(
     x: Tensor, bins: int, min: float, max: float, weight: Tensor | None, density: bool
 ) -> Tensor:
     span = None if min == max == 0 else (min, max)
+    if span is None and x.numel():
+        low, high = x.min().item(), x.max().item()
+        _require_measurable(x.reshape(-1, 1))
+        span = (low - 1, high + 1) if low == high else None  # torch widens it by half as much
     weights = None if weight is None else weight.detach().double()
     counts, _ = torch.histogram(
         x.detach().double(), bins, range=span, weight=weights, density=density
@@ -120,6 +129,7 @@ def histogramdd(x: Tensor, bins: Any, ranges: Any, density: bool, weights: Tenso
     if ranges is None and x.numel():  # torch widens a range that is one point, and Paddle does not
         points = x.reshape(-1, x.shape[-1])
         require((points.amin(0) != points.amax(0)).all(), "bins of no width")
+        _require_measurable(points)
     return torch.histogramdd(x.detach(), bins, range=ranges, **options)
 
 
