@@ -45,7 +45,7 @@ _BY_OWN_NAME = {
     arithmetic: "Add Subtract Multiply Divide FloorDivide Remainder Lerp",
     bounds: "Maximum Minimum Fmax Fmin Clip",
     comparisons: "Equal NotEqual LessThan LessEqual Where",
-    activations: "Relu Sigmoid Silu Hardswish Gelu Mish Softplus",
+    activations: "Relu Relu6 Sigmoid Silu Hardswish Gelu Mish Softplus",
     softmaxes: "Softmax LogSoftmax",
     special: "Erfinv Lgamma Logit",
     floats: "Copysign Nextafter",

@@ -15,8 +15,8 @@ from oarlock.ops.maths import Erf
 from oarlock.ops.pointwise import Unary, UnaryFromResult, unary_entry
 
 __all__ = [
-    "elu", "gelu", "hardswish", "hardtanh", "leaky_relu", "mish", "relu", "sigmoid", "silu",
-    "softplus",
+    "elu", "gelu", "hardswish", "hardtanh", "leaky_relu", "mish", "relu", "relu6", "sigmoid",
+    "silu", "softplus",
 ]  # fmt: skip
 
 
@@ -33,6 +33,19 @@ class Relu(UnaryFromResult, _Activation):
 
     def gradient(self, grad: Tensor, out: Tensor) -> Tensor:
         return ops.where(out > 0, grad, 0)
+
+
+class Relu6(UnaryFromResult, _Activation):
+    """Hardtanh from 0 to 6. Its gradient reads the result, which the next layer keeps anyway."""
+
+    def reference(self, x: Array) -> Array:
+        return np.clip(x, 0, 6)
+
+    def formula(self, x: Expr) -> Expr:
+        return x.maximum(0).minimum(6)
+
+    def gradient(self, grad: Tensor, out: Tensor) -> Tensor:
+        return ops.where(ops.logical_and(out > 0, out < 6), grad, 0)
 
 
 class LeakyRelu(_Activation):
@@ -197,6 +210,7 @@ class Gelu(_Activation):
 hardswish = unary_entry(Hardswish)
 mish = unary_entry(Mish)
 relu = unary_entry(Relu)
+relu6 = unary_entry(Relu6)
 sigmoid = unary_entry(Sigmoid)
 silu = unary_entry(Silu)
 softplus = unary_entry(Softplus)

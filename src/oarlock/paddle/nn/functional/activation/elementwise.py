@@ -37,7 +37,7 @@ def relu(x: Tensor, name: str | None = None) -> Tensor:
 @public(_PACKAGE)
 def relu6(x: Tensor, name: str | None = None) -> Tensor:
     """`x` kept between 0 and 6."""
-    return ops.hardtanh(floats(x), 0.0, 6.0)
+    return ops.relu6(floats(x))
 
 
 @public(_PACKAGE, twin=True)
