@@ -200,7 +200,7 @@ def weight_grad(
     inputs = _under(tiled, x, margins).stacked(compiled(spreader, Tile.INPUT, side))
     # With one stack the sums of a panel are final at once, so all panels use the same memory.
     is_brief = tiled.stacks == 1
-    block_filters = even_share(filters, 2 * _CHUNK if is_brief else _CHUNK, lanes)
+    block_filters = even_share(filters, _CHUNK, lanes)
     upstreams = tiled.stacked(compiled(spreader, Tile.OUTPUT, side), block_filters)
     block_channels = even_share(channels, 4 * _CHUNK if is_brief else _CHUNK, width)
     channel_blocks = -(-channels // block_channels)

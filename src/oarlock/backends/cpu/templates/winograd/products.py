@@ -89,6 +89,9 @@ class _Multiplier:
             for k in f.range(start, stop, count):
                 offset = self._offset(k, not self.is_transposed)
                 a_column, b_row = [row + offset for row in a_rows], b + k * width
+                if count > 1 and not self.is_transposed:  # the next point's part of A
+                    for line in range(0, height * lanes, LINE):
+                        (a_column[0] + given.a_stride + line).prefetch()
                 for step in range(count):
                     totals.add([each + step * near for each in a_column], b_row + step * width)
                     if step % 2:
