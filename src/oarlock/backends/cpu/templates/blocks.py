@@ -16,6 +16,7 @@ from oarlock.codegen.target import Target, host_target
 from oarlock.core.dtype import DType, int64
 
 LINE_BYTES = 64
+_AHEAD = 8  # rows; hardware prefetchers lose track of short rows that lie far apart
 _DOT_ROWS = 3
 _DOT_COLUMNS = 4
 CHAINS = 8  # so many independent multiply-adds hide each other's latency
@@ -100,7 +101,8 @@ def multiply_routine(dtype: DType, target: Target) -> Function:
     per_panel = width // lanes
 
     def tile(top: Integer, left: Value, height: int, vectors: int) -> None:
-        a_rows = [a.at(top + row) for row in range(height)]
+        # The minimum changes nothing, but keeps LLVM from chaining the rows' addresses.
+        a_rows = [a.at((rows - 1).minimum(top + row)) for row in range(height)]
         columns_of_b = Panel(b.first + left // width * panel, b.down, depth, vectors, lanes)
         totals = multiply_tile(a_rows, columns_of_b, lambda k: k * a.across)
         goals = [
@@ -117,6 +119,8 @@ def multiply_routine(dtype: DType, target: Target) -> Function:
     done = Variable(f.constant(0))
     for height in range(1, -(-CHAINS // per_panel)):  # so few rows take several panels at once
         span = min(-(-CHAINS // (height * per_panel)), TILE_ROWS) * width
+        if (height + 1) * span // lanes >= target.vector_registers:
+            continue
         with f.when(rows.equals(height) & panel.equals(width)):
             done.value = columns // span * span
             for left in f.range(0, done.value, span):
@@ -215,6 +219,8 @@ def pack_routine(source_dtype: DType, dtype: DType, target: Target) -> Function:
             for row in f.range(0, rows):
                 for column in f.range(0, whole, lanes):
                     vector = load(source.at(row) + column * step, lanes if step else 1)
+                    if step:
+                        (source.at(row + _AHEAD) + column).prefetch()
                     goal.at(row, column).store(vector.splat(lanes))
             copied.value = rows
     with f.when(down.equals(1) & copied.value.equals(0)):
