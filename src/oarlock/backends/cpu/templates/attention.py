@@ -88,10 +88,11 @@ class _Call:
         self.variant = Variant(dtype, None if mask.is_number else mask.dtype, op.drops)
         self.width = panel_columns(dtype, host_target())
         assert not op.drops or [x.dtype for x in specs[SEED : GAIN + 1]] == [int64, int64, float64]
-        counts: Any = key.shape[2], queries, keys, key.shape[3], value.shape[3]
+        counts: Any = key.shape[2], key.shape[3], value.shape[3]
+        groups, features, value_features = counts
         self.sizes: Sizes[int] = Sizes(
             heads,
-            *counts,
+groups, queries, keys, features, value_features,
             query_block=0,
             key_block=0,
             parts=1,

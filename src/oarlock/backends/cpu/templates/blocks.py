@@ -84,7 +84,12 @@ def multiply(
     f.call(routine, *c[:2], *a, *b[:2], panel, *shape, f.integer(adds).convert(int64))
 
 
-def multiply_routine(dtype: DType, target: Target) -> Function:
+def prefetching_multiply_routine(dtype: DType, target: Target) -> Function:
+    """For a B that is larger than the caches, each panel fetches the next."""
+    return multiply_routine(dtype, target, prefetches=True)
+
+
+def multiply_routine(dtype: DType, target: Target, prefetches: bool = False) -> Function:
     """
     for each panel of B, which stays in the first-level cache:
         for each tile of rows:
@@ -104,7 +109,8 @@ def multiply_routine(dtype: DType, target: Target) -> Function:
         # The minimum changes nothing, but keeps LLVM from chaining the rows' addresses.
         a_rows = [a.at((rows - 1).minimum(top + row)) for row in range(height)]
         columns_of_b = Panel(b.first + left // width * panel, b.down, depth, vectors, lanes)
-        totals = multiply_tile(a_rows, columns_of_b, lambda k: k * a.across)
+        ahead = Block(columns_of_b.first + panel, b.down).at if prefetches else None
+        totals = multiply_tile(a_rows, columns_of_b, lambda k: k * a.across, ahead)
         goals = [
             (c.at(top + row, left) + at * lanes, Variable(total))
             for row, row_totals in enumerate(totals)
@@ -156,7 +162,7 @@ def dots(
 
 def dots_routine(dtype: DType, target: Target) -> Function:
     """
-    for each few rows of B, which are read from memory once:
+    for each few rows of B, far apart, so that each follows its own stream of memory:
         for each few rows of A:
             multiply along the depth in lanes, then add the lanes up
     """
@@ -164,10 +170,11 @@ def dots_routine(dtype: DType, target: Target) -> Function:
     c, a, b = (Block(f.pointer(f.parameters[at], dtype), f.parameters[at + 1]) for at in (0, 2, 4))
     rows, columns, depth, adds = f.parameters[6:]
     count = _DOT_COLUMNS
+    apart = (columns + (count - 1)) // count
 
     def tile(top: Value, left: Value, height: int) -> None:
         a_rows = [a.at(top + row) for row in range(height)]
-        b_rows = [b.at((left + row).minimum(columns - 1)) for row in range(count)]
+        b_rows = [b.at((left + apart * row).minimum(columns - 1)) for row in range(count)]
         totals = [[Variable(f.constant(0, dtype, lanes)) for _ in b_rows] for _ in a_rows]
         for k, mask in vectors(depth, lanes):
             factors = [(a_row + k).load(lanes, mask) for a_row in a_rows]
@@ -176,13 +183,14 @@ def dots_routine(dtype: DType, target: Target) -> Function:
                 for factor, row_totals in zip(factors, totals, strict=True):
                     row_totals[column].value = factor.multiply_add(vector, row_totals[column].value)
         for row, row_totals in enumerate(totals):
-            goal = c.at(top + row, left)
+            goals = [c.at(top + row, left + apart * column) for column in range(count)]
             sums = Variable(_lane_sums([total.value for total in row_totals]))
             with f.when(adds.differs(0)):
-                sums.value += goal.load(count)
-            goal.store(sums.value)
+                sums.value += f.vector([goal.load() for goal in goals])
+            for lane, goal in enumerate(goals):
+                goal.store(sums.value.shuffle([lane]))
 
-    for left in f.range(0, columns, count):
+    for left in f.range(0, apart):
         for top in f.range(0, rows, _DOT_ROWS):
             for height in range(1, _DOT_ROWS + 1):
                 with f.when((rows - top).minimum(_DOT_ROWS).equals(height)):

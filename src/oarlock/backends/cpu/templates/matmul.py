@@ -31,7 +31,7 @@ def matmul(
     if not result.dtype.is_float:
         return None
     wanted = [spec if 1 in spec.strides[-2:] else spec.dense() for spec in specs[:2]]
-    if _is_worth_stacking(op, *wanted, result):
+    if _is_worth_stacking(op, wanted[0], wanted[1], result):
         wanted[0] = wanted[0].dense()
     wanted += [bias.dense(result.shape[-1:]) for bias in specs[2:]]
     return staged(functools.partial(_matmul, finishing), op, specs, wanted, result, finishing)

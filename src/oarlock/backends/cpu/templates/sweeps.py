@@ -69,8 +69,8 @@ class _Run:
         unit_blocks = -(-self.groups // groups)
         sizes = Sizes(
             0, 0, self.steps, self.batch, self.size, self.op.backwards, not active[1].is_number,
-            rows, groups * self.units, unit_blocks, *self.layout,
-            blocks.address(blocks.multiply_routine, self.dtype),
+            rows, groups * self.units, unit_blocks, self.layout[0], self.layout[1],
+            blocks.address(blocks.prefetching_multiply_routine, self.dtype),
         )  # fmt: skip
         items, stride = -(-self.batch // rows) * unit_blocks, turns if unit_blocks == 1 else 1
         for turn in range(0, turns, stride):

@@ -11,7 +11,7 @@ in place. A product with few columns is worked out as its transpose.
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -37,6 +37,8 @@ _SLAB = 256
 _DOT_SLAB = 2048
 _LEAST_STRETCH = 8192
 _MOST_STRETCHES = 64
+_LEAST_STREAMED_BYTES = 256 << 10
+_MOST_STREAMED_STRETCHES = 8
 _BLOCK_STEP = 64
 _MOST_COLUMNS = 2048
 _RESULT = 3
@@ -107,8 +109,7 @@ def thin_product(
     entries, result = len(few.starts), 2 + has_bias
     by_dots = few.inner == many.inner == 1 and depth >= lanes and rows <= MOST_FEW
     streams = many.outer == 1 and columns > _BLOCK_STEP
-    stretches = min(depth // _LEAST_STRETCH, _MOST_STRETCHES * _BLOCK_STEP // (entries * columns))
-    stretch = -(-depth // max(min(stretches, _MOST_STRETCHES), 1))
+    stretch = -(-depth // _stretches(dtype, (rows, columns, depth), entries, streams))
     stretches, size = -(-depth // stretch), entries * rows * columns
     work = entries * (columns * (depth + 8) * max(rows / 6, 1) + 400)
     block = (
@@ -143,12 +144,26 @@ def thin_product(
     return stages
 
 
+def _stretches(dtype: DType, shape: tuple[int, int, int], entries: int, streams: bool) -> int:
+    """Into how many parts the depth is cut. Only the sizes decide it."""
+    rows, columns, depth = shape
+    if streams and entries == 1 and columns <= _MOST_COLUMNS:
+        # Threads that shared such short rows would each prefetch the others' columns.
+        by_size = depth * columns * dtype.itemsize // _LEAST_STREAMED_BYTES
+        count = min(by_size, depth // (_STREAMS * _STREAMS * rows), _MOST_STREAMED_STRETCHES)
+    else:
+        count = min(depth // _LEAST_STRETCH, _MOST_STRETCHES * _BLOCK_STEP // (entries * columns))
+    return 1 << (min(max(count, 1), _MOST_STRETCHES).bit_length() - 1)
+
+
 def _block(dtype: DType, rows: int, columns: int, products: int, work: float) -> int:
     """As wide as leaves the sums in the first-level cache and each thread an item."""
     widest = min(host_caches().first // (2 * rows * dtype.itemsize), _MOST_COLUMNS)
     threads = thread_count() if is_shared(work) else 1
     cuts = -(-columns // max(widest, _BLOCK_STEP))
-    cuts = -(-cuts // threads) * threads if products % threads else cuts
+    if products % threads and products < 4 * threads:
+        step = threads // math.gcd(threads, products)
+        cuts = -(-cuts // step) * step
     return -(-columns // (cuts * _BLOCK_STEP)) * _BLOCK_STEP
 
 
@@ -176,9 +191,11 @@ def thin_kernel(dtype: DType, target: Target) -> KernelFunction:
         many = Block(starts[1], sizes.many_inner, sizes.many_outer).from_(0, left)
         columns, front = (sizes.columns - left).minimum(sizes.block), stretch * sizes.stretch
         back = (front + sizes.stretch).minimum(sizes.depth)
-        for k in f.range(front, back, sizes.slab):
-            shape = sizes.rows, columns, (back - k).minimum(sizes.slab)
-            _add_slab(sizes, sums, few.from_(0, k), many.from_(k), shape, k > front, packed, lanes)
+        for k, step, depth in _slabs(front, back, sizes.slab):
+            own_few = Block(few.at(0, k), few.down, step * few.across)
+            own_many = Block(many.at(k), step * many.down, many.across)
+            shape = sizes.rows, columns, depth
+            _add_slab(sizes, sums, own_few, own_many, shape, k > front, packed, lanes)
 
         with f.when(is_turned):
             blocks.pack(sizes.pack, turned, sums.transposed(), columns, sizes.rows)
@@ -199,6 +216,20 @@ def thin_kernel(dtype: DType, target: Target) -> KernelFunction:
         blocks.unpack(c, source, rows, count, lanes)
         finish(top, top + rows, start, start + count)
     return f
+
+
+def _slabs(front: Value, back: Value, slab: Value) -> Iterator[tuple[Value, Value, Value]]:
+    """The first row of each, the step to its next, and its depth.
+
+    Shallow slabs take rows that lie far apart, so that each follows its own stream of memory. An
+    odd step keeps those from evicting each other.
+    """
+    f, streams = front.function, slab.equals(_STREAMS)
+    count = (back - front + slab - 1) // slab
+    count = streams.select(count | 1, count)
+    for turn in f.range(0, count):
+        first, step = front + streams.select(turn, turn * slab), streams.select(count, 1)
+        yield first, step, ((back - first + step - 1) // step).minimum(slab)
 
 
 def _add_slab(
