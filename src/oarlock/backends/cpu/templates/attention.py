@@ -92,7 +92,11 @@ class _Call:
         groups, features, value_features = counts
         self.sizes: Sizes[int] = Sizes(
             heads,
-groups, queries, keys, features, value_features,
+            groups,
+            queries,
+            keys,
+            features,
+            value_features,
             query_block=0,
             key_block=0,
             parts=1,
