@@ -9,6 +9,7 @@ from oarlock import ops, paddle
 from oarlock.core.mode import ROOT, using
 from oarlock.core.routines import Routines, routine
 from oarlock.core.tensor import from_array, number
+from oarlock.paddle.profiler.events import descendants
 
 X = from_array(np.arange(6, dtype=np.float32).reshape(2, 3))
 
@@ -129,3 +130,34 @@ def test_settings_that_change_after_many_steps_take_effect():
         grad = np.array([3, 4]) * min(limit / 5, 1)
         np.testing.assert_allclose(w.grad.numpy(), grad)
         np.testing.assert_allclose(w.numpy(), before - 0.1 * factor * (grad + turn / 8 * before))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "complex64"])
+@pytest.mark.parametrize("is_leaf", [True, False])
+def test_slices_add_their_gradients_into_one_whole(dtype, is_leaf):
+    cuts = [np.s_[0], np.s_[1:], np.s_[...], np.s_[::-2, 1], np.s_[2:2], np.s_[:, :2], np.s_[3, 2]]
+    for first in range(len(cuts)):
+        leaf, wanted = paddle.ones([4, 3], dtype).requires_grad_(), np.zeros((4, 3))
+        x, loss = leaf if is_leaf else leaf.clone(), 0
+        for weight, cut in enumerate(cuts[first:] + cuts[:first], 1):
+            loss += ((x if cut is ... else x[cut]) * weight).sum()
+            wanted[cut] += weight
+
+        (found,) = paddle.grad(loss, leaf, retain_graph=True)
+        loss.backward()
+
+        np.testing.assert_array_equal(found.numpy(), wanted)
+        np.testing.assert_array_equal(leaf.grad.numpy(), wanted)
+
+
+def test_the_gradient_of_many_slices_makes_one_whole_tensor():
+    x = paddle.ones([50, 4]).requires_grad_()
+    loss = sum(row.sum() for row in x.unbind())
+
+    with paddle.profiler.Profiler(on_trace_ready=id, profile_memory=True) as recording:
+        loss.backward()
+
+    sizes = [
+        event.allocated_bytes for event, _ in descendants(recording.profiler_result.get_data())
+    ]
+    assert sizes.count(50 * 4 * 4) == 1

@@ -51,7 +51,7 @@ def test_a_chain_is_one_kernel_for_any_batch(function):
     assert kernels(graph.forward) == ["Fused"]
     check(function, normal(3, 4, 37), normal(37), symbolic=[3])
 
-    graph(leaf(normal(2, 4, 37)), leaf(normal(37)))
+    graph(leaf(normal(64, 4, 37)), leaf(normal(37)))  # large enough for the cache of buffers
     compiled = len(jit.loaded)
     for batch in (0, 5, 9):
         assert graph(leaf(normal(batch, 4, 37)), leaf(normal(37)))[0].shape == [batch, 4, 37]

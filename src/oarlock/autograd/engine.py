@@ -8,8 +8,8 @@ from types import SimpleNamespace
 from typing import Any
 
 from oarlock import ops
-from oarlock.autograd.node import Bundle, Edge, Node, carries_grad, edge_of
-from oarlock.core.dtype import FLOATS
+from oarlock.autograd.node import Edge, Node, carries_grad, edge_of
+from oarlock.autograd.sums import Patch, accumulate, summed
 from oarlock.core.errors import blame
 from oarlock.core.mode import current_mode, mode, using
 from oarlock.core.tensor import UNSHARED, Aliases, Hook, Tensor
@@ -29,10 +29,12 @@ def backward(roots: Sequence[Tensor], seeds: Sequence[Tensor], retain_graph: boo
         for leaf, grad in _walk(roots, seeds, retain_graph).values():
             if not leaf.spec.needs_grad:
                 continue
+            if type(grad) is Patch:
+                grad = grad.whole()
             if leaf.hooks:
                 grad = ops.copy(_hooked(leaf.hooks, ops.copy(grad)))
             if leaf.accumulated is not None:
-                _accumulate(leaf.accumulated, grad)
+                accumulate(leaf.accumulated, grad)
             else:
                 grad = leaf.accumulated = _owned(grad, taken)
                 grad.spec = grad.spec.with_grad(True)  # Paddle's `grad` has stop_gradient=False
@@ -66,6 +68,7 @@ def gradients(
 
     with using(mode().recording(create_graph).casting(None)), span("Backward", "grad"):
         for key, (leaf, grad) in _walk(roots, seeds, retain_graph, useful, visit).items():
+            grad = grad.whole() if type(grad) is Patch else grad
             found[key] = _hooked(leaf.hooks, ops.copy(grad)) if leaf.hooks else grad
         taken = {id(seed) for seed in seeds}
         return [_owned(found[id(t)], taken) if id(t) in found else None for t in targets]
@@ -77,11 +80,11 @@ def _walk(
     retain_graph: bool,
     useful: set[int] | None = None,
     visit: Callable[[Node, Tensor], bool] | None = None,
-) -> dict[int, tuple[Tensor, Tensor]]:
+) -> dict[int, tuple[Tensor, Any]]:
     """Run the nodes newest first, and give each leaf that is reached with its gradient."""
     pending: dict[Node, Any] = {}
     queue: list[tuple[int, Node]] = []
-    leaves: dict[int, tuple[Tensor, Tensor]] = {}
+    leaves: dict[int, tuple[Tensor, Any]] = {}
     edges: Any = []
     for root in roots:
         edges.append(root.node or root if carries_grad(root.spec) else None)
@@ -96,18 +99,20 @@ def _walk(
                 continue
             if not isinstance(edge, Tensor):
                 if edge in pending:
-                    grad = _summed(pending[edge], grad)
+                    grad = summed(pending[edge], grad)
                 else:
                     heappush(queue, (edge.order, edge))
                 pending[edge] = grad
             elif (key := id(edge)) in leaves:
-                leaves[key] = edge, ops.add(leaves[key][1], grad)
+                leaves[key] = edge, summed(leaves[key][1], grad)
             else:
                 leaves[key] = edge, grad
         if not queue:
             return leaves
         node = heappop(queue)[1]
         grad, edges, grads = pending.pop(node), (), ()
+        if type(grad) is Patch:
+            grad = grad.whole()
         if node.hooks:
             grad = _hooked(node.hooks, ops.copy(grad))
         if visit is None or visit(node, grad):
@@ -122,14 +127,6 @@ def _walk(
                         break
 
 
-def _summed(earlier: Any, grad: Any) -> Any:
-    if not isinstance(grad, Bundle):
-        return ops.add(earlier, grad)
-    for position, part in grad.items():
-        earlier[position] = ops.add(earlier[position], part) if position in earlier else part
-    return earlier
-
-
 def _hooked(hooks: dict[int, Hook], grad: Tensor) -> Tensor:
     for hook in list(hooks.values()):
         changed = hook(grad)
@@ -140,17 +137,6 @@ def _hooked(hooks: dict[int, Hook], grad: Tensor) -> Tensor:
             raise ValueError(blame(f"a hook must return None or a {grad.spec}, but got {got}"))
         grad = ops.cast(changed, grad.spec.dtype)
     return grad
-
-
-def _accumulate(total: Tensor, grad: Tensor) -> None:
-    spec = total.spec
-    if spec.dtype in FLOATS and (spec.shape, spec.dtype) == (grad.spec.shape, grad.spec.dtype):
-        ops.accumulate(
-            total, ops.copy(grad) if grad.aliases is total.aliases is not UNSHARED else grad
-        )
-        total.shared_aliases().version += 1
-    else:
-        ops.write(total, ops.add(total, grad))
 
 
 def _owned(grad: Tensor, taken: set[int]) -> Tensor:

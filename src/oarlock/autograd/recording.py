@@ -6,6 +6,7 @@ from typing import Any, cast
 
 from oarlock import ops
 from oarlock.autograd.node import Node, carries_grad, clock, port
+from oarlock.autograd.sums import Patch
 from oarlock.core.errors import blame
 from oarlock.core.mode import ROOT, Plan, mode
 from oarlock.core.op import Call, Grads, Op
@@ -13,6 +14,7 @@ from oarlock.core.routines import Routines
 from oarlock.core.source import plan_factory
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Aliases, Tensor, wrap
+from oarlock.ops.views import Slice
 
 
 def needs_of(op: Op, specs: Sequence[Spec]) -> tuple[bool, ...]:
@@ -117,8 +119,20 @@ def _rule(
         return pull_back(grad, *saved)
 
     routine_mode = ROOT.plain if op.differentiable == 1 else None  # a Bundle has no Spec
-    rule = _checking(len(saves))(name, routine_mode, Routines(pull_back), in_any_mode)
+    routines = Routines(pull_back)
+    rule = _checking(len(saves))(name, routine_mode, routines, in_any_mode)
+    if isinstance(op, Slice):
+        rule = _patching(op, call.specs[0], routines, rule)
     rule.__name__ = f"{name}GradNode"
+    return rule
+
+
+def _patching(view: Slice, whole: Spec, routines: Routines, otherwise: Plan) -> Plan:
+    def rule(node: Node, grad: Tensor) -> Any:
+        if mode() is ROOT.plain and grad.spec.dtype is whole.dtype:
+            return (Patch(view, grad, routines),)
+        return otherwise(node, grad)
+
     return rule
 
 
