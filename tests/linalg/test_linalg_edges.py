@@ -199,3 +199,12 @@ def test_the_gradient_of_qr_survives_a_last_column_that_depends_on_the_others():
     rises = [np.subtract(np.linalg.qr(matrix + h), np.linalg.qr(matrix - h)) for h in steps]
     slopes = [(rise * weights).sum() / 2e-6 for rise in rises]
     np.testing.assert_allclose(x.grad.numpy().ravel(), slopes, atol=1e-6)
+
+
+def test_the_gradient_of_lu_survives_a_last_pivot_of_zero():
+    x = paddle.to_tensor([[2.0, 4.0], [1.0, 2.0]], stop_gradient=False)
+
+    paddle.linalg.lu(x)[0].sum().backward()
+
+    # The factors of [[a, b], [c, d]] sum to a + b + c / a + d - b c / a.
+    assert x.grad.tolist() == [[1.75, 0.5], [-1.5, 1]]

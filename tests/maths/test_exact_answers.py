@@ -213,3 +213,25 @@ def test_linspace_spans_more_than_the_largest_float():
     assert paddle.linspace(-(2.0**1023), 2.0**1023, 5, "float64").tolist() == [
         2.0**1022 * step for step in range(-2, 3)
     ]
+
+
+def test_the_gradient_of_a_number_to_a_float64_power_has_all_its_digits():
+    x = paddle.to_tensor(0.0, "float64", stop_gradient=False)
+
+    (1.7**x).backward()
+
+    assert x.grad.item() == pytest.approx(math.log(1.7), rel=1e-15)
+
+
+def test_i1_has_its_slope_at_the_smallest_floats():
+    x = paddle.to_tensor([5e-309], "float64", stop_gradient=False)
+
+    paddle.i1(x).backward()
+
+    assert x.grad.tolist() == [0.5]
+
+
+def test_float32_places_promote_the_integral_of_float16_values():
+    area = paddle.trapezoid(paddle.ones([2], "float16"), paddle.to_tensor([0, 4097.0]))
+
+    assert (area.dtype, area.item()) == (paddle.float32, 4097)

@@ -158,3 +158,22 @@ def test_float64_values_whose_squares_overflow_are_normalised_like_small_ones(no
 
     for each in y.numpy(), x.grad.numpy() * scales:
         np.testing.assert_allclose(each, each[[0, 0, 0]], rtol=1e-12)
+
+
+@pytest.mark.parametrize(
+    "norm",
+    [
+        lambda x: F.layer_norm(x, 4, epsilon=1e-30),
+        lambda x: F.group_norm(x, 1, 1e-30),
+        lambda x: nn.BatchNorm1D(2, epsilon=1e-30)(x[None])[0],
+    ],
+)
+def test_float32_values_may_lie_further_from_their_mean_than_the_largest_float(norm):
+    row = np.array([3.0, -3.0, -3.0, -2.0])
+    x = paddle.to_tensor([row, row * 1e38], "float32", stop_gradient=False)
+
+    y = norm(x)
+    (y * paddle.to_tensor([1e9, 0, 3e9, 2e9])).sum().backward()
+
+    np.testing.assert_allclose(y.numpy(), [(row - row.mean()) / row.std()] * 2, rtol=1e-5)
+    np.testing.assert_allclose(x.grad[1].numpy() * 1e38, x.grad[0].numpy(), rtol=1e-4)

@@ -159,6 +159,7 @@ class Power(Binary):
             flat = ops.logical_and(ops.equal(x, 0), ops.equal(y, 0))
             for_x = grad * y * _power(ops.where(flat, 1, x), y - 1)
         if call.needs[1]:
+            x = ops.copy(x) if x.spec.is_number else x  # a choice between numbers is float32
             flat = ops.logical_and(ops.equal(x, 0), y >= 0)
             for_y = grad * _power(x, y) * ops.log(ops.where(flat, 1, x))
         return for_x, for_y

@@ -40,9 +40,11 @@ def _spread_shape(shape: Shape, axes: Sequence[int]) -> Any:
     return tuple([size if axis in axes else 1 for axis, size in enumerate(shape)])
 
 
-def _centered(value: Expr, mean: Expr) -> Expr:
-    rounded = mean.cast(value.dtype)
-    return value - rounded - (mean - rounded.cast(float64)).cast(value.dtype)
+def _half_centered(value: Expr, mean: Expr) -> Expr:
+    """(value - mean) / 2, since the whole difference can overflow."""
+    half = mean * 0.5
+    rounded = half.cast(value.dtype)
+    return value * 0.5 - rounded - (half - rounded.cast(float64)).cast(value.dtype)
 
 
 class _Parameterised(Op):
@@ -120,10 +122,10 @@ class Normalize(_OwnStatistics):
         value = x[at].widened()
         dtype = value.dtype
         mean = self.average(value, at) if self.centers else loops.constant(0, float64)
-        centered = _centered(value, mean) if self.centers else value
+        centered, unit = (_half_centered(value, mean), 2) if self.centers else (value, 1)
         wide = centered.cast(float64)  # a float32 square can overflow
-        variance = self.average(wide * wide, at)
-        scale = (1 / loops.call("sqrt", variance + given(self.epsilon, float64))).cast(dtype)
+        variance = self.average(wide * wide, at) * unit**2
+        scale = (unit / loops.call("sqrt", variance + given(self.epsilon, float64))).cast(dtype)
         gain, shift = self.parameter(at, weight, dtype), self.parameter(at, bias, dtype)
         out = centered * (scale * gain) + shift
         place = _picked(at, _others(self.axes, x.rank))
@@ -175,9 +177,10 @@ class NormalizeGrad(_OwnStatistics):
         dtype, shape = x.spec.dtype, _spread_shape(x.spec.shape, _others(self.axes, x.spec.rank))
         mean, variance = (ops.reshape(ops.cast(each, float64), shape) for each in saved)
         grad = ops.cast(grad, dtype.widened)
-        centered = ops.cast(ops.cast(x, float64) - mean, dtype.widened)
-        scale = ops.cast(ops.rsqrt(variance + self.epsilon), dtype.widened)
-        unit, weighted = centered * scale, grad * ops.cast(self.spread(weight, x), dtype.widened)
+        scale = ops.rsqrt(variance + self.epsilon)
+        unit = ops.cast((ops.cast(x, float64) - mean) * scale, dtype.widened)
+        scale = ops.cast(scale, dtype.widened)
+        weighted = grad * ops.cast(self.spread(weight, x), dtype.widened)
         level = average(weighted) if self.centers else 0
         for_x = scale * (weighted - level - unit * average(weighted * unit))
         return ops.cast(for_x, dtype), *self.parameter_grads(grad, unit)
@@ -186,7 +189,7 @@ class NormalizeGrad(_OwnStatistics):
         dtype = x.dtype.widened
         mean, variance = (s[_picked(at, _others(self.axes, x.rank))].cast(float64) for s in saved)
         scale = (1 / loops.call("sqrt", variance + given(self.epsilon, float64))).cast(dtype)
-        unit, upstream = _centered(x[at].widened(), mean) * scale, grad[at].widened()
+        unit, upstream = _half_centered(x[at].widened(), mean) * (scale * 2), grad[at].widened()
         place, shared = _picked(at, self.parameter_axes), _others(self.parameter_axes, x.rank)
         sums = [loops.reduce_sum(v, *_picked(at, shared)) for v in (upstream * unit, upstream)]
         for_parameters = [Put(place, total) for total in sums]

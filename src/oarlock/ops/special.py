@@ -134,6 +134,7 @@ class Bessel(_OnHost):
         if self.order < 2:
             return np.asarray(lowest)
         general = getattr(_scipy(), f"iv{suffix}")(self.order, x)
+        general = np.where(abs(x) < 1e-200, 0, general)  # it underflows, and SciPy may give NaN
         return np.asarray(np.where(abs(x) > 1e9, lowest, general))
 
     def vjp(self, grad: Tensor, call: Call, x: Tensor) -> Grads:

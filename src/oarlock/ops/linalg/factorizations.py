@@ -119,13 +119,20 @@ class Lu(Op):
             blocks, (ops.conj(out), grad)
         )
         for_lower = for_square + ops.matmul(adjoint(triangle(square, False, True)), for_square)
-        for_upper = ops.matmul(for_square, adjoint(triangle(square, True)))
         for_lower = for_lower - ops.matmul(for_right, adjoint(right))
-        for_upper = for_upper - ops.matmul(adjoint(below), for_below)
-        inner = triangle(for_lower, False, True) + triangle(for_upper, True)
+        if rows == count:  # nothing is divided by the last pivot, so it may be 0
+            upper = triangle(for_square, True)
+            inner = for_lower - ops.matmul(upper, adjoint(triangle(square, True)))
+            is_last = ops.equal(ops.numbering((count, count)) + 1, ops.size_of(count * count))
+            top = upper + _over_adjoint(triangle(inner, False, True), ops.where(is_last, 1, square))
+        else:
+            for_upper = ops.matmul(for_square, adjoint(triangle(square, True)))
+            for_upper = for_upper - ops.matmul(adjoint(below), for_below)
+            inner = triangle(for_lower, False, True) + triangle(for_upper, True)
+            top = _over_adjoint(inner, square)
 
         last = out.spec.rank - 1
-        top = ops.concat([_over_adjoint(inner, square), for_right], last)
+        top = ops.concat([top, for_right], last)
         result = ops.triangular_solve(adjoint(square), top, upper=True, unit=True)
         if rows != count:
             bottom = _over_adjoint(for_below, square)

@@ -66,6 +66,12 @@ def _areas(y: Tensor, x: Tensor | None, dx: float | Tensor | None, along: int) -
     return (earlier + later) * (_widths(y, x, dx, along) / 2)
 
 
+def _rounded(result: Tensor, y: Tensor, x: Tensor | None) -> Tensor:
+    """Back in a narrow dtype of `y`, unless `x` is of another float dtype and so promotes it."""
+    is_promoted = x is not None and x.spec.dtype.is_float and x.spec.dtype is not y.spec.dtype
+    return result if is_promoted else ops.narrowed(result, y)
+
+
 @public(method=True)
 def trapezoid(
     y: Tensor,
@@ -76,7 +82,7 @@ def trapezoid(
 ) -> Tensor:
     """The integral of `y` along `axis`, sampled at `x` or `dx` apart, by the trapezoid rule."""
     along = args.axis_of(y, axis, "y", IndexError)
-    return ops.narrowed(ops.reduce_sum(_areas(y, x, dx, along), (along,)), y)
+    return _rounded(ops.reduce_sum(_areas(y, x, dx, along), (along,)), y, x)
 
 
 @public(method=True)
@@ -89,4 +95,4 @@ def cumulative_trapezoid(
 ) -> Tensor:
     """`trapezoid` up to each sample after the first."""
     along = args.axis_of(y, axis, "y", IndexError)
-    return ops.narrowed(ops.cumsum(_areas(y, x, dx, along), along), y)
+    return _rounded(ops.cumsum(_areas(y, x, dx, along), along), y, x)

@@ -104,11 +104,12 @@ class _Planes:
                     one((at + lanes).minimum(last))
 
 
-def _centring(mean: Value) -> Callable[[Value], Value]:
-    """A float64 mean is subtracted in two parts, which keeps the digits of a small spread."""
-    high = mean.convert(float32)
-    low = (mean - high.convert(float64)).convert(float32)
-    return lambda x: x - high - low
+def _half_centring(mean: Value) -> Callable[[Value], Value]:
+    """Gives (x - mean) / 2, which cannot overflow. Two parts keep the digits of a small spread."""
+    half = mean * 0.5
+    high = half.convert(float32)
+    low = (half - high.convert(float64)).convert(float32)
+    return lambda x: x.multiply_add(0.5, -high) - low
 
 
 def training_kernel(target: Target) -> KernelFunction:
@@ -130,8 +131,8 @@ def training_kernel(target: Target) -> KernelFunction:
             old = planes.parameter(3 + at, channel).load().convert(float64)
             moved = kept * old + (1 - kept) * fresh
             planes.parameter(9 + at, channel).store(moved.convert(float32))
-        centred, shift = _centring(mean), planes.parameter(2, channel).load()
-        gain = planes.scale(variance) * planes.parameter(1, channel).load()
+        centred, shift = _half_centring(mean), planes.parameter(2, channel).load()
+        gain = planes.scale(variance) * 2 * planes.parameter(1, channel).load()
         planes.map(channel, [x], out, lambda v: centred(v).multiply_add(gain, shift))
 
     for channel in f.range(f.first, f.last):
@@ -147,15 +148,16 @@ def gradient_kernel(target: Target) -> KernelFunction:
 
     def differentiate(channel: Value) -> None:
         mean, variance = ((f.buffer(at, float64) + channel).load() for at in (3, 4))
-        centred, scale = _centring(mean), planes.scale(variance)
-        sums = planes.sums(channel, sources, lambda x, grad: (grad, centred(x) * scale), float32)
+        centred, scale = _half_centring(mean), planes.scale(variance)
+        twice = scale * 2
+        sums = planes.sums(channel, sources, lambda x, grad: (grad, centred(x) * twice), float32)
         for at, total in zip((7, 6), sums, strict=True):
             planes.parameter(at, channel).store(total.convert(float32))
         level, along = ((total / planes.count).convert(float32) for total in sums)
         gain = scale * planes.parameter(1, channel).load()
 
         def for_x(x: Value, grad: Value) -> Value:
-            return (centred(x) * scale).multiply_add(-along, grad - level) * gain
+            return (centred(x) * twice).multiply_add(-along, grad - level) * gain
 
         planes.map(channel, sources, f.buffer(5, float32), for_x)
 

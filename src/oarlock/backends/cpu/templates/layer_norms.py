@@ -91,16 +91,17 @@ def _parameter(f: KernelFunction, buffer: int, is_number: bool) -> Callable[[Pie
 
 
 class _Row:
-    """A row of `x` with its statistics. The mean is subtracted in two parts, as the op does."""
+    """A row of `x` with its statistics. Half the mean is subtracted in two parts, as in the op."""
 
     def __init__(self, f: KernelFunction, x: Pointer, mean: Value, variance: Value) -> None:
-        self._x, self._high = x, mean.convert(float32)
-        self._low = (mean - self._high.convert(float64)).convert(float32)
+        half = mean * 0.5
+        self._x, self._high = x, half.convert(float32)
+        self._low = (half - self._high.convert(float64)).convert(float32)
         spread = variance + f.size(2).bits_as(float64)
         self.scale = (1 / spread.apply("sqrt", spread)).convert(float32)
 
     def unit(self, piece: Piece) -> Value:
-        return (piece.load(self._x) - self._high - self._low) * self.scale
+        return (piece.load(self._x).multiply_add(0.5, -self._high) - self._low) * (self.scale * 2)
 
 
 def _moments(x: Pointer, columns: Value, centers: bool, lanes: int) -> tuple[Value, Value]:
