@@ -64,9 +64,10 @@ def by_spoiling(
         return ""
     # Dividing by an infinity gives a number, but nothing may make one of a NaN.
     has_nan = any(np.isnan(each.array).any() for each in inputs)
-    if call.case.name == "lu" and np.isnan(whole).any():
-        has_nan = False  # it is kept, but any row may be the pivot beside it
     excused = ~np.isfinite(got) | (~np.isfinite(wanted) & (not has_nan))
+    if call.case.name == "lu":  # beside a NaN or an infinity, any row may be the pivot
+        kept = np.isnan(whole) if has_nan else ~np.isfinite(whole)
+        excused |= kept.any() or whole.dtype.kind == "i"
     if not (excused | (distance(got, wanted) <= _lost(call, precision)))[differs].all():
         return ""
     batch = max((each.shape[:-2] for each in odd), key=len)

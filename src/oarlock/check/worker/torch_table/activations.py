@@ -21,7 +21,7 @@ def _normalised(function: Formula) -> Formula:
 def prelu(x: Tensor, weight: Tensor, data_format: str) -> Tensor:
     channels_first = weight.numel() > 1 and data_format[1] == "C"
     slope = weight.reshape(-1, *[1] * (x.ndim - 2)) if channels_first else weight.squeeze()
-    return torch.where(x > 0, x, slope * x)
+    return torch.where(x > 0, x, slope * x).to(x.dtype)
 
 
 @functional

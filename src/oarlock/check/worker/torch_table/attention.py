@@ -115,6 +115,7 @@ def fused_rotary_position_embedding(
         rates = rates.repeat_interleave(2) if use_neox_rotary_style else rates.repeat(2)
         angles = torch.arange(length)[:, None] * rates
         sin, cos = angles.sin().to(q.dtype), angles.cos().to(q.dtype)
+    require(all(x.ndim < 4 or len(x) == 1 for x in (sin, cos)), "angles for each sample")
     positions = torch.arange(length)[None] if position_ids is None else position_ids
     positions = positions.T if time_major else positions
     sines, cosines = (table.detach().reshape(-1, 1, width)[positions] for table in (sin, cos))

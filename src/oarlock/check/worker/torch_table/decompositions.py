@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .entries import Family, Random, unary
+from .entries import Family, Random, require, require_finite, unary
 from .values import like
 
 linalg = Family("linalg.", in_float32=True)
@@ -20,11 +20,13 @@ def qr(x: Tensor, mode: str) -> Any:
 @linalg
 def lu(x: Tensor, pivot: bool, get_infos: bool) -> Any:
     factors = torch.linalg.lu_factor_ex(x, pivot=pivot)
+    require(factors.LU.diagonal(0, -2, -1)[..., :-1].all(), "a pivot of 0 before the last")
     return factors if get_infos else factors[:2]
 
 
 @linalg
 def lu_unpack(x: Tensor, y: Tensor, unpack_ludata: bool, unpack_pivots: bool) -> Any:
+    require(y.shape[-1:] == (min(x.shape[-2:], default=0),), "another number of pivots than steps")
     return torch.lu_unpack(x, y, unpack_ludata, unpack_pivots)
 
 
@@ -100,6 +102,12 @@ def _cholesky_inverse(x: Tensor, upper: bool) -> Tensor:
 
 
 @linalg
+def lstsq(x: Tensor, y: Tensor, rcond: float | None, driver: str | None) -> Any:
+    require_finite(x=x)  # it has no rank
+    return torch.linalg.lstsq(x, y, rcond, driver=driver)
+
+
+@linalg
 def ormqr(x: Tensor, tau: Tensor, y: Tensor, left: bool, transpose: bool) -> Tensor:
     """torch conjugates the Q that it transposes, and Paddle does not."""
     reflectors = (x.conj_physical(), tau.conj_physical()) if transpose else (x, tau)
@@ -117,7 +125,6 @@ linalg.define(
     eigh=lambda x, UPLO: torch.linalg.eigh(x, UPLO),
     eigvalsh=lambda x, UPLO: torch.linalg.eigvalsh(x, UPLO),
     householder_product=lambda x, tau: torch.linalg.householder_product(x, tau),
-    lstsq=lambda x, y, rcond, driver: torch.linalg.lstsq(x, y, rcond, driver=driver),
     matrix_power=lambda x, n: torch.linalg.matrix_power(x, n),
     pca_lowrank=lambda x, q, center, niter: svd_lowrank(
         x, q, niter, x.mean(-2, keepdim=True) if center else None

@@ -62,7 +62,9 @@ paddle.define(
     complex=lambda real, imag: torch.complex(real, imag),
     polar=lambda abs, angle: torch.complex(abs * angle.cos(), abs * angle.sin()),
     nan_to_num=lambda x, nan, posinf, neginf: torch.nan_to_num(x, nan, posinf, neginf),
-    increment=lambda x, value: overwrite(x, x + like(value, x)),
+    increment=lambda x, value: overwrite(
+        x, (x + (value if inexact(x) is x else int(value))).to(x.dtype)
+    ),
     isclose=lambda x, y, rtol, atol, equal_nan: torch.isclose(
         x, y, number(rtol), number(atol), equal_nan
     ),
@@ -110,6 +112,9 @@ def clip(x: Tensor, min: Any, max: Any) -> Tensor:
     bounds = [number(b) if isinstance(b, Tensor) and b.numel() == 1 else b for b in (min, max)]
     if any(isinstance(bound, Tensor) for bound in bounds):
         bounds = [None if bound is None else like(bound, x) for bound in bounds]
+    elif not (x.is_floating_point() or x.is_complex() or x.dtype == torch.bool):
+        reach = torch.iinfo(x.dtype)  # torch wraps a bound that the dtype cannot hold
+        bounds = [sorted([reach.min, b, reach.max])[1] if type(b) is int else b for b in bounds]
     return x if min is None and max is None else torch.clamp(x, *bounds)
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .entries import Family, Formula
+from .entries import Family, Formula, require
 from .reductions import over_axes
 from .values import Axes, inexact, number, single
 
@@ -101,6 +101,12 @@ def searchsorted(
     )
 
 
+@paddle
+def mode(x: Tensor, axis: int, keepdim: bool) -> Any:
+    require(not x.isnan().any(), "NaN, which equals nothing and which torch cannot sort here")
+    return x.mode(axis, keepdim)
+
+
 paddle.same(torch, _position, "argmax argmin")
 paddle.define(
     # The stable order is one of those that an unstable sort may give.
@@ -113,7 +119,6 @@ paddle.define(
     msort=lambda x: x.msort(),
     topk=lambda x, k, axis, largest, sorted: x.topk(number(k), single(axis, -1), largest),
     kthvalue=lambda x, k, axis, keepdim: x.kthvalue(k, single(axis, -1), keepdim),
-    mode=lambda x, axis, keepdim: x.mode(axis, keepdim),
     bucketize=lambda x, sorted_sequence, out_int32, right: searchsorted(
         sorted_sequence, x, out_int32, right
     ),

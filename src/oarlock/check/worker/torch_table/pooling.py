@@ -84,8 +84,9 @@ def _avg_pool(
     x = to_first(x, data_format)
     windows = _Windows(x, kernel_size, stride, padding, ceil_mode, data_format)
     counts = windows.of(x.new_ones(x.shape[2:]), 0 if exclusive else 1, beyond=0).sum(-1)
-    require(divisor_override or not x.numel() or counts.all(), "the mean of padding alone")
-    return from_first(windows.of(x).sum(-1) / (divisor_override or counts), data_format)
+    divisor = counts if divisor_override is None else divisor_override
+    require(not x.numel() or counts.all(), "the mean of padding alone")
+    return from_first(windows.of(x).sum(-1) / divisor, data_format)
 
 
 def _lp_pool(

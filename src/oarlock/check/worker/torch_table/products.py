@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .entries import Family
+from .entries import Family, require
 from .reductions import over_axes
 from .values import Axes, affine, axes_of, listed, per_axis, promoted, unit_for
 
@@ -46,6 +46,7 @@ def einsum(equation: str, operands: tuple[Tensor, ...]) -> Tensor:
     repeated = [label for label in output if label.isalpha() and output.count(label) > 1]
     if not repeated:
         return torch.einsum(equation, *operands)
+    require(all(each.isfinite().all() for each in operands), "NaN or an infinity on a diagonal")
     label, fresh = repeated[0], min(set(string.ascii_letters) - set(equation))
     length = len(torch.einsum(f"{inputs}->{label}", *operands))
     identity = torch.eye(length, dtype=operands[0].dtype)

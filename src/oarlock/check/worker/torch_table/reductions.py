@@ -95,7 +95,7 @@ def diff(x: Tensor, n: int, axis: int, prepend: Tensor | None, append: Tensor | 
 
 
 def _require_measurable(points: Tensor) -> None:
-    widths = points.double().amax(0) - points.double().amin(0)
+    widths = inexact(points).amax(0) - inexact(points).amin(0)
     require(points.isinf().any() or not widths.isinf().any(), "a range that overflows")
 
 
@@ -113,6 +113,7 @@ def histogram(
     if span is None and x.numel():
         low, high = x.min().item(), x.max().item()
         _require_measurable(x.reshape(-1, 1))
+        require(low != high or bins % 2, "equal values, which lie on the edge of two bins")
         span = (low - 1, high + 1) if low == high else None  # torch widens it by half as much
     weights = None if weight is None else weight.detach().double()
     counts, _ = torch.histogram(

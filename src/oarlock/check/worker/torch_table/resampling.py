@@ -27,8 +27,10 @@ def _pad(
     fill = number(value)
     if mode == "constant" and len(pad) == 2 * x.ndim:
         return padded(x, pairs(pad), fill) if pad_from_left_axis else F.pad(x, pad, value=fill)
-    y = F.pad(to_first(x, data_format), pad, mode, fill if mode == "constant" else None)
-    return from_first(y, data_format)
+    # Paddle pads before it crops, which matters where the padding is a copy.
+    y = to_first(x, data_format)
+    y = F.pad(y, [max(each, 0) for each in pad], mode, fill if mode == "constant" else None)
+    return from_first(F.pad(y, [min(each, 0) for each in pad]), data_format)
 
 
 def _resampled(x: Tensor, axis: int, count: int, step: float, nearest: bool) -> Tensor:
