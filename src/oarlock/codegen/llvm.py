@@ -284,6 +284,14 @@ class _Printer:
         )
         return self.call(name, "void", _typed(x), _typed(goal), f"i32 {align}", _mask(mask, x))
 
+    def print_stream(self, _: None, __: None, goal: Pointer, x: Value) -> str:
+        align = min(x.lanes * x.dtype.itemsize, self.target.vector_bytes)
+        return f"store {_typed(x)}, {_typed(goal)}, align {align}, !nontemporal !{{i32 1}}"
+
+    def print_end_streams(self, _: None, __: None) -> str:
+        """On x86, streamed stores are not ordered with the one that reports the work as done."""
+        return self.call("llvm.x86.sse.sfence", "void") if self.target.is_x86 else ""
+
     def print_prefetch(self, _: None, __: None, source: Pointer) -> str:
         return self.call("llvm.prefetch.p0", "void", _typed(source), "i32 0", "i32 3", "i32 1")
 

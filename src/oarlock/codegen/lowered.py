@@ -125,6 +125,10 @@ class Pointer:
         masks = [] if mask is None else [mask.splat(value.lanes)]
         self.function.effect("store", [self, value, *masks])
 
+    def stream(self, value: Value) -> None:
+        """Store past the caches, at a multiple of the vector's size. "end_streams" must follow."""
+        self.function.effect("stream", [self, value.convert(uint8) if value.dtype is bool_ else value])
+
     def load_pointer(self, dtype: DType) -> "Pointer":
         """The address that is stored here."""
         return self.function.pointer(self.to(int64).load(), dtype)

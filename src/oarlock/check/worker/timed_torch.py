@@ -83,10 +83,14 @@ def _in_place(call: Any) -> Callable[[], Tensor] | None:
 def differentiator(
     adapter: Any, leaves: Sequence[Tensor], cotangents: list[Tensor]
 ) -> Callable[[list[Tensor]], Any]:
-    return functools.partial(
-        torch.autograd.grad, inputs=leaves, grad_outputs=cotangents, allow_unused=True
-    )
+    # Into `grad`, as in Paddle: `autograd.grad` could hand a cotangent back without copying it.
+    def differentiate(outputs: list[Tensor]) -> None:
+        for leaf in leaves:
+            leaf.grad = None
+        torch.autograd.backward(outputs, cotangents)
+
+    return differentiate
 
 
-def gradients(returned: Sequence[Tensor | None], leaves: object) -> Sequence[Tensor | None]:
-    return returned
+def gradients(returned: None, leaves: Sequence[Tensor]) -> Sequence[Tensor | None]:
+    return [leaf.grad for leaf in leaves]
