@@ -12,7 +12,7 @@ reduction depends on sizes alone, never on the number of threads.
 
 import functools
 from collections.abc import Iterator, Sequence
-from typing import Generic, NamedTuple, TypeVar
+from typing import Generic, NamedTuple, TypeVar, cast
 
 from oarlock.codegen import scalars
 from oarlock.codegen.evaluation import FEW_LANES, Evaluator, Scope
@@ -20,9 +20,14 @@ from oarlock.codegen.lowered import KernelFunction, Pointer, Value, Variable
 from oarlock.codegen.nest import Nest, Write
 from oarlock.codegen.target import Target
 from oarlock.core.dtype import float32, int64
+from oarlock.loops.arithmetic import COMPARISONS
 
 _Size = TypeVar("_Size", int, Value)
 _CHEAP = {"index", "load", "cast", "constant", "given", "add", "sub", "mul", "reduce", "scan"}
+
+_LIGHT = {*_CHEAP, *COMPARISONS, "where", "and", "or", "xor", "not", "neg", "abs", "max", "min"}
+_MOST_LIGHT_NODES = 20
+_CACHE_LINE = 64
 
 
 class Partition(NamedTuple, Generic[_Size]):
@@ -31,6 +36,7 @@ class Partition(NamedTuple, Generic[_Size]):
     An independent vector loop is cut into `blocks` of `block` steps. A long reduction takes
     two launches. In the first, each of `chunks` stretches of `chunk` steps of its outermost
     loop `saves` its total in one more buffer; the second `merges` that many totals.
+    A result that the caches cannot hold beside the operands `streams` past them.
     """
 
     block: _Size
@@ -39,10 +45,11 @@ class Partition(NamedTuple, Generic[_Size]):
     chunks: _Size
     saves: _Size
     merges: _Size
+    streams: _Size
 
 
 def lower(nest: Nest, target: Target) -> KernelFunction:
-    return _Lowering(nest, target).function()
+    return Lowering(nest, target).function()
 
 
 def vector_widths(nest: Nest, target: Target) -> tuple[int, int]:
@@ -53,8 +60,28 @@ def vector_widths(nest: Nest, target: Target) -> tuple[int, int]:
         return (FEW_LANES, FEW_LANES) if scans else (lanes, lanes)
     if nest.short:
         return lanes, lanes
-    is_light = len(folds) == 1 and all(n.operation in _CHEAP for n in nest.nodes if n.free)
-    return lanes, lanes * (4 if is_light else 2)
+    is_cheap = len(folds) == 1 and all(n.operation in _CHEAP for n in nest.nodes if n.free)
+    return lanes, lanes * (4 if is_cheap or _is_light(nest) else 2)
+
+
+def _is_map(nest: Nest) -> bool:
+    """Whether it only computes each element from others, in whole vectors."""
+    is_flat = nest.vector_is_outer and nest.loops == 1 + bool(nest.turned)
+    return is_flat and not nest.folds() and not nest.gathers()
+
+
+def _is_light(nest: Nest) -> bool:
+    """Whether it is a map of so few instructions that those of its loop count."""
+    varying = [node.operation for node in nest.nodes if nest.vector in node.free]
+    return _is_map(nest) and len(varying) <= _MOST_LIGHT_NODES and _LIGHT.issuperset(varying)
+
+
+def can_stream(nest: Nest) -> bool:
+    """Whether it is a map that fills one buffer, and does not read it."""
+    write, *others = nest.writes
+    is_read = any(n.operation == "load" and n.detail == write.buffer for n in nest.nodes)
+    is_filled = nest.nodes[write.address].detail.vector_step == 1 and write.guard is None
+    return _is_map(nest) and is_filled and not (others or is_read or write.adds)
 
 
 def splittable(nest: Nest) -> list[int]:
@@ -91,7 +118,17 @@ def _roots(writes: Sequence[Write]) -> list[int]:
     return [at for w in writes for at in (w.address, w.value, w.guard) if at is not None]
 
 
-class _Lowering:
+def _stepped(digits: Sequence[Variable], counts: Sequence[Value]) -> Value:
+    """Add 1 to a number whose digits have those bases, and give the carry."""
+    carry = counts[0].like(1)
+    for digit, count in zip(reversed(digits), reversed(counts), strict=True):
+        stepped = digit.value + carry
+        wraps = stepped.equals(count)
+        digit.value, carry = wraps.select(0, stepped), wraps.convert(int64)
+    return carry
+
+
+class Lowering:
     def __init__(self, nest: Nest, target: Target) -> None:
         self.nest, self.nodes = nest, nest.nodes
         self.f = f = KernelFunction()
@@ -101,18 +138,22 @@ class _Lowering:
         self.partition = Partition(*map(f.size, slots))
         self.lanes, self.wide = vector_widths(nest, target)
         self.split, self.parked = splittable(nest), _parked(nest)
+        self.masks_cheaply = target.has("avx512f")
 
     def function(self) -> KernelFunction:
         nest, partition = self.nest, self.partition
         for chunk, *coordinates, block in self._items():
             self.evaluator.start_item(coordinates)
-            for scope in self._block(block):
+            for scope in self.block(chunk, block):
                 if self.split:
                     self._reduce_chunk(chunk, coordinates, scope)
                     with self.f.when(partition.saves.equals(0)):
                         self._write(nest.writes, scope)
                 else:
                     self._write(nest.writes, scope)
+        if can_stream(nest):
+            with self.f.when(partition.streams.differs(0)):
+                self.f.effect("end_streams")
         self.f.result = self.evaluator.failed.value.convert(int64)
         return self.f
 
@@ -125,38 +166,65 @@ class _Lowering:
         for count in reversed(counts):
             digits.insert(0, Variable(rest % count))
             rest //= count
-        for _ in f.range(f.first, f.last):
-            yield [digit.value for digit in digits]
-            carry = f.constant(1)
-            for digit, count in zip(reversed(digits), reversed(counts), strict=True):
-                stepped = digit.value + carry
-                wraps = stepped.equals(count)
-                digit.value, carry = wraps.select(0, stepped), wraps.convert(int64)
+        *slow, row, block = digits
+        item, (*_, rows, blocks) = Variable(f.first), counts
+        with f.repeat_while(lambda: item.value < f.last):
+            # Rows may be short, so the loops around the last two get a loop of their own.
+            fixed, start = [digit.value for digit in slow], item.value
+            item.value = f.last.minimum(start + (rows - row.value) * blocks - block.value)
+            for _ in f.range(start, item.value):
+                yield [*fixed, row.value, block.value]
+                row.value += _stepped([block], [blocks]) if self.nest.vector_is_outer else 1
+            row.value = f.constant(0)
+            _stepped(slow, counts[:-2])
 
-    def _block(self, block: Value) -> Iterator[Scope]:
+    def block(self, chunk: Value, block: Value) -> Iterator[Scope]:
         nest, scope = self.nest, Scope({}, {})
         if nest.vector is None or not nest.vector_is_outer:
             yield scope
             return
         start = block * self.partition.block
         stop = (start + self.partition.block).minimum(self.extents[nest.vector])
+        if _is_map(nest):
+            yield from self.row(nest.vector, start, stop, scope)
+            return
         if not self.split:  # a split reduction must wait for its chunk
             self._prepare(_roots(nest.writes), scope)
         width = self.wide if nest.loops > 1 else self.lanes
-        yield from self._vectors(nest.vector, start, stop, width, scope)
+        yield from self._vectors(nest.vector, start, stop, [width], scope)
+
+    def row(self, loop: int, start: Value, stop: Value, scope: Scope) -> Iterator[Scope]:
+        """The lanes of a map. A light one is unrolled, and ends without a slow masked store."""
+        nest, widths = self.nest, [self.lanes]
+        self._prepare(_roots(nest.writes), scope)
+        if _is_light(nest):
+            widths = [self.wide, self.lanes, *[1] * (not self.masks_cheaply)]
+        streams = None
+        if can_stream(nest):
+            (write,) = nest.writes
+            goal = self.evaluator.place(
+                write.buffer, write.address, self.opened(loop, start, scope)
+            )
+            is_aligned = (goal.address() & (_CACHE_LINE - 1)).equals(0)
+            streams = self.partition.streams.differs(0) & is_aligned
+        for inside in self._vectors(loop, start, stop, widths, scope):
+            is_widest = inside.lanes == widths[0] and inside.mask is None
+            yield inside._replace(streams=streams) if is_widest else inside
 
     def _vectors(
-        self, loop: int, start: Value, stop: Value, width: int, scope: Scope
+        self, loop: int, start: Value, stop: Value, widths: Sequence[int], scope: Scope
     ) -> Iterator[Scope]:
-        """Whole vectors of `width` lanes, then masked ones over what is left."""
-        whole = stop - ((stop - start) & (width - 1))
-        for step in self.f.range(start, whole, width):
-            yield self._opened(loop, step, scope)._replace(lanes=width, mask=None)
-        for step in self.f.range(whole, stop, self.lanes):
+        """Whole vectors of each of `widths` in turn, then masked ones over what is left."""
+        for width in widths:
+            whole = stop - ((stop - start) & (width - 1))
+            for step in self.f.range(start, whole, width):
+                yield self.opened(loop, step, scope)._replace(lanes=width, mask=None)
+            start = whole
+        for step in self.f.range(start, stop, self.lanes) if widths[-1] > 1 else ():
             mask = self.f.first_lanes(stop - step, self.lanes)
-            yield self._opened(loop, step, scope)._replace(lanes=self.lanes, mask=mask)
+            yield self.opened(loop, step, scope)._replace(lanes=self.lanes, mask=mask)
 
-    def _opened(self, loop: int, step: Value, scope: Scope) -> Scope:
+    def opened(self, loop: int, step: Value, scope: Scope) -> Scope:
         kept = {at: value for at, value in scope.values.items() if loop not in self.nodes[at].free}
         return scope._replace(steps=scope.steps | {loop: step}, values=kept)
 
@@ -177,9 +245,9 @@ class _Lowering:
         start, stop = first_range or (self.f.constant(0), self.extents[loop])
         self.evaluator.start_scans(loop, scope)
         if loop == self.nest.vector:
-            scopes = self._vectors(loop, start, stop, width, scope)
+            scopes = self._vectors(loop, start, stop, [width], scope)
         else:
-            scopes = (self._opened(loop, step, scope) for step in self.f.range(start, stop))
+            scopes = (self.opened(loop, step, scope) for step in self.f.range(start, stop))
         for inside in scopes:
             yield from self._loops(deeper, roots, width, inside)
 
@@ -245,10 +313,11 @@ class _Lowering:
                     evaluator.store(self.parked[term], value, inside)
         results = []
         for combine, (narrow, *wider) in zip(combiners, totals, strict=True):
-            result = narrow.value
             for accumulator in wider:
-                result = combine(result, accumulator.value.fold(combine, narrow.lanes))
-            results.append(result.fold(combine) if across_lanes else result)
+                with self.f.when(self.extents[cast(int, self.nest.vector)] >= self.wide):
+                    folded = accumulator.value.fold(combine, narrow.lanes)
+                    narrow.value = combine(narrow.value, folded)
+            results.append(narrow.value.fold(combine) if across_lanes else narrow.value)
         return results
 
     def _reduce_chunk(self, chunk: Value, coordinates: list[Value], scope: Scope) -> None:

@@ -23,6 +23,8 @@ class Scope(NamedTuple):
     values: dict[int, Value]
     lanes: int = 1
     mask: Value | None = None
+    streams: Value | None = None
+    """Whether whole vectors are stored past the caches."""
 
 
 class Evaluator:
@@ -113,7 +115,7 @@ class Evaluator:
         """Those of an index's loops, then those of its operands."""
         return self.sizes[form.slot + 1 + self.nest.outer * form.moves :]
 
-    def _lane_step(self, form: Form) -> Value:
+    def lane_step(self, form: Form) -> Value:
         if form.vector_step != STRIDED:
             return self.f.constant(form.vector_step)
         return self._factors(form)[form.loops.index(self.nest.vector)]
@@ -124,29 +126,38 @@ class Evaluator:
         form: Form = node.detail
         total, factors = self._origins[at], iter(self._factors(form))
         for loop, factor in zip(form.loops, factors, strict=False):
-            total += scope.steps[loop] * (self._lane_step(form) if loop == vector else factor)
+            total += scope.steps[loop] * (self.lane_step(form) if loop == vector else factor)
         for operand, factor in zip(node.operands, factors, strict=False):
             total += self.value(operand, scope) * factor
-        if every_lane and vector in form.loops:
-            total += self.f.lane_numbers(scope.lanes) * self._lane_step(form)
+        if every_lane and vector in form.loops and scope.lanes > 1:
+            total += self.f.lane_numbers(scope.lanes) * self.lane_step(form)
         return total
+
+    def place(self, buffer: int, address: int, scope: Scope) -> Pointer:
+        """Where the first lane's element is."""
+        return self.buffers[buffer] + self._index(address, scope, every_lane=False)
+
+    def _step(self, address: int, scope: Scope) -> int:
+        step: int = self.nodes[address].detail.vector_step
+        return step if scope.lanes > 1 else 0
 
     def _one_by_one(self, buffer: int, address: int, scope: Scope) -> list[Pointer] | None:
         """Each lane's address, if they are few and evenly spaced."""
         node = self.nodes[address]
         if scope.lanes > FEW_LANES or node.operands:
             return None
-        first = self.buffers[buffer] + self._index(address, scope, every_lane=False)
-        return [first + self._lane_step(node.detail) * lane for lane in range(scope.lanes)]
+        first = self.place(buffer, address, scope)
+        return [first + self.lane_step(node.detail) * lane for lane in range(scope.lanes)]
 
     def _load(self, buffer: int, address: int, mask: Value | None, scope: Scope) -> Value:
-        step, lanes = self.nodes[address].detail.vector_step, scope.lanes
+        step, lanes = self._step(address, scope), scope.lanes
         if step == STRIDED and mask is None and (each := self._one_by_one(buffer, address, scope)):
             return self.f.vector([pointer.load() for pointer in each])
         start, offset = self.buffers[buffer], self._index(address, scope, step == STRIDED)
-        if step == 0 and mask is not None:
+        if step in (0, STRIDED) and mask is not None:
             # No buffer is empty, so its first element can stand in for one that is barred.
-            return mask.select((start + mask.any().select(offset, 0)).load(), 0)
+            # That also spares a gather its branch for each lane.
+            return mask.select((start + (mask if step else mask.any()).select(offset, 0)).load(), 0)
         source = start + offset
         if step != 2:
             return source.load(lanes if step else 1, mask)
@@ -172,7 +183,7 @@ class Evaluator:
 
     def store(self, write: Write, value: Value, scope: Scope) -> None:
         buffer, address, lanes = write.buffer, write.address, scope.lanes
-        step, mask = self.nodes[address].detail.vector_step, self._mask_of(write, scope)
+        step, mask = self._step(address, scope), self._mask_of(write, scope)
         if write.adds:
             terms = value, self.stored(write, scope)
             new, old = (scalars.cast(term, value.dtype.widened) for term in terms)
@@ -188,8 +199,13 @@ class Evaluator:
         elif step == 2:
             doubled = value.splat(lanes).shuffle([lane // 2 for lane in range(2 * lanes)])
             goal.store(doubled, self._even(mask, lanes))
-        else:
+        elif scope.streams is None:
             goal.store(value.splat(lanes), mask)
+        else:
+            with self.f.when(scope.streams):
+                goal.stream(value.splat(lanes))
+            with self.f.when(~scope.streams):
+                goal.store(value.splat(lanes))
 
 
 def evaluate(formula: Expr, loaded: Sequence[Value]) -> Value:

@@ -127,7 +127,9 @@ class Pointer:
 
     def stream(self, value: Value) -> None:
         """Store past the caches, at a multiple of the vector's size. "end_streams" must follow."""
-        self.function.effect("stream", [self, value.convert(uint8) if value.dtype is bool_ else value])
+        self.function.effect(
+            "stream", [self, value.convert(uint8) if value.dtype is bool_ else value]
+        )
 
     def load_pointer(self, dtype: DType) -> "Pointer":
         """The address that is stored here."""

@@ -8,6 +8,7 @@ from oarlock.core.dtype import DType, int64
 from oarlock.loops import Axis, Expr, Index, Kernel, Store
 
 _LEAST_OUTER = 2  # spare loops of one step let ranks 1 to 3 share their code
+_MOST_TURNED = 4
 STRIDED = -1
 """The step of an index along the vector loop, when it is not 0, 1 or 2."""
 
@@ -47,6 +48,7 @@ class Nest(NamedTuple):
     `outer` loops have independent steps, and are shared among threads. The others are
     numbered from 0; `vector` is the one whose steps are lanes, and may be independent too.
     The sizes start with the outer loops' extents, then those of the numbered loops.
+    `turned` loads are contiguous along the one other numbered loop, and are read through tiles.
     """
 
     nodes: tuple[Node, ...]
@@ -57,13 +59,15 @@ class Nest(NamedTuple):
     vector_is_outer: bool
     short: frozenset[int]
     sizes: int
+    turned: tuple[int, ...]
 
     def folds(self) -> list[int]:
         return [at for at, node in enumerate(self.nodes) if node.operation in ("reduce", "scan")]
 
     def gathers(self) -> bool:
         """Whether the lanes of some access lie far apart."""
-        addresses = [node.operands[0] for node in self.nodes if node.operation == "load"]
+        loads = {at for at, node in enumerate(self.nodes) if node.operation == "load"}
+        addresses = [self.nodes[at].operands[0] for at in loads.difference(self.turned)]
         addresses += [write.address for write in self.writes]
         return any(self.nodes[at].detail.vector_step == STRIDED for at in addresses)
 
@@ -98,10 +102,11 @@ def analyse(kernel: Kernel) -> Analysis:
         if axis not in folded
         and all(axis in s.axes and axis not in s.ordered for s in kernel.stores)
     ]
-    vector = _vector_axis(kernel, exprs, extents)
+    turn = None if len(independent) < len(extents) or folds else _turn(kernel, exprs, independent)
+    vector = turn.along if turn else _vector_axis(kernel, exprs, extents)
     if vector is None and independent and any(fold.operation == "scan" for fold in folds):
         vector = independent[-1]  # a scan waits on its last step, so a few rows run side by side
-    outer = [axis for axis in independent if axis is not vector]
+    outer = [axis for axis in independent if axis not in (vector, turn and turn.across)]
     numbered = [axis for axis in extents if axis not in outer]
     spare = max(_LEAST_OUTER - len(outer), 0)
     sizes = [1] * spare + [extents[axis] for axis in outer + numbered]
@@ -116,6 +121,7 @@ def analyse(kernel: Kernel) -> Analysis:
         vector_is_outer=vector in independent,
         short=frozenset(number for number, axis in enumerate(numbered) if axis.short),
         sizes=len(sizes),
+        turned=tuple(map(builder.node, turn.loads)) if turn else (),
     )
     return Analysis(nest, sizes, list(builder.buffers))
 
@@ -153,6 +159,27 @@ def _step(address: Expr, axis: Axis) -> int:
         return STRIDED
     step = terms.get(axis, 0)
     return cast(int, step) if step in (0, 1, 2) else STRIDED
+
+
+class _Turn(NamedTuple):
+    along: Axis
+    across: Axis
+    loads: list[Expr]
+
+
+def _turn(kernel: Kernel, exprs: list[Expr], axes: list[Axis]) -> _Turn | None:
+    """The loads that are transposed against the stores, if all the others are not."""
+    along = next((a for a in axes if all(_step(s.address, a) == 1 for s in kernel.stores)), None)
+    if along is None or along.short:
+        return None
+    loads = [e for e in exprs if e.operation == "load" and _step(e.operands[0], along) == STRIDED]
+    is_plain = all(
+        len(load.operands) == 1 and all(isinstance(t, Axis) for t in load.operands[0].operands)
+        for load in loads
+    )
+    across = next((a for a in axes if all(_step(e.operands[0], a) == 1 for e in loads)), None)
+    fits = is_plain and 0 < len(loads) <= _MOST_TURNED
+    return _Turn(along, across, loads) if fits and across is not None else None
 
 
 def _vector_axis(kernel: Kernel, exprs: list[Expr], extents: dict[Axis, int]) -> Axis | None:

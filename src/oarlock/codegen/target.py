@@ -66,14 +66,16 @@ def host_target() -> Target:
 
 
 class Caches(NamedTuple):
-    """The bytes of a core's own data caches."""
+    """The bytes of a core's own data caches, and of the last, which it may share."""
 
     first: int
     second: int
+    last: int = 32 << 20
 
 
 @functools.cache
 def host_caches() -> Caches:
     """Common sizes stand in where the system is silent, or claims less than any processor has."""
     sizes = system.data_cache_bytes()
-    return Caches(max(sizes.get(1, 0), 32 << 10), max(sizes.get(2) or 512 << 10, 256 << 10))
+    own = Caches(max(sizes.get(1, 0), 32 << 10), max(sizes.get(2) or 512 << 10, 256 << 10))
+    return own._replace(last=max(sizes[3], own.second)) if 3 in sizes else own

@@ -222,7 +222,10 @@ class _Location(_Extreme):
     def fold(self, value: Expr, along: Axes) -> Expr:
         (axis,) = along
         hit = value.equals(super().fold(value, along)) | value.is_nan()
-        return loops.reduce("min", loops.where(hit, axis, axis.extent), axis)
+        is_short = isinstance(axis.extent, int) and axis.extent < 2**31
+        dtype = int32 if is_short else int64  # twice the lanes
+        place = loops.where(hit, axis.cast(dtype), loops.size(axis.extent, dtype))
+        return loops.reduce("min", place, axis).cast(int64)
 
     @classmethod
     def samples(cls, draw: Draw) -> Iterator[Sample]:

@@ -2,15 +2,16 @@
 
 import functools
 import math
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from oarlock.backends.api import Launch
 from oarlock.backends.cpu.buffers import new_stages
 from oarlock.backends.cpu.launcher import bind
+from oarlock.backends.cpu.templates.turning import lower_turning, tile_side
 from oarlock.codegen import jit
-from oarlock.codegen.cpu_schedule import Partition, lower, splittable, vector_widths
+from oarlock.codegen.cpu_schedule import Partition, can_stream, lower, splittable, vector_widths
 from oarlock.codegen.nest import Nest, analyse
-from oarlock.codegen.target import host_target
+from oarlock.codegen.target import host_caches, host_target
 from oarlock.core.dtype import int64
 from oarlock.core.spec import Spec
 from oarlock.loops import Kernel
@@ -34,6 +35,7 @@ class _Compiled(NamedTuple):
     widest: int
     split_loop: int | None
     reductions: int
+    can_stream: bool
 
 
 @functools.cache
@@ -42,17 +44,18 @@ def _compiled(nest: Nest) -> _Compiled:
     repeated = [node for node in nest.nodes if node.free or not nest.loops]
     cost = 0.5 + sum(_COSTS.get(node.operation, 0.1) for node in repeated)
     return _Compiled(
-        jit.load_built(lower, nest, target),
+        jit.load_built(lower_turning if nest.turned else lower, nest, target),
         cost * (6 if nest.vector is None or nest.gathers() else 1),
         max(vector_widths(nest, target)),
         nest.in_order(nest.nodes[split[0]].detail[1])[0] if split else None,
         len(split),
+        can_stream(nest),
     )
 
 
 def compile_kernel(kernel: Kernel) -> Launch:
     nest, sizes, positions = analyse(kernel)
-    address, cost, widest, split_loop, reductions = _compiled(nest)
+    address, cost, widest, split_loop, reductions, may_stream = _compiled(nest)
     rows, extents = math.prod(sizes[: nest.outer]), sizes[nest.outer : nest.outer + nest.loops]
     across = extents[nest.vector] if nest.vector_is_outer and nest.vector is not None else 1
     depth = math.prod(extents) // across
@@ -60,7 +63,11 @@ def compile_kernel(kernel: Kernel) -> Launch:
     chunk = _chunk_length(length, depth // length, rows, across)
     chunks, work = -(-length // chunk), rows * across * depth * cost
     block = -(-_BLOCK_ELEMENTS * chunks // (depth * widest)) * widest
-    whole = Partition(block, -(-across // block), chunk, chunks=1, saves=0, merges=0)
+    streams = may_stream and _overflows_caches(kernel, work)
+    whole = Partition(block, -(-across // block), chunk, 1, saves=0, merges=0, streams=streams)
+    if nest.turned:
+        block, chunk = (_even_parts(each, tile_side(nest), widest) for each in (across, depth))
+        whole = Partition(block, -(-across // block), chunk, -(-depth // chunk), 0, 0, streams)
 
     def launch(buffers: list[int], partition: Partition[int], work: float) -> Launch:
         items = partition.chunks * rows * partition.blocks
@@ -75,6 +82,23 @@ def compile_kernel(kernel: Kernel) -> Launch:
     stages.add(save, *positions, totals)
     stages.add(merge, *positions, totals)
     return stages
+
+
+def _overflows_caches(kernel: Kernel, work: float) -> bool:
+    """Whether the operands would push the result out of the last cache before it is read."""
+    if work < host_caches().second:
+        return False
+    loads = [expr for expr in kernel.expressions() if expr.operation == "load"]
+    accesses = [(load.operands[0], load.dtype) for load in loads]
+    accesses += [(store.address, store.value.dtype) for store in kernel.stores]
+    sizes = (math.prod(a.extent for a in at.free) * dtype.itemsize for at, dtype in accesses)
+    return cast(int, sum(sizes)) > host_caches().last
+
+
+def _even_parts(extent: int, most: int, unit: int) -> int:
+    """A length, in whole units, that cuts `extent` into about equal parts of at most `most`."""
+    parts = -(-extent // most)
+    return min(-(-extent // (parts * unit)) * unit, most)
 
 
 def _chunk_length(length: int, inner: int, rows: int, across: int) -> int:

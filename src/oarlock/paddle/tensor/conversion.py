@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from oarlock import ops
+from oarlock.backends.api import backend
 from oarlock.core.dtype import (
     BY_NUMPY,
     FLOAT8S,
@@ -18,6 +19,7 @@ from oarlock.core.dtype import (
     int64,
 )
 from oarlock.core.errors import blame
+from oarlock.core.spec import CPU, Spec
 from oarlock.core.tensor import Array, Tensor, detached, from_array, set_needs_grad
 from oarlock.core.tracing import tracer
 from oarlock.paddle import _args as args
@@ -30,6 +32,8 @@ __all__ = ["to_tensor", "tolist"]
 
 _BITS = {bfloat16: np.uint16, **dict.fromkeys(FLOAT8S, np.int8)}
 """The NumPy dtypes in which Paddle hands over the bits of those that NumPy lacks."""
+
+_LEAST_ALIGNED_BYTES = 1 << 15
 
 
 @public()
@@ -44,7 +48,7 @@ def to_tensor(
         set_needs_grad(made, not stop_gradient)
         return made
     if isinstance(data, np.ndarray | np.generic):
-        values = np.array(data, order="C")
+        values = _copied(data)
     elif not isinstance(data, Tensor | list | tuple | int | float | complex):
         wanted = "a number, a list, a tuple, a NumPy array or a Tensor"
         raise TypeError(blame(f"`data` must be {wanted}, but got {type(data).__name__}"))
@@ -56,6 +60,15 @@ def to_tensor(
     made = from_array(_in_dtype(values, chosen))
     set_needs_grad(made, not stop_gradient)
     return made
+
+
+def _copied(data: Any) -> Array:
+    """A large array goes into the CPU's own memory, where no vector straddles two cache lines."""
+    if data.nbytes < _LEAST_ALIGNED_BYTES or data.dtype not in BY_NUMPY:
+        return np.array(data, order="C")
+    copy: Array = backend(CPU).allocator(Spec(data.shape, BY_NUMPY[data.dtype]))()
+    np.copyto(copy, data)
+    return copy
 
 
 def _holds_tensors(data: Any) -> bool:

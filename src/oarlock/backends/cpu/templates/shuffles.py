@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from oarlock.codegen.lowered import Integer, Pointer, Value
 
+_CHEAP_BYTES = 16  # shuffles that stay inside so many take one instruction
+
 
 class Rows(NamedTuple):
     first: Pointer
@@ -15,12 +17,29 @@ class Rows(NamedTuple):
 
 
 def transposed(rows: Sequence[Value]) -> list[Value]:
-    """Interleaving the first half of the rows with the second, log2(n) times, transposes them."""
-    lanes, half = len(rows), len(rows) // 2
-    low = [lane // 2 + lanes * (lane % 2) for lane in range(lanes)]
-    high = [lane + half for lane in low]
+    """First each square that 16 bytes span, which is cheap, and then the matrix of those."""
+    lanes = len(rows)
+    side = min(_CHEAP_BYTES // rows[0].dtype.itemsize, lanes)
+    bands = [_interleaved(rows[at : at + side], 1, side) for at in range(0, lanes, side)]
+    columns = [_interleaved(each, side, lanes) for each in zip(*bands, strict=True)]
+    return [row for band in zip(*columns, strict=True) for row in band]
+
+
+def _interleaved(rows: Sequence[Value], run: int, span: int) -> list[Value]:
+    """Interleaving the first half of n rows with the second, log2(n) times, transposes them.
+
+    The elements are runs of lanes, and each `span` of lanes is a matrix of its own.
+    """
+    lanes, half = rows[0].lanes, len(rows) // 2
+    low = [
+        start + at // 2 * run + lane + lanes * (at % 2)
+        for start in range(0, lanes, span)
+        for at in range(len(rows))
+        for lane in range(run)
+    ]
+    high = [lane + span // 2 for lane in low]
     block = list(rows)
-    for _ in range(lanes.bit_length() - 1):
+    for _ in range(len(rows).bit_length() - 1):
         pairs = zip(block[:half], block[half:], strict=True)
         block = [upper.shuffle(order, lower) for upper, lower in pairs for order in (low, high)]
     return block
