@@ -30,6 +30,7 @@ def all_ops():
         ops.pointwise.Unary,
         ops.pointwise.UnaryFromResult,
         ops.pointwise.Named,
+        ops.partials.WithPartials,
         ops.reductions.Reduction,
     }
     kinds = {kind for kind in _descendants(Op) if kind.__module__.startswith("oarlock.ops.")}

@@ -12,18 +12,22 @@ from oarlock.backends.cpu import (
     native_plans,
     native_views,
 )
+from oarlock.backends.cpu.templates import columns
 from oarlock.backends.cpu.templates.copies import transpose_kernel
 from oarlock.backends.cpu.templates.depthwise_last import depthwise_last_kernel
 from oarlock.backends.cpu.templates.finishing import epilogue_kernel, flushing_kernel
 from oarlock.backends.cpu.templates.gemm_kernel import Layout, gemm_kernel
+from oarlock.backends.cpu.templates.sorting import sort_kernel
+from oarlock.backends.cpu.templates.turning import lower_turning
 from oarlock.codegen import jit
 from oarlock.codegen.cpu_schedule import lower
 from oarlock.codegen.nest import analyse
 from oarlock.codegen.target import Target, host_target
-from oarlock.core.dtype import bfloat16, float16, float32
+from oarlock.core.dtype import bfloat16, float16, float32, int32
 from oarlock.core.spec import Spec
 from oarlock.loops import kernels_of
 from oarlock.ops.activations import Gelu
+from oarlock.ops.arithmetic import Add
 from oarlock.ops.softmaxes import Softmax
 from oarlock.ops.windows import Window
 
@@ -62,6 +66,19 @@ def test_kernels_use_the_vector_unit_and_call_no_library(target, multiply_add, r
         lines = jit.assembly([function], target).splitlines()
         assert any(multiply_add in line and register in line for line in lines)
         assert not [line for line in lines if re.match(r"\s*(callq|bl)\s+[^*\s]", line)]
+
+
+@every_target
+def test_the_moving_kernels_compile(target, multiply_add, register, hint):
+    x, turned = Spec((40, 50), float32), Spec((40, 50), float32, strides=(1, 40))
+    (kernel,) = kernels_of(Add(), [x, turned], [x])
+    functions = [
+        lower_turning(analyse(kernel).nest, target),
+        sort_kernel(float32, int32, target),
+        columns.columns_kernel(columns._Form(float32, int32, True, True), target),
+    ]
+    for function in functions:
+        assert register in jit.assembly([function], target)
 
 
 @every_target

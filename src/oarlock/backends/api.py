@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 from oarlock import system
 from oarlock.core.errors import blame
 from oarlock.core.op import Op, View
+from oarlock.core.source import plan_factory
 from oarlock.core.spec import CPU, Spec
 from oarlock.core.tensor import Array, Tensor
 from oarlock.loops import Kernel
@@ -61,12 +62,34 @@ class Stages:
         (launch, positions), *others = self.stages
         return self if others or positions != tuple(range(len(positions))) else launch
 
+    def unrolled(self, count: int) -> Launch:
+        """The same launch for `count` buffers, without the cost of its loops."""
+        launches = [
+            launch.unrolled(len(positions)) if isinstance(launch, Stages) else launch
+            for launch, positions in self.stages
+        ]
+        wiring = tuple([positions for _, positions in self.stages])
+        return _unroller(count, len(self.temporaries), wiring)(*launches, *self._allocations)
+
     def __call__(self, *buffers: Buffer) -> bool:
         every = [*buffers, *map(operator.call, self._allocations)].__getitem__
         for launch, positions in self.stages:  # noqa: SIM110  (a generator would be slower)
             if launch(*map(every, positions)):
                 return True
         return False
+
+
+@functools.lru_cache(1024)
+def _unroller(
+    count: int, temporaries: int, wiring: tuple[tuple[int, ...], ...]
+) -> Callable[..., Launch]:
+    names = [f"x{at}" for at in range(count + temporaries)]
+    allocators = [f"allocate_{name}" for name in names[count:]]
+    body = [f"{name} = allocate_{name}()" for name in names[count:]]
+    for stage, positions in enumerate(wiring):
+        body.append(f"if launch{stage}({', '.join(names[at] for at in positions)}): return True")
+    launches = [f"launch{stage}" for stage in range(len(wiring))]
+    return plan_factory(launches + allocators, count, [*body, "return False"], {})
 
 
 class Backend(abc.ABC):

@@ -194,8 +194,8 @@ class Lowering:
         yield from self._vectors(nest.vector, start, stop, [width], scope)
 
     def row(self, loop: int, start: Value, stop: Value, scope: Scope) -> Iterator[Scope]:
-        """The lanes of a map. A light one is unrolled, and ends without a slow masked store."""
-        nest, widths = self.nest, [self.lanes]
+        """The lanes of a map, in several vectors a step. A light one needs no slow masked store."""
+        nest, widths = self.nest, [self.wide]
         self._prepare(_roots(nest.writes), scope)
         if _is_light(nest):
             widths = [self.wide, self.lanes, *[1] * (not self.masks_cheaply)]

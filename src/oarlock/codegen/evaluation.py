@@ -158,6 +158,11 @@ class Evaluator:
             # No buffer is empty, so its first element can stand in for one that is barred.
             # That also spares a gather its branch for each lane.
             return mask.select((start + (mask if step else mask.any()).select(offset, 0)).load(), 0)
+        if mask is not None and mask.lanes == 1:  # a branch is cheaper than a masked access
+            loaded = Variable(self.f.constant(0, start.dtype, lanes))
+            with self.f.when(mask):
+                loaded.value = self._load(buffer, address, None, scope)
+            return loaded.value
         source = start + offset
         if step != 2:
             return source.load(lanes if step else 1, mask)
@@ -184,6 +189,11 @@ class Evaluator:
     def store(self, write: Write, value: Value, scope: Scope) -> None:
         buffer, address, lanes = write.buffer, write.address, scope.lanes
         step, mask = self._step(address, scope), self._mask_of(write, scope)
+        if write.guard is not None and mask is not None and mask.lanes == 1:
+            self._index(address, scope, every_lane=False)  # what it needs must outlast the branch
+            with self.f.when(mask):
+                self.store(write._replace(guard=None), value, scope)
+            return
         if write.adds:
             terms = value, self.stored(write, scope)
             new, old = (scalars.cast(term, value.dtype.widened) for term in terms)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from oarlock import loops, ops
+from oarlock.core.dim import Shape
 from oarlock.core.dtype import FLOATS, INEXACT, INTEGERS, NUMBERS, Kind
 from oarlock.core.errors import blame
 from oarlock.core.mode import mode
@@ -13,9 +14,12 @@ from oarlock.core.op import Call, Grads
 from oarlock.core.samples import Draw, Sample
 from oarlock.core.tensor import Array, Number, Tensor
 from oarlock.loops import Expr
-from oarlock.ops.pointwise import Binary, Pointwise, as_operand, binary_entry, bind_operators
+from oarlock.ops.partials import WithPartials, summed_to
+from oarlock.ops.pointwise import Binary, Pointwise, Unary, as_operand, binary_entry, bind_operators
 
-__all__ = ["add", "divide", "floor_divide", "lerp", "multiply", "power", "remainder", "subtract"]
+__all__ = [
+    "add", "affine", "divide", "floor_divide", "lerp", "multiply", "power", "remainder", "subtract",
+]  # fmt: skip
 
 
 class Add(Binary):
@@ -36,7 +40,7 @@ class Subtract(Binary):
         return x - y
 
     def vjp(self, grad: Tensor, call: Call) -> Grads:
-        return grad, -grad if call.needs[1] else None
+        return grad, -ops.sum_to(grad, call.specs[1].shape) if call.needs[1] else None
 
 
 class Multiply(Binary):
@@ -46,10 +50,18 @@ class Multiply(Binary):
         return x * y
 
     def vjp(self, grad: Tensor, call: Call, x: Tensor, y: Tensor) -> Grads:
-        return grad * y if call.needs[0] else None, grad * x if call.needs[1] else None
+        return [
+            _summed_product(spec.shape, grad, other) if needed else None
+            for spec, needed, other in zip(call.specs, call.needs, (y, x), strict=True)
+        ]
 
 
-class Divide(Binary):
+def _summed_product(shape: Shape, grad: Tensor, factor: Tensor) -> Tensor:
+    is_whole = shape == grad.spec.shape
+    return grad * factor if is_whole else summed_to(shape, Multiply(), grad, factor)
+
+
+class Divide(WithPartials, Binary):
     dtypes = INEXACT
     floats_only = True
     reference = staticmethod(np.divide)
@@ -58,8 +70,10 @@ class Divide(Binary):
         return x / y
 
     def vjp(self, grad: Tensor, call: Call, x: Tensor, y: Tensor) -> Grads:
-        scaled = grad / y
-        return scaled, -scaled * (x / y) if call.needs[1] else None
+        return self.partials(grad, call, x, y)
+
+    def partial(self, position: int, grad: Tensor, x: Tensor, y: Tensor) -> Tensor:
+        return -(grad / y) * (x / y) if position else grad / y
 
 
 class _ByNumber(Pointwise):
@@ -171,6 +185,39 @@ class Power(Binary):
         yield Sample(2.0, draw(5))
 
 
+class Cube(Unary):
+    dtypes = FLOATS
+
+    def reference(self, x: Array) -> Array:
+        return np.asarray(x * x * x)
+
+    def formula(self, x: Expr) -> Expr:
+        return x * x * x
+
+    def gradient(self, grad: Tensor, x: Tensor) -> Tensor:
+        return 3 * grad * x * x
+
+
+class Affine(Pointwise):
+    """`x * y + z`, where only `x` has a gradient."""
+
+    dtypes = NUMBERS
+    constants = (1, 2)
+
+    def reference(self, x: Array, y: Array, z: Array) -> Array:
+        return np.asarray(x * y + z)
+
+    def formula(self, x: Expr, y: Expr, z: Expr) -> Expr:
+        return x * y + z
+
+    def vjp(self, grad: Tensor, call: Call, y: Tensor) -> Grads:
+        return grad * y, None, None
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Iterator[Sample]:
+        yield Sample(draw(3, 37), draw(), draw())
+
+
 class Lerp(Pointwise):
     """The point at `z` of the way from `x` to `y`. Both ends are exact."""
 
@@ -214,11 +261,16 @@ def power(x: Tensor | Number, y: Tensor | Number) -> Tensor:
         # The common exponents have forms that are several times cheaper.
         if y == 2:
             return ops.square(x)
-        if y == 3 and x.spec.dtype.widened is x.spec.dtype:
-            return ops.square(x) * x
+        if y == 3:
+            return mode()[Cube, x.spec](x)
         if y == 0.5:
             return ops.sqrt(x)
     return _power(x, y)
+
+
+def affine(x: Tensor, factor: Tensor | Number, offset: Tensor | Number) -> Tensor:
+    factor, offset = as_operand(factor), as_operand(offset)
+    return mode()[Affine, x.spec, factor.spec, offset.spec](x, factor, offset)
 
 
 def lerp(x: Tensor, y: Tensor, weight: Tensor | Number) -> Tensor:

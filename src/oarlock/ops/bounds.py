@@ -12,27 +12,29 @@ from oarlock.core.op import Call, Grads
 from oarlock.core.samples import Draw, Sample
 from oarlock.core.tensor import Array, Number, Tensor
 from oarlock.loops import Expr
-from oarlock.ops.pointwise import Binary, Pointwise, as_operand, binary_entry
+from oarlock.ops.partials import WithPartials
+from oarlock.ops.pointwise import Binary, as_operand, binary_entry
 
 __all__ = ["clip", "fmax", "fmin", "maximum", "minimum"]
 
 _Ordered = TypeVar("_Ordered", Tensor, Expr)
 
 
-class _Extreme(Binary):
+class _Extreme(WithPartials, Binary):
     """The larger or smaller operand. Equal operands share the gradient."""
 
     dtypes = REALS
+    compares = True
 
     def loses(self, x: Tensor, y: Tensor) -> Tensor:
         raise NotImplementedError
 
     def vjp(self, grad: Tensor, call: Call, x: Tensor, y: Tensor) -> Grads:
+        return self.partials(grad, call, x, y)
+
+    def partial(self, position: int, grad: Tensor, x: Tensor, y: Tensor) -> Tensor:
         share = ops.where(ops.equal(x, y), grad * 0.5, grad)
-        return [
-            ops.where(self.loses(*pair), 0, share) if needed else None
-            for pair, needed in zip([(x, y), (y, x)], call.needs, strict=True)
-        ]
+        return ops.where(self.loses(y, x) if position else self.loses(x, y), 0, share)
 
 
 class Maximum(_Extreme):
@@ -85,11 +87,12 @@ class Fmin(_OfNumbers):
         return x <= y
 
 
-class Clip(Pointwise):
+class Clip(WithPartials):
     """`x` kept between `y` and `z`. The gradient passes at the bounds themselves."""
 
     dtypes = REALS
     constants = (1, 2)
+    compares = True
 
     def reference(self, x: Array, y: Array, z: Array) -> Array:
         return np.minimum(np.maximum(x, y), z)
@@ -98,7 +101,10 @@ class Clip(Pointwise):
         return x.maximum(y).minimum(z)
 
     def vjp(self, grad: Tensor, call: Call, x: Tensor, y: Tensor, z: Tensor) -> Grads:
-        return ops.where(ops.logical_and(x >= y, x <= z), grad, 0), None, None
+        return self.partials(grad, call, x, y, z)
+
+    def partial(self, position: int, grad: Tensor, x: Tensor, y: Tensor, z: Tensor) -> Tensor:
+        return ops.where(ops.logical_and(x >= y, x <= z), grad, 0)
 
     @classmethod
     def samples(cls, draw: Draw) -> Iterator[Sample]:

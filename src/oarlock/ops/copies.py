@@ -7,7 +7,7 @@ from typing import cast as assume
 import numpy as np
 
 from oarlock import ops
-from oarlock.core.dim import Dim, Shape
+from oarlock.core.dim import Dim, Shape, known_less
 from oarlock.core.dtype import DType, bfloat16, bool_, float32, float64, int32, int64
 from oarlock.core.mode import mode
 from oarlock.core.op import Call, Grads, Op
@@ -18,7 +18,9 @@ from oarlock.core.tracing import Tracer, tracer
 from oarlock.loops import Axes, Expr, Operand
 from oarlock.ops.rules import require_broadcast_to
 
-__all__ = ["cast", "contiguous", "copy", "full", "numbering", "size_of", "zeros", "zeros_like"]
+__all__ = [
+    "cast", "contiguous", "copy", "full", "numbering", "size_of", "steps", "zeros", "zeros_like",
+]  # fmt: skip
 
 
 class Cast(Op):
@@ -95,6 +97,37 @@ class Numbering(Op):
             yield Sample(shape=shape, device=CPU)
 
 
+class Steps(Op):
+    """`start + step * position`, computed in the widest dtype of its kind."""
+
+    count: Dim
+    dtype: DType
+
+    differentiable = 0
+
+    def infer(self, start: Spec, step: Spec) -> Spec:
+        for name, spec in {"start": start, "step": step}.items():
+            require_broadcast_to(spec, (), name)
+        return Spec((self.count,), self.dtype)
+
+    def expand(self, start: Tensor, step: Tensor) -> Tensor:
+        places = cast(numbering((self.count,)), float64 if self.dtype.is_inexact else int64)
+        return cast(places * step + start, self.dtype)
+
+    def loop(self, at: Axes, start: Operand, step: Operand) -> Expr:
+        place: Expr = at[0]
+        if not self.dtype.is_inexact:
+            return step[()].cast(int64) * place + start[()].cast(int64)
+        if known_less(self.count, 2**31):
+            place = place.cast(int32)  # few processors convert vectors of int64
+        return place.cast(float64) * step[()].cast(float64) + start[()].cast(float64)
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Iterator[Sample]:
+        yield Sample(0.5, -0.1, count=37, dtype=float32)
+        yield Sample(-7, 3, count=37, dtype=int32)
+
+
 class Assign(Op):
     """Overwrite `x` with `value`, broadcast and cast to fit. Only `write` calls it."""
 
@@ -137,6 +170,11 @@ def full(shape: Shape, value: Number, dtype: DType, device: str = CPU) -> Tensor
 
 def numbering(shape: Shape, device: str = CPU) -> Tensor:
     return mode()[Numbering, shape, device]()
+
+
+def steps(start: Number, step: Number, count: Dim, dtype: DType) -> Tensor:
+    first, gap = number(start), number(step)
+    return mode()[Steps, first.spec, gap.spec, count, dtype](first, gap)
 
 
 def zeros(like: Spec) -> Tensor:

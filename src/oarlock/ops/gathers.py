@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from oarlock import loops, ops
-from oarlock.core.dim import Shape, UndecidedError
-from oarlock.core.dtype import int64
+from oarlock.core.dim import Dim, Shape, UndecidedError
+from oarlock.core.dtype import REALS, int64
 from oarlock.core.errors import blame
 from oarlock.core.mode import mode
 from oarlock.core.op import Call, Grads, Op
@@ -14,6 +14,7 @@ from oarlock.core.samples import Draw, Sample
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array, Tensor
 from oarlock.loops import Axes, Expr, Operand, Position, Put
+from oarlock.ops.pointwise import Binary
 from oarlock.ops.rules import (
     replaced,
     require_axes,
@@ -24,7 +25,7 @@ from oarlock.ops.rules import (
     require_shape,
 )
 
-__all__ = ["gather_nd", "put_along", "scatter_flat", "scatter_nd", "take_along"]
+__all__ = ["from_the_end", "gather_nd", "put_along", "scatter_flat", "scatter_nd", "take_along"]
 
 
 class IndexOutOfRange(IndexError, ValueError, RuntimeError):
@@ -143,6 +144,43 @@ class ScatterNd(_ByRows):
             yield Sample(draw(4, 5), pairs, draw(21), wraps=True, adds=adds)
 
 
+class ScatterInto(_ByRows):
+    """Puts `updates` in the place of the indexed slices of `x` itself."""
+
+    differentiable = 0
+    updates = {0: 0}
+
+    def infer(self, x: Spec, index: Spec, updates: Spec) -> Spec:
+        ScatterNd(self.wraps, False).infer(x, index, updates)
+        return x
+
+    def reference(self, x: Array, index: Array, updates: Array) -> Array:
+        return ScatterNd(self.wraps, False).reference(x, index, updates)
+
+    def loop(self, at: Axes, x: Operand, index: Operand, updates: Operand) -> Expr | Put:
+        return ScatterNd(self.wraps, False).loop(at, x, index, updates)[-1]
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Iterator[Sample]:
+        yield Sample(draw(4, 19), draw.indices(6, 1, low=-3, below=3), draw(6, 19), wraps=True)
+
+
+class FromTheEnd(Binary):
+    """An index `x`, of which a negative one counts back from the size `y`, if it stays inside."""
+
+    dtypes = REALS
+
+    def reference(self, x: Array, y: Array) -> Array:
+        return np.where((x < 0) & (x >= -y), x + y, x)
+
+    def formula(self, x: Expr, y: Expr) -> Expr:
+        return loops.where((x < 0) & (x >= -y), x + y, x)
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Iterator[Sample]:
+        yield Sample(np.round(draw(3, 37, low=-7, high=7)), 5)
+
+
 class _AlongAxis(Op):
     """`index` has the shape of `x` but for one axis, and holds positions along that axis.
 
@@ -245,6 +283,11 @@ def scatter_flat(x: Tensor, positions: Tensor, updates: Tensor, adds: bool) -> T
     """`scatter_nd`, at positions that count the elements of `x` in row-major order."""
     flat, rows = ops.reshape(x, (x.spec.size,)), ops.reshape(positions, (*positions.spec.shape, 1))
     return ops.reshape(scatter_nd(flat, rows, updates, adds), x.spec.shape)
+
+
+def from_the_end(index: Tensor, size: Dim) -> Tensor:
+    index, extent = ops.cast(index, int64), ops.size_of(size)
+    return mode()[FromTheEnd, index.spec, extent.spec](index, extent)
 
 
 def take_along(x: Tensor, index: Tensor, axis: int, lenient: bool = False) -> Tensor:

@@ -120,15 +120,20 @@ class UnaryGrad(Pointwise):
         return self.op.gradient(grad, saved)
 
     def formula(self, *values: Expr) -> Expr:
-        with using(_INLINING):
-            result: Expr = self.expand(*[wrap(v, Spec((), v.dtype)) for v in values]).buffer
-        return result
+        return inlined(self.expand, values)
 
     @classmethod
     def samples(cls, draw: Draw) -> Iterator[Sample]:
         from oarlock.ops.activations import Silu
 
         yield Sample(draw(3, 37), draw(3, 37), op=Silu())
+
+
+def inlined(function: Callable[..., Tensor], values: Sequence[Expr]) -> Expr:
+    """What a function of tensors, which calls only pointwise ops, gives for one element."""
+    with using(_INLINING):
+        result: Expr = function(*[wrap(v, Spec((), v.dtype)) for v in values]).buffer
+    return result
 
 
 def _inline(inlining: Mode, op: Op, specs: tuple[Spec, ...]) -> Plan:

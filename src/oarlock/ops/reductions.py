@@ -293,6 +293,13 @@ def as_rows(x: Tensor, axes: tuple[int, ...]) -> Tensor:
     return ops.reshape(moved, (*shape[:kept], product(shape[kept:])))
 
 
+def stretched_axes(shape: Shape, sizes: Shape) -> tuple[int, ...]:
+    """The axes along which a broadcast from `shape` to `sizes` repeats."""
+    added = len(sizes) - len(shape)
+    stretched = [at for at, size in enumerate(shape, added) if size == 1 and sizes[at] != 1]
+    return *range(added), *stretched
+
+
 def sum_to(x: Tensor, shape: Shape) -> Tensor:
     """Undo a broadcast from `shape`."""
     sizes = x.spec.shape
@@ -301,6 +308,5 @@ def sum_to(x: Tensor, shape: Shape) -> Tensor:
     added = len(sizes) - len(shape)
     if any(isinstance(a, Symbolic) and a != b for a, b in zip(shape, sizes[added:], strict=True)):
         return mode()[SumTo, x.spec, shape](x)
-    stretched = [at for at, size in enumerate(shape, added) if size == 1 and sizes[at] != 1]
-    total = reduce_sum(x, (*range(added), *stretched), not added)
+    total = reduce_sum(x, stretched_axes(shape, sizes), not added)
     return total if total.spec.shape == shape else ops.reshape(total, shape)

@@ -1,19 +1,22 @@
-"""Host ops that find positions."""
+"""Ops that find positions. They have no `loop`, but the CPU has a kernel that sorts."""
 
 from collections.abc import Iterator
+from typing import cast
 
 import numpy as np
 
-from oarlock.core.dim import symbol
+from oarlock import ops
+from oarlock.core.dim import Dim, known_less, symbol
 from oarlock.core.dtype import REALS, int64
+from oarlock.core.errors import blame
 from oarlock.core.mode import mode
 from oarlock.core.op import Op
 from oarlock.core.samples import Draw, Sample
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array, Tensor
-from oarlock.ops.rules import require_axes, require_rank, require_shape
+from oarlock.ops.rules import replaced, require_axes, require_rank, require_shape
 
-__all__ = ["argsort", "nonzero", "order_of_rows", "searchsorted"]
+__all__ = ["argsort", "argtop", "nonzero", "order_of_rows", "searchsorted"]
 
 
 class Nonzero(Op):
@@ -24,7 +27,14 @@ class Nonzero(Op):
         return x.dense((symbol(), x.rank), int64)
 
     def reference(self, x: Array) -> Array:
-        return np.argwhere(x)
+        # Several times faster than np.argwhere, since both steps have vector loops.
+        rest = np.flatnonzero(x.astype(bool, copy=False))
+        rows = np.empty((len(rest), x.ndim), np.int64)
+        for axis in range(x.ndim - 1, 0, -1):
+            outer = rest // x.shape[axis]
+            rows[:, axis], rest = rest - outer * x.shape[axis], outer
+        rows[:, 0] = rest
+        return rows
 
     @classmethod
     def samples(cls, draw: Draw) -> Iterator[Sample]:
@@ -53,6 +63,37 @@ class Argsort(Op):
     def samples(cls, draw: Draw) -> Iterator[Sample]:
         yield Sample(np.round(draw(3, 9)), axis=1, descending=True)
         yield Sample(draw(3, 9), axis=0, descending=False)
+
+
+class ArgTop(Op):
+    """The first `count` positions that `Argsort` gives."""
+
+    axis: int
+    descending: bool
+    count: Dim
+
+    dtypes = REALS
+
+    def infer(self, x: Spec) -> Spec:
+        require_axes([self.axis], x)
+        if known_less(x.shape[self.axis], self.count):
+            raise ValueError(
+                blame(f"`k` must be at most {x.shape[self.axis]}, but got {self.count}")
+            )
+        return x.dense(replaced(x.shape, self.axis, self.count), int64)
+
+    def reference(self, x: Array) -> Array:
+        order = Argsort(self.axis, self.descending).reference(x)
+        return np.take(order, np.arange(cast(int, self.count)), self.axis)
+
+    def expand(self, x: Tensor) -> Tensor:
+        order = argsort(x, self.axis, self.descending)
+        return ops.copy(ops.narrow(order, self.axis, 0, self.count))
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Iterator[Sample]:
+        yield Sample(np.round(draw(3, 70)), axis=1, descending=True, count=3)
+        yield Sample(draw(3, 9), axis=0, descending=False, count=2)
 
 
 class OrderOfRows(Op):
@@ -111,3 +152,7 @@ def nonzero(x: Tensor) -> Tensor:
 
 def argsort(x: Tensor, axis: int, descending: bool) -> Tensor:
     return mode()[Argsort, x.spec, axis, descending](x)
+
+
+def argtop(x: Tensor, axis: int, descending: bool, count: Dim) -> Tensor:
+    return mode()[ArgTop, x.spec, axis, descending, count](x)

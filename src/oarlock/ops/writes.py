@@ -4,9 +4,11 @@ from oarlock import ops
 from oarlock.core.errors import blame
 from oarlock.core.mode import mode, run
 from oarlock.core.tensor import UNSHARED, Tensor
+from oarlock.core.tracing import tracer
 from oarlock.ops.copies import Assign
+from oarlock.ops.gathers import ScatterInto
 
-__all__ = ["is_live_leaf", "rebind", "require_writable", "write"]
+__all__ = ["is_live_leaf", "rebind", "require_writable", "write", "write_rows"]
 
 
 def is_live_leaf(x: Tensor) -> bool:
@@ -26,6 +28,20 @@ def write(destination: Tensor, value: Tensor) -> Tensor:
     if tracked and spec.dtype.is_inexact:
         _retape(destination, ops.broadcast_to(ops.cast(value, spec.dtype), spec.shape))
     return destination
+
+
+def write_rows(destination: Tensor, index: Tensor, updates: Tensor) -> None:
+    """`write` of a `scatter_nd`, which moves only the indexed slices if no gradient follows it."""
+    spec, others = destination.spec, (index, updates)
+    tracked = mode().records and (spec.needs_grad or updates.spec.needs_grad)
+    overlaps = any(x.aliases is destination.shared_aliases() for x in others)
+    if tracked or overlaps or spec.size == 0 or tracer() is not None or mode().policy is not None:
+        write(destination, ops.scatter_nd(destination, index, updates, adds=False))
+        return
+    # A bad index must raise before anything is written.
+    ops.gather_nd(ops.zeros(spec.dense(spec.shape[: index.spec.shape[-1]])), index)
+    mode()[ScatterInto, spec, index.spec, updates.spec, True](destination, index, updates)
+    destination.aliases.version += 1
 
 
 def rebind(destination: Tensor, value: Tensor) -> Tensor:

@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from oarlock.backends.api import Backend, Launch
+from oarlock.backends.api import Backend, Launch, Stages
 from oarlock.backends.cpu.buffers import buffers
 from oarlock.backends.cpu.kernels import compile_kernel
 from oarlock.backends.cpu.native_plans import MAX_TENSORS, native_plan
 from oarlock.backends.cpu.native_views import native_view
 from oarlock.backends.cpu.templates.attention import attention, attention_gradient
 from oarlock.backends.cpu.templates.batch_norm import batch_norm, batch_norm_gradient
+from oarlock.backends.cpu.templates.columns import blended_columns, indexed_columns
 from oarlock.backends.cpu.templates.convolution import convolution
 from oarlock.backends.cpu.templates.copies import transposer
 from oarlock.backends.cpu.templates.depthwise import sum_pooling
@@ -23,6 +24,7 @@ from oarlock.backends.cpu.templates.matmul import matmul
 from oarlock.backends.cpu.templates.max_pooling import max_pooling
 from oarlock.backends.cpu.templates.plane_sums import plane_sums
 from oarlock.backends.cpu.templates.softmaxes import softmax
+from oarlock.backends.cpu.templates.sorting import sorting
 from oarlock.backends.cpu.templates.sweeps import sweep, sweep_gradient
 from oarlock.codegen.target import host_target
 from oarlock.core.dtype import COMPLEXES, FLOAT8S, float16
@@ -32,15 +34,17 @@ from oarlock.core.tensor import Array
 from oarlock.loops import Kernel
 from oarlock.ops.attention import Attention, AttentionGrad
 from oarlock.ops.batch_norms import BatchNorm
+from oarlock.ops.blends import Blend, BlendInputGrad
 from oarlock.ops.convolution import Conv, ConvInputGrad, ConvWeightGrad
 from oarlock.ops.copies import Cast
 from oarlock.ops.epilogues import Finished
-from oarlock.ops.gathers import GatherNd, ScatterNd
+from oarlock.ops.gathers import GatherNd, PutAlong, ScatterNd, TakeAlong
 from oarlock.ops.joins import Concat
 from oarlock.ops.norms import Normalize, NormalizeGrad
 from oarlock.ops.pooling import MaxPool, SumPool, SumPoolGrad
 from oarlock.ops.products import Matmul
 from oarlock.ops.reductions import Mean, Sum
+from oarlock.ops.searches import Argsort, ArgTop
 from oarlock.ops.softmaxes import CrossEntropy, CrossEntropyGrad, LogSoftmax, Softmax
 from oarlock.ops.sweeps import Sweep, SweepGrad
 
@@ -86,6 +90,8 @@ class CpuBackend(Backend):
         watched: Launch,
     ) -> Callable[..., Any] | None:
         fits = arity + len(results) <= MAX_TENSORS
+        if fits and isinstance(launch, Stages):
+            launch = launch.unrolled(arity + len(results))
         return native_plan(launch, arity, results, explain, watched) if fits else None
 
     def override(self, op: Op, specs: Sequence[Spec], results: Sequence[Spec]) -> Launch | None:
@@ -99,6 +105,12 @@ class CpuBackend(Backend):
                 return None
             case Matmul():
                 return matmul(op, specs, results[0])
+            case Argsort() | ArgTop():
+                return sorting(op, specs[0], results[0])
+            case Blend() | BlendInputGrad():
+                return blended_columns(op, specs, results[0])
+            case TakeAlong() | PutAlong():
+                return indexed_columns(op, specs)
             case Attention():
                 return attention(op, specs, results)
             case AttentionGrad():

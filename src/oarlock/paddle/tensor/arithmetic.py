@@ -181,6 +181,6 @@ def scale(
     if offset == 0:
         result = x * factor
     else:
-        result = x * factor + offset if bias_after_scale else (x + offset) * factor
+        result = ops.affine(x, factor, offset) if bias_after_scale else (x + offset) * factor
     result = ops.cast(result, dtype)
     return result if act is None else _ACTIVATIONS[act](result)

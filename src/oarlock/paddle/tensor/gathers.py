@@ -4,7 +4,7 @@ from typing import Any
 
 from oarlock import ops
 from oarlock.core.dim import known_less, product
-from oarlock.core.dtype import bool_, int64
+from oarlock.core.dtype import bool_
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor
 from oarlock.ops.gathers import require_in_range
@@ -105,9 +105,7 @@ def take_along_axis(arr: Tensor, indices: Tensor, axis: int, broadcast: bool = T
         raise RuntimeError(blame(f"`indices` must fit inside {source}, but got {wanted}"))
     else:
         arr = ops.select(arr, tuple([(0, count, 1) for count in others]))
-    indices = ops.cast(indices, int64)
-    from_the_end = ops.logical_and(indices < 0, indices >= ops.size_of(-size))
-    indices = ops.where(from_the_end, indices + ops.size_of(size), indices)
+    indices = ops.from_the_end(indices, size)
     shape = replaced(others, along, wanted.shape[along])
     return ops.take_along(arr, ops.broadcast_to(indices, shape), along)
 

@@ -16,7 +16,7 @@ from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor, number
 from oarlock.core.tracing import OpenSize, tracer
 from oarlock.ops.gathers import IndexOutOfRange
-from oarlock.ops.rules import broadcast_shapes, require_broadcast_to, require_indices
+from oarlock.ops.rules import broadcast_shapes, replaced, require_broadcast_to, require_indices
 from oarlock.paddle import _args as args
 from oarlock.paddle._public import member
 from oarlock.paddle.tensor.conversion import to_tensor
@@ -33,6 +33,8 @@ def __getitem__(self: Tensor, index: Any) -> Tensor:
     cuts = _plain_cuts(self.spec.shape, index)
     if cuts is not None:
         return ops.select(self, cuts)
+    if _is_whole_mask(self, index) and self.spec.rank > 1:
+        self, index = (ops.reshape(x, (x.spec.size,)) for x in (self, index))
     view, picks = _split(self, index)
     return gathered(view, picks) if picks else view
 
@@ -47,7 +49,7 @@ def __setitem__(self: Tensor, index: Any, value: Any) -> None:
     cuts = _plain_cuts(self.spec.shape, index)
     view, picks = _split(self, index) if cuts is None else (ops.select(self, cuts), {})
     if picks:
-        ops.write(view, scattered(view, picks, ops.copy(value, self.spec.dtype), adds=False))
+        ops.write_rows(*_as_updates(view, picks, ops.copy(value, self.spec.dtype)))
     else:
         ops.write(view, fitted(value, view.spec.shape))
 
@@ -175,11 +177,18 @@ def _as_rows(x: Tensor, picks: Picks) -> tuple[Tensor, Tensor, tuple[int, ...]]:
     rows = ops.concat([ops.cast(p, int64) for p in parts], len(shape)) if axes[1:] else parts[0]
     ahead = axes[0] if axes[-1] - axes[0] == len(axes) - 1 else 0
     picked, rest = range(len(shape)), range(len(shape), len(shape) + x.spec.rank - len(axes))
-    return ops.transpose(x, _picked_first(x, picks)), rows, (*rest[:ahead], *picked, *rest[ahead:])
+    leading = x if axes[-1] < len(axes) else ops.transpose(x, _picked_first(x, picks))
+    return leading, rows, (*rest[:ahead], *picked, *rest[ahead:])
 
 
 def gathered(x: Tensor, picks: Picks) -> Tensor:
     """A copy of the elements of `x` at `picks`."""
+    (axis, index), *others = picks.items()
+    if axis and not others and index.spec.rank == 1 and x.spec.size != 0:  # one pass, not two
+        shape = replaced(x.spec.shape, axis, index.spec.size)
+        index = ops.from_the_end(index, x.spec.shape[axis])
+        column = ops.reshape(index, (index.spec.size, *[1] * (x.spec.rank - 1 - axis)))
+        return ops.take_along(x, ops.broadcast_to(column, shape), axis)
     leading, rows, order = _as_rows(x, picks)
     result = ops.gather_nd(leading, rows)
     return result if list(order) == sorted(order) else ops.copy(ops.transpose(result, order))
@@ -187,12 +196,16 @@ def gathered(x: Tensor, picks: Picks) -> Tensor:
 
 def scattered(x: Tensor, picks: Picks, value: Tensor, adds: bool) -> Tensor:
     """A copy of `x` with `value` put at, or added to, the elements at `picks`."""
+    result = ops.scatter_nd(*_as_updates(x, picks, value), adds)
+    return ops.contiguous(_undone(result, _picked_first(x, picks)))
+
+
+def _as_updates(x: Tensor, picks: Picks, value: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """The operands of `scatter_nd`, of which the first is a view of `x`."""
     leading, rows, order = _as_rows(x, picks)
     picked = rows.spec.shape[:-1] + leading.spec.shape[len(picks) :]
     shape = tuple(picked[axis] for axis in order)
-    updates = ops.broadcast_to(fitted(value, shape), shape)
-    result = ops.scatter_nd(leading, rows, _undone(updates, order), adds)
-    return ops.contiguous(_undone(result, _picked_first(x, picks)))
+    return leading, rows, _undone(ops.broadcast_to(fitted(value, shape), shape), order)
 
 
 def _undone(x: Tensor, order: tuple[int, ...]) -> Tensor:

@@ -8,7 +8,7 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.core.dim import is_size, maximum
-from oarlock.core.dtype import DType, convert, float64, int64
+from oarlock.core.dtype import DType, convert, int64
 from oarlock.core.errors import blame
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array, Tensor, from_array
@@ -91,9 +91,7 @@ def _steps(bounds: list[float], dtype: DType, closed: bool) -> Tensor:
     if not math.isfinite(steps):
         raise ValueError(blame(f"the steps must be countable in {dtype.label}, but got {bounds}"))
     count = max(0, math.floor(steps) + 1 if closed else math.ceil(steps))
-    wide = float64 if dtype.is_inexact else int64
-    offsets = ops.cast(ops.numbering((count,)), wide) * args.number(step, "step")
-    return ops.cast(offsets + args.number(start, "start"), dtype)
+    return ops.steps(args.number(start, "start"), args.number(step, "step"), count, dtype)
 
 
 def _spaced(start: Any, stop: Any, count: int, dtype: DType) -> Array:

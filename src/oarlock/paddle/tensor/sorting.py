@@ -53,12 +53,12 @@ def msort(input: Tensor) -> Tensor:
 
 
 def _ranked(x: Tensor, k: Any, axis: Any, descending: bool) -> tuple[Tensor, int, int]:
-    """The order of `x`, seen with at least one axis, that axis, and a `k` that is in range."""
+    """The first `k` of the order of `x`, seen with at least one axis; that axis; and `k`."""
     along = args.axis(-1 if axis is None else axis, args.tensor(x, "x").spec.rank)
     rows, count = with_rank(x, 1), args.integer(k, "k")
     if known_less(count, 1) or known_less(rows.spec.shape[along], count):
         raise ValueError(blame(f"`k` must lie in [1, {rows.spec.shape[along]}], but got {count}"))
-    return ops.argsort(rows, along, descending), along, count
+    return ops.argtop(rows, along, descending, count), along, count
 
 
 def _chosen(x: Tensor, places: Tensor, axis: int, keepdim: bool) -> tuple[Tensor, Tensor]:
@@ -80,8 +80,8 @@ def topk(
     name: str | None = None,
 ) -> TopKRetType:
     """The `k` largest or smallest elements along `axis`, always sorted, and their positions."""
-    order, along, count = _ranked(x, k, axis, bool(largest))
-    return TopKRetType(*_chosen(x, ops.narrow(order, along, 0, count), along, keepdim=True))
+    order, along, _ = _ranked(x, k, axis, bool(largest))
+    return TopKRetType(*_chosen(x, order, along, keepdim=True))
 
 
 @public(method=True)

@@ -26,7 +26,6 @@ __all__ = [
 ]  # fmt: skip
 
 _PACKAGE = "paddle.nn.functional"
-_IGNORED = -100
 
 
 @public(_PACKAGE)
@@ -62,9 +61,7 @@ def _logistic(logit: Tensor, positive: Tensor, negative: Tensor) -> Tensor:
 
 
 def _labelled_logistic(logit: Tensor, label: Tensor, pos_weight: Tensor | None) -> Tensor:
-    label = detached(label)
-    positive = label if pos_weight is None else label * detached(pos_weight)
-    return ops.where(ops.equal(label, _IGNORED), 0, _logistic(logit, positive, 1 - label))
+    return ops.logistic_loss(logit, label, label if pos_weight is None else label * pos_weight)
 
 
 @public(_PACKAGE)
