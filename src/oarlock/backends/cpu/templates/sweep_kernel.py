@@ -24,6 +24,7 @@ from oarlock.ops.cells import GATE_COUNTS, KEPT_COUNTS, STATE_COUNTS
 
 _Size = TypeVar("_Size", int, Value)
 
+_AHEAD = 2  # samples; hardware prefetchers lose track of so many short runs
 _MATHS = cells.Maths(
     sigmoid=lambda x: 1 / (1 + vector_maths.exp(-x)),
     tanh=vector_maths.tanh,
@@ -78,7 +79,9 @@ class _Lanes(NamedTuple):
 
     def _place(self, buffer: Pointer, outer: Integer, part: int, parts: int) -> Pointer:
         row = self.sizes.batch * outer + self.sample
-        return buffer + ((row * parts + part) * self.sizes.size + self.unit)
+        place = buffer + ((row * parts + part) * self.sizes.size + self.unit)
+        (place + self.sizes.size * (parts * _AHEAD)).prefetch()
+        return place
 
     def load(self, buffer: Pointer, outer: Integer, parts: int = 1) -> list[Value]:
         places = [self._place(buffer, outer, part, parts) for part in range(parts)]
@@ -95,7 +98,8 @@ class _Sweeper:
     def __init__(self, kind: str, dtype: DType, target: Target) -> None:
         self.f = f = KernelFunction()
         self.kind, self.dtype, self.gates = kind, dtype, GATE_COUNTS[kind]
-        self.lanes, self.units = target.lanes(dtype), group_units(dtype, target)
+        self.lanes = 2 * target.lanes(dtype)  # two vectors hide each other's latency
+        self.units = group_units(dtype, target)
         self.sizes = Sizes(*map(f.size, range(len(Sizes._fields))))
         scratch = Scratch(f, dtype)
         self.sums = [scratch.block(self.sizes.row_block, self.units) for _ in range(self.gates)]
