@@ -26,7 +26,11 @@ def results_of(network, dtype, batch, by_steps=False):
     x = paddle.to_tensor(draw(batch, 4, 3), dtype, stop_gradient=False)
     lengths = paddle.to_tensor(np.arange(batch) % 3 + 2)
     if by_steps:
+        steps = []
+        for cell in network[0].children():
+            cell.register_forward_pre_hook(lambda *_: steps.append(None))
         out, ends = network[0](x, None, lengths)
+        assert len(steps) == 2 * 4
         out = out * (paddle.arange(4) < lengths[:, None]).astype(dtype)[..., None]
         last = paddle.stack([end[0] if isinstance(end, tuple) else end for end in ends])
     else:
@@ -64,3 +68,18 @@ def test_the_share_among_threads_changes_no_bit(monkeypatch):
 
     for one, *others in zip(*found, strict=True):
         np.testing.assert_array_equal(others, [one, one])
+
+
+def test_a_wrapped_cell_gives_in_one_call_what_its_steps_give():
+    wrapped, x = (
+        nn.RNN(nn.LSTMCell(3, 5), is_reverse=True),
+        paddle.to_tensor(draw(2, 4, 3), "float32"),
+    )
+    lengths = paddle.to_tensor([4, 2])
+
+    out, (hidden, memory) = wrapped(x, None, lengths)
+
+    wrapped.cell.register_forward_pre_hook(lambda *_: None)
+    want, last = wrapped(x, None, lengths)
+    for mine, theirs in zip((out, hidden, memory), (want, *last), strict=True):
+        np.testing.assert_allclose(mine.numpy(), theirs.numpy(), atol=1e-6)

@@ -10,7 +10,7 @@ from oarlock.compiler.products import sole_source
 from oarlock.core.dim import shapes_may_equal
 from oarlock.core.tensor import Tensor
 from oarlock.ir.program import Operation, Value
-from oarlock.ir.rewriter import Rewriter, rewriting
+from oarlock.ir.rewriter import Rewriter
 from oarlock.ir.structural import Constant
 from oarlock.ops.arithmetic import Add, Divide, Multiply
 from oarlock.ops.attention import Attention, swap_heads
@@ -74,7 +74,7 @@ def _by_position(x: Tensor, is_transposed: bool) -> Tensor:
     return swap_heads(ops.reshape(x, (1,) * (4 - x.spec.rank) + x.spec.shape))
 
 
-def attention(operation: Operation, rewriter: Rewriter) -> Sequence[Value] | None:
+def find_attention(operation: Operation, rewriter: Rewriter) -> Sequence[Value] | None:
     if not _is_plain_product(operation):
         return None
     weights, result = operation.operands[0], operation.results[0]
@@ -119,6 +119,3 @@ def _attended(
 
     masks = [] if masking.mask is None else [masking.mask]
     return rewriter.traced(attend, query, key, mixing.operands[1], *masks)
-
-
-find_attention = rewriting(attention)

@@ -12,6 +12,7 @@ from oarlock.compiler.products import fold_into_products
 from oarlock.compiler.schedule import Schedule
 from oarlock.compiler.segments import Segment, draw_early, segment
 from oarlock.compiler.simplify import simplify
+from oarlock.compiler.slices import join_slices
 from oarlock.compiler.writes import lower_writes, own_results
 from oarlock.core.dim import Symbolic
 from oarlock.core.errors import blame
@@ -20,7 +21,7 @@ from oarlock.core.tensor import Tensor, spec_of
 from oarlock.core.tracing import current_tracer
 from oarlock.ir.interpreter import interpret, learn_sizes
 from oarlock.ir.program import Block, needed
-from oarlock.ir.rewriter import PassManager
+from oarlock.ir.rewriter import PassManager, rewriting
 from oarlock.ir.structural import Sizes, Store
 
 _MOST_SIGNATURES = 64
@@ -31,7 +32,13 @@ def remove_dead_code(block: Block) -> Block:
 
 
 optimise = PassManager(
-    remove_dead_code, simplify, find_attention, fold_into_products, simplify, fuse, finish_products
+    remove_dead_code,
+    simplify,
+    rewriting(find_attention, join_slices),
+    fold_into_products,
+    simplify,
+    fuse,
+    finish_products,
 )
 _lower = PassManager(lower_writes)
 _plan = PassManager(draw_early, segment)

@@ -96,6 +96,22 @@ class GatedCell(RNNCellBase):
     def _driven(self, inputs: Tensor) -> Tensor:
         return ops.linear(args.tensor(inputs, "inputs"), self.weight_ih, self.bias_ih, True)
 
+    def _run(
+        self, x: Tensor, states: Sequence[Tensor], active: Tensor | None, backwards: bool
+    ) -> list[Tensor]:
+        """Over [steps, batch, features]: each step's hidden state, then the last states.
+
+        Narrow floats are widened throughout, since rounding would build up over the steps.
+        """
+        kind, *weights = self._recurrent_part()
+        weight, bias, projection = (None if each is None else ops.widened(each) for each in weights)
+        assert weight is not None
+        driven, wide = ops.widened(self._driven(x)), [ops.widened(state) for state in states]
+        cell = ops.Cell(kind, weight, bias, projection)
+        return [
+            ops.cast(y, x.spec.dtype) for y in ops.run_cell(cell, driven, wide, active, backwards)
+        ]
+
     def forward(self, inputs: Tensor, states: Any = None) -> tuple[Tensor, Any]:
         """The new hidden state, and the new states. Those start as zeros."""
         given = nests.leaves(self.get_initial_states(inputs) if states is None else states)

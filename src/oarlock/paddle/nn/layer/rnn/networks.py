@@ -97,7 +97,7 @@ class RNNBase(LayerList):
             x = F.dropout(x, self.dropout, None, True) if depth and self.training else x
             outputs = []
             for backwards, cell in enumerate(layer.children()):
-                output, *states = _run(cell, x, next(starts), active, bool(backwards))
+                output, *states = cell._run(x, next(starts), active, bool(backwards))
                 outputs.append(output)
                 ends.append(states)
             x = ops.concat(outputs, 2) if outputs[1:] else outputs[0]
@@ -109,20 +109,6 @@ class RNNBase(LayerList):
         usual = {"num_layers": 1, "time_major": False, "dropout": 0}
         changed = {key: getattr(self, key) for key in usual if getattr(self, key) != usual[key]}
         return f"{self.input_size}, {self.hidden_size}, {described(**changed)}".removesuffix(", ")
-
-
-def _run(
-    cell: GatedCell, x: Tensor, states: tuple[Tensor, ...], active: Tensor | None, backwards: bool
-) -> list[Tensor]:
-    """Narrow floats are widened throughout, since rounding would build up over the steps."""
-    kind, *weights = cell._recurrent_part()
-    weight, bias, projection = (None if each is None else ops.widened(each) for each in weights)
-    assert weight is not None
-    driven, wide = ops.widened(cell._driven(x)), [ops.widened(state) for state in states]
-    results = ops.run_cell(
-        ops.Cell(kind, weight, bias, projection), driven, wide, active, backwards
-    )
-    return [ops.cast(result, x.spec.dtype) for result in results]
 
 
 @public("paddle.nn")

@@ -1,4 +1,4 @@
-"""Running any cell over a sequence, one call for each step."""
+"""Running any cell over a sequence: one call for each step, unless the cell is Oarlock's own."""
 
 from functools import partial
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 from oarlock import ops
 from oarlock.core.dim import Dim
 from oarlock.core.errors import blame
+from oarlock.core.mode import mode
 from oarlock.core.tensor import Tensor
 from oarlock.ops.rules import require_rank, require_shape
 from oarlock.paddle import _args as args
@@ -13,6 +14,7 @@ from oarlock.paddle import _nests as nests
 from oarlock.paddle._public import public
 from oarlock.paddle.nn.functional.sequences import within_lengths
 from oarlock.paddle.nn.layer.layers import Layer
+from oarlock.paddle.nn.layer.rnn.cells import GRUCell, LSTMCell, SimpleRNNCell
 from oarlock.paddle.tensor.joins import concat, stack
 
 __all__ = ["RNN", "BiRNN"]
@@ -42,6 +44,18 @@ def joined_steps(steps: list[Any], time_major: bool) -> Any:
     return nests.mapped(lambda *parts: stack(parts, axis), *steps)
 
 
+def _runs_in_one_call(cell: Layer, inputs: Any, states: Any) -> bool:
+    """Whether the steps would run only Oarlock's own code, and broadcast nothing."""
+    is_stock = type(cell) in (GRUCell, LSTMCell, SimpleRNNCell) and "forward" not in vars(cell)
+    if not is_stock or cell._forward_pre_hooks or cell._forward_post_hooks or mode().policy:
+        return False
+    if not isinstance(inputs, Tensor) or inputs.spec.rank != 3:
+        return False
+    batch, sizes = inputs.spec.shape[1], nests.leaves(cell.state_shape)
+    given = [isinstance(x, Tensor) and x.spec.dense() for x in nests.leaves(states)]
+    return given == [inputs.spec.dense((batch, size)) for size in sizes]
+
+
 def _unrolled(
     cell: Layer,
     inputs: Any,
@@ -60,6 +74,11 @@ def _unrolled(
     if not count:
         raise ValueError(blame("`inputs` must have a step, from which the cell shapes its outputs"))
     active = None if sequence_length is None else active_steps(sequence_length, count, batch)
+    if not keywords and _runs_in_one_call(cell, inputs, states):
+        flags = None if active is None else active[..., None]
+        out, *last = cell._run(inputs, nests.leaves(states), flags, is_reverse)
+        out = out if time_major else ops.contiguous(swap_time(out))
+        return out, tuple(last) if last[1:] else last[0]
     order, outputs = -1 if is_reverse else 1, []
     feeds = nests.mapped(lambda x: iter(ops.steps_of(x)[::order]), inputs)
     for step in range(count)[::order]:
