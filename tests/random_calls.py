@@ -171,6 +171,12 @@ class Calls:
         extents = self.pick([(3, 7), (13, 11), (40, 59)])
         return self.convolution(windows, 1, self.pick([1, 3]), *channels, extents)
 
+    def unfolded(self):
+        windows = tuple(self.window([1, 1, 2]) for _ in range(self.pick([1, 2, 2])))
+        batch, depth, filters, room = self.pick([(2, 40, 300, 0), (5, 30, 300, 1), (2, 2, 40, 30)])
+        extents = tuple(window.span + room for window in windows)
+        return self.convolution(windows, 1, batch, depth, filters, extents)
+
     def channels(self):
         self.dtype = np.float32
         shape = (
@@ -218,7 +224,7 @@ class Calls:
 
 FAMILIES = [
     "elementwise", "activation", "copy", "reduction", "location", "scan", "softmax", "norm",
-    "gather", "tile", "matmul", "conv", "pool", "winograd", "channels", "depthwise", "pointwise",
+    "gather", "tile", "matmul", "conv", "pool", "winograd", "unfolded", "channels", "depthwise", "pointwise",
 ]  # fmt: skip
 
 

@@ -1,17 +1,28 @@
 """What the random calls of test_kernels.py do not show about the convolution templates."""
 
+import re
+
 import numpy as np
 import pytest
 from op_cases import computed, expected
+from test_targets import TARGETS
 
+from oarlock.backends.cpu.templates import batch_norm_kernels, channel_blocks, depthwise_kernels
+from oarlock.backends.cpu.templates.max_pooling import max_pooling_kernel
+from oarlock.backends.cpu.templates.plane_sums import plane_sums_kernel
+from oarlock.backends.cpu.templates.winograd import products, transforms
 from oarlock.backends.cpu.templates.winograd.costs import tile_side
+from oarlock.codegen import jit
+from oarlock.codegen.target import Target
 from oarlock.core.dtype import float32
 from oarlock.core.spec import Spec
-from oarlock.core.tensor import from_array
+from oarlock.core.tensor import from_array, number
 from oarlock.ops.activations import Relu
 from oarlock.ops.arithmetic import Add
+from oarlock.ops.batch_norms import BatchNorm
 from oarlock.ops.convolution import Conv, ConvInputGrad, ConvWeightGrad
 from oarlock.ops.epilogues import Finished
+from oarlock.ops.pooling import MaxPool
 from oarlock.ops.windows import Window
 
 SAME = (Window(3, 1, 1, 1),) * 2
@@ -92,3 +103,63 @@ def test_winograd_applies_bias_and_epilogue_once(has_fixed_weight, bad):
     for epilogue, *extras in [(Relu(),), (Add(), shift)]:
         op = Finished(Conv(SAME, 1), epilogue, 0, len(extras), has_fixed_weight, False)
         assert_matches_reference(op, x, weight, bias, *extras)
+
+
+def test_a_depthwise_weight_or_gradient_that_is_not_finite_stays_out_of_the_padding():
+    for op, *operands in all_three((Window(3, 2, 1, 1),) * 2, 16, (2, 16, 9, 10), (16, 1, 3, 3)):
+        for spoilt in range(2):
+            changed = [operand.copy() for operand in operands]
+            changed[spoilt][1, 0, 0, 2] = np.inf
+            assert_matches_reference(op, *changed)
+
+
+def test_a_channels_first_depthwise_result_gets_its_epilogue():
+    op = Finished(Conv(SAME, 9), Relu(), 0, 0, False, False)
+    assert_matches_reference(op, *drawn((2, 9, 5, 6), (9, 1, 3, 3), (9,)))
+
+
+def test_small_volumes_meet_a_large_weight():
+    windows = Window(3, 1, 1, 1), Window(2, 2), Window(3, 2, 2, 0)
+    for call in all_three(windows, 1, (2, 16, 1, 4, 3), (130, 16, 3, 2, 3)):
+        assert_matches_reference(*call)
+
+
+@pytest.mark.parametrize("layout", [np.asarray, last])
+def test_max_pooling_gives_the_first_of_equal_maxima_and_of_nans(layout):
+    x = np.random.default_rng(0).choice([-np.inf, -np.inf, -0.5, 2, np.nan], (2, 17, 6, 9))
+    x[0] = -np.inf
+    op = MaxPool((Window(3, 2, 1, 1), Window(2, 1, 2, 1, ceil_mode=True)))
+    tensors = [from_array(layout(x.astype(np.float32)))]
+    for got, want in zip(computed(op, tensors), expected(op, tensors), strict=True):
+        np.testing.assert_array_equal(got.buffer, want)
+
+
+@pytest.mark.parametrize(("centre", "spread"), [(1e6, 1), (0, 1e30), (7, 0)])
+def test_batch_statistics_keep_their_digits(centre, spread):
+    x = (drawn((3, 2, 5, 7))[0] * spread + centre).astype(np.float32)
+    running = [from_array(np.ones(2, np.float32)) for _ in range(2)]
+    operands = from_array(x), number(1.0), number(0.0), *running, number(1.0)
+    _, mean, variance, *_ = computed(BatchNorm((1,), 1e-5, (0, 2, 3)), operands)
+    np.testing.assert_allclose(mean.buffer, x.mean((0, 2, 3), np.float64), 1e-12)
+    np.testing.assert_allclose(variance.buffer, x.var((0, 2, 3), np.float64), 1e-9)
+
+
+@pytest.mark.parametrize("name", ["AVX-512", "NEON", "SSE2"])
+def test_the_routines_compile_for_other_processors(name):
+    sse2 = Target("x86_64-unknown-linux-gnu", "x86-64", "+sse2"), "", "%xmm"
+    target, _, register, *_ = TARGETS.get(name, sse2)
+    for build, *settings in [
+        (channel_blocks.reader,),
+        (channel_blocks.writer,),
+        (transforms.spreader, transforms.Tile.INPUT, 4),
+        (transforms.gatherer, transforms.Tile.FILTER, 2),
+        (products.multiplier, False),
+        (depthwise_kernels.stencil_kernel,),
+        (depthwise_kernels.weight_grad_kernel,),
+        (max_pooling_kernel,),
+        (batch_norm_kernels.training_kernel,),
+        (plane_sums_kernel,),
+    ]:
+        code = jit.assembly([build(*settings, target)], target)
+        assert register in code, build
+        assert not re.search(r"^\s*(callq|bl)\s+[^*\s]", code, re.MULTILINE), build

@@ -9,6 +9,7 @@ from oarlock.backends.cpu.buffers import new_stages
 from oarlock.backends.cpu.templates import depthwise, depthwise_last
 from oarlock.backends.cpu.templates import direct_convolution as direct
 from oarlock.backends.cpu.templates import pointwise_convolution as pointwise
+from oarlock.backends.cpu.templates import unfolded_convolution as unfolded
 from oarlock.backends.cpu.templates.finishing import PLAIN, Finishing
 from oarlock.backends.cpu.templates.staging import laid_out_as, staged
 from oarlock.backends.cpu.templates.winograd import plans as winograd
@@ -65,6 +66,8 @@ def _forward(finishing: Finishing, op: Conv, specs: Sequence[Any], result: Any) 
         return laid_out_as(launch, len(specs), rows, result, finishing)
     if finishing == PLAIN and pointwise.suits(op, specs[0], result):
         return pointwise.forward(op, specs, result)
+    if finishing == PLAIN and unfolded.suits(op, specs[0], specs[1], result):
+        return unfolded.forward(op, specs, result)
     return direct.forward(finishing, op, specs, result)
 
 
@@ -75,6 +78,8 @@ def _input_grad(op: ConvInputGrad, specs: Sequence[Any], result: Any) -> Launch:
         return winograd.correlation(side, margins, True, specs, result, PLAIN, plain)
     if pointwise.suits(op, result, specs[0]):
         return pointwise.input_grad(op, specs, result)
+    if unfolded.suits(op, result, specs[1], specs[0]):
+        return unfolded.input_grad(op, specs, result)
     return plain()
 
 
@@ -85,4 +90,6 @@ def _weight_grad(op: ConvWeightGrad, specs: Sequence[Any], result: Any) -> Launc
         return winograd.weight_grad(side, margins, specs, result, plain)
     if pointwise.suits(op, *specs):
         return pointwise.weight_grad(op, specs, result)
+    if unfolded.suits(op, specs[0], result, specs[1]):
+        return unfolded.weight_grad(op, specs, result)
     return plain()

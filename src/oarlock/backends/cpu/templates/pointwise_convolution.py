@@ -63,8 +63,8 @@ def weight_grad(op: ConvWeightGrad, specs: Sequence[Any], result: Any) -> Launch
     x, upstream = _sampled(specs[0], op.windows), specs[1]
     stages, flat = new_stages(), result.dense(result.shape[:2])
     # A product for each image must not give more terms than the images have elements.
-    is_apart = _is_large(x) and flat.size * x.shape[0] <= min(x.size, upstream.size)
-    usable = [_matrices(spec, is_apart) for spec in (x, upstream)]
+    is_apart = is_large(x) and flat.size * x.shape[0] <= min(x.size, upstream.size)
+    usable = [as_matrices(spec, is_apart) for spec in (x, upstream)]
     sources = [
         copied(stages, at, *pair) for at, pair in enumerate(zip((x, upstream), usable, strict=True))
     ]
@@ -86,8 +86,8 @@ def weight_grad(op: ConvWeightGrad, specs: Sequence[Any], result: Any) -> Launch
 
 def _product(weight: Matrix, source: Any, goal: Any) -> Launch:
     """A launch of (source, weight, goal)."""
-    stages, is_apart = new_stages(), _is_large(goal)
-    usable, made = _matrices(source, is_apart), _matrices(goal, is_apart)
+    stages, is_apart = new_stages(), is_large(goal)
+    usable, made = as_matrices(source, is_apart), as_matrices(goal, is_apart)
     count = goal.shape[0] if is_apart else 1
     multiply = gemm(
         goal.dtype,
@@ -103,7 +103,7 @@ def _product(weight: Matrix, source: Any, goal: Any) -> Launch:
     return stages
 
 
-def _is_large(images: Any) -> bool:
+def is_large(images: Any) -> bool:
     return math.prod(images.shape[2:]) >= _LARGE_IMAGE
 
 
@@ -116,7 +116,7 @@ def _sampled(images: Any, windows: Windows) -> Any:
     )
 
 
-def _matrices(images: Any, is_apart: bool) -> Any:
+def as_matrices(images: Any, is_apart: bool) -> Any:
     """The layout with a matrix for each image, or with one for all."""
     if is_apart:
         return images.dense()
