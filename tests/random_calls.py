@@ -224,7 +224,8 @@ class Calls:
 
 FAMILIES = [
     "elementwise", "activation", "copy", "reduction", "location", "scan", "softmax", "norm",
-    "gather", "tile", "matmul", "conv", "pool", "winograd", "unfolded", "channels", "depthwise", "pointwise",
+    "gather", "tile", "matmul", "conv", "pool", "winograd",
+    "unfolded", "channels", "depthwise", "pointwise",
 ]  # fmt: skip
 
 

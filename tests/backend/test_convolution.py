@@ -1,19 +1,11 @@
 """What the random calls of test_kernels.py do not show about the convolution templates."""
 
-import re
 
 import numpy as np
 import pytest
 from op_cases import computed, expected
-from test_targets import TARGETS
 
-from oarlock.backends.cpu.templates import batch_norm_kernels, channel_blocks, depthwise_kernels
-from oarlock.backends.cpu.templates.max_pooling import max_pooling_kernel
-from oarlock.backends.cpu.templates.plane_sums import plane_sums_kernel
-from oarlock.backends.cpu.templates.winograd import products, transforms
 from oarlock.backends.cpu.templates.winograd.costs import tile_side
-from oarlock.codegen import jit
-from oarlock.codegen.target import Target
 from oarlock.core.dtype import float32
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import from_array, number
@@ -142,24 +134,3 @@ def test_batch_statistics_keep_their_digits(centre, spread):
     _, mean, variance, *_ = computed(BatchNorm((1,), 1e-5, (0, 2, 3)), operands)
     np.testing.assert_allclose(mean.buffer, x.mean((0, 2, 3), np.float64), 1e-12)
     np.testing.assert_allclose(variance.buffer, x.var((0, 2, 3), np.float64), 1e-9)
-
-
-@pytest.mark.parametrize("name", ["AVX-512", "NEON", "SSE2"])
-def test_the_routines_compile_for_other_processors(name):
-    sse2 = Target("x86_64-unknown-linux-gnu", "x86-64", "+sse2"), "", "%xmm"
-    target, _, register, *_ = TARGETS.get(name, sse2)
-    for build, *settings in [
-        (channel_blocks.reader,),
-        (channel_blocks.writer,),
-        (transforms.spreader, transforms.Tile.INPUT, 4),
-        (transforms.gatherer, transforms.Tile.FILTER, 2),
-        (products.multiplier, False),
-        (depthwise_kernels.stencil_kernel,),
-        (depthwise_kernels.weight_grad_kernel,),
-        (max_pooling_kernel,),
-        (batch_norm_kernels.training_kernel,),
-        (plane_sums_kernel,),
-    ]:
-        code = jit.assembly([build(*settings, target)], target)
-        assert register in code, build
-        assert not re.search(r"^\s*(callq|bl)\s+[^*\s]", code, re.MULTILINE), build

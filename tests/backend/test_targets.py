@@ -13,12 +13,16 @@ from oarlock.backends.cpu import (
     native_views,
 )
 from oarlock.backends.cpu.templates import columns
+from oarlock.backends.cpu.templates import batch_norm_kernels, channel_blocks, depthwise_kernels
 from oarlock.backends.cpu.templates.copies import transpose_kernel
 from oarlock.backends.cpu.templates.depthwise_last import depthwise_last_kernel
 from oarlock.backends.cpu.templates.finishing import epilogue_kernel, flushing_kernel
 from oarlock.backends.cpu.templates.gemm_kernel import Layout, gemm_kernel
 from oarlock.backends.cpu.templates.sorting import sort_kernel
 from oarlock.backends.cpu.templates.turning import lower_turning
+from oarlock.backends.cpu.templates.max_pooling import max_pooling_kernel
+from oarlock.backends.cpu.templates.plane_sums import plane_sums_kernel
+from oarlock.backends.cpu.templates.winograd import products, transforms
 from oarlock.codegen import jit
 from oarlock.codegen.cpu_schedule import lower
 from oarlock.codegen.nest import analyse
@@ -102,3 +106,24 @@ def test_a_wrong_setting_is_refused(variable, read, monkeypatch):
     monkeypatch.setenv(variable, "many")
     with pytest.raises(ValueError, match=f"{variable} must be .* but got 'many'"):
         read.__wrapped__()
+
+
+@pytest.mark.parametrize("name", ["AVX-512", "NEON", "SSE2"])
+def test_the_kernels_for_images_use_the_vector_unit(name):
+    sse2 = Target("x86_64-unknown-linux-gnu", "x86-64", "+sse2"), "", "%xmm"
+    target, _, register, *_ = TARGETS.get(name, sse2)
+    for build, *settings in [
+        (channel_blocks.reader,),
+        (channel_blocks.writer,),
+        (transforms.spreader, transforms.Tile.INPUT, 4),
+        (transforms.gatherer, transforms.Tile.FILTER, 2),
+        (products.multiplier, False),
+        (depthwise_kernels.stencil_kernel,),
+        (depthwise_kernels.weight_grad_kernel,),
+        (max_pooling_kernel,),
+        (batch_norm_kernels.training_kernel,),
+        (plane_sums_kernel,),
+    ]:
+        code = jit.assembly([build(*settings, target)], target)
+        assert register in code, build
+        assert not re.search(r"^\s*(callq|bl)\s+[^*\s]", code, re.MULTILINE), build
