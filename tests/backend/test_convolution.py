@@ -1,6 +1,5 @@
 """What the random calls of test_kernels.py do not show about the convolution templates."""
 
-
 import numpy as np
 import pytest
 from op_cases import computed, expected

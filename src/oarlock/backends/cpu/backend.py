@@ -119,6 +119,8 @@ class CpuBackend(Backend):
                 return sweep(op, specs, results)
             case SweepGrad():
                 return sweep_gradient(op, specs, results)
+            case BatchNorm():
+                return batch_norm(op, specs, results)
             case Normalize():
                 return layer_norm(op, specs)
             case NormalizeGrad():
@@ -133,8 +135,6 @@ class CpuBackend(Backend):
                 return add_rows(op, specs)
             case Conv() | ConvInputGrad() | ConvWeightGrad():
                 return convolution(op, specs, results[0])
-            case BatchNorm():
-                return batch_norm(op, specs, results)
             case Sum() | Mean() if tuned := plane_sums(op, specs[0], results[0]):
                 return tuned
             case SumPool() | SumPoolGrad():

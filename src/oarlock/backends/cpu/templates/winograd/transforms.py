@@ -9,7 +9,6 @@ import functools
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
-from numpy.polynomial import polynomial
 
 from oarlock.codegen.lowered import Function, Pointer, Value, Variable
 from oarlock.codegen.target import Target
@@ -32,13 +31,13 @@ class Tile(enum.Enum):
 def _matrix(kind: Tile, side: int) -> Array:
     """[points, pixels], with rows for 0, each point and its negative, and infinity."""
     points = [0.0, *[sign * point for point in POINTS[side] for sign in (1, -1)]]
-    others = [polynomial.polyfromroots(np.delete(points, at)) for at in range(len(points))]
+    others = [np.poly(np.delete(points, at)) for at in range(len(points))]
     if kind is Tile.INPUT:
-        return np.array([*[[*each, 0] for each in others], polynomial.polyfromroots(points)])
+        return np.array([*[[0, *each] for each in others], np.poly(points)])[:, ::-1]
     size = side if kind is Tile.OUTPUT else TAPS
     powers = np.vander(points, size, increasing=True)
     if kind is not Tile.OUTPUT:
-        powers /= np.array([*map(polynomial.polyval, points, others)])[:, None]
+        powers /= np.array([*map(np.polyval, others, points)])[:, None]
     matrix = np.vstack([powers, np.eye(size)[-1]])
     return matrix[:, ::-1] if kind is Tile.MIRRORED_FILTER else matrix
 
