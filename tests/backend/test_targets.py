@@ -12,16 +12,20 @@ from oarlock.backends.cpu import (
     native_plans,
     native_views,
 )
-from oarlock.backends.cpu.templates import columns
-from oarlock.backends.cpu.templates import batch_norm_kernels, channel_blocks, depthwise_kernels
+from oarlock.backends.cpu.templates import (
+    batch_norm_kernels,
+    channel_blocks,
+    columns,
+    depthwise_kernels,
+)
 from oarlock.backends.cpu.templates.copies import transpose_kernel
 from oarlock.backends.cpu.templates.depthwise_last import depthwise_last_kernel
 from oarlock.backends.cpu.templates.finishing import epilogue_kernel, flushing_kernel
 from oarlock.backends.cpu.templates.gemm_kernel import Layout, gemm_kernel
-from oarlock.backends.cpu.templates.sorting import sort_kernel
-from oarlock.backends.cpu.templates.turning import lower_turning
 from oarlock.backends.cpu.templates.max_pooling import max_pooling_kernel
 from oarlock.backends.cpu.templates.plane_sums import plane_sums_kernel
+from oarlock.backends.cpu.templates.sorting import sort_kernel
+from oarlock.backends.cpu.templates.turning import lower_turning
 from oarlock.backends.cpu.templates.winograd import products, transforms
 from oarlock.codegen import jit
 from oarlock.codegen.cpu_schedule import lower

@@ -88,7 +88,7 @@ def weight_grad(op: ConvWeightGrad, specs: Sequence[Any], result: Any) -> Launch
     slides, grid = [*map(under, windows, shape)], grid_over(upstream, *shape, upstream)
     taps, pixels = _offsets(windows, shape, slides[1].length)
     taps = _filled_up(taps, kernels.TAPS_AT_ONCE)
-    vectors, patches = grid.vectors, grid.patches()
+    vectors, patches = grid.vectors, grid.patches
     stretch = even_share(patches, max(patches * vectors // _ITEMS, 8), 1)
     stretches = -(-patches // stretch)
     words = flattened(
@@ -119,7 +119,7 @@ def _stencil(
         movers(), grid, images_of(source), *slides, _filters(source.dense((goal.channels, taps))),
         goal, *map(side_by_side, shape), kernels.Stencil(count > 1, count > 2, checks, len(phases)),
     )  # fmt: skip
-    sizes, items = np.concatenate([words, *phases]), grid.vectors * grid.patches()
+    sizes, items = np.concatenate([words, *phases]), grid.vectors * grid.patches
     work = 2 * (source.size + result.size) + min(source.size, result.size) * taps / 2
     quick = bind(compiled(kernels.stencil_kernel), [0, 1, count, count - 1], sizes, items, work)
     if not checks:

@@ -44,7 +44,7 @@ def max_pooling(op: MaxPool, x: Any, results: Sequence[Any]) -> Launch | None:
         movers(), grid, source, *map(under, windows, shape), largest, *goals, position,
         *goals, *[(window.size, window.stride) for window in windows],
     )  # fmt: skip
-    items = grid.vectors * grid.patches()
+    items = grid.vectors * grid.patches
     work = x.size + 2 * results[0].size * math.prod(window.size for window in windows)
     return bind(compiled(max_pooling_kernel), range(3), words, items, work)
 

@@ -36,15 +36,12 @@ class Slide(NamedTuple, Generic[Size]):
 
 
 class Grid(NamedTuple, Generic[Size]):
-    batch: Size
     down: Size
     across: Size
+    patches: Size
     vectors: Size
     neighbours: Size
     """How many vectors of channels follow each other among the items, as they do in memory."""
-
-    def patches(self) -> Size:
-        return self.batch * self.down * self.across
 
 
 def fits_blocks(windows: Windows) -> bool:
@@ -79,7 +76,8 @@ def grid_over(images: Images[int], rows: int, columns: int, source: Images[int])
     """The patches of `images`, in the order that suits `source`."""
     vectors = -(-images.channels // host_target().lanes(float32))
     down, across = -(-images.height // rows), -(-images.width // columns)
-    return Grid(images.batch, down, across, vectors, vectors if source.channel_stride == 1 else 1)
+    neighbours = vectors if source.channel_stride == 1 else 1
+    return Grid(down, across, images.batch * down * across, vectors, neighbours)
 
 
 class Patch(NamedTuple):
@@ -96,7 +94,7 @@ class PatchKernel:
         self.words = Words(self.f)
         self.movers: Movers[Value] = self.words.of(Movers)
         self.grid: Grid[Value] = self.words.of(Grid)
-        self.patches = self.grid.patches()
+        self.patches = self.grid.patches
 
     def items(self) -> Iterator[tuple[Value, Patch]]:
         """Each with its first channel."""

@@ -46,8 +46,8 @@ def plane_sums_kernel(target: Target) -> KernelFunction:
         a, b, c, d = (total.value.fold(operator.add, _PLANES) for total in totals)
         sums = _in_pairs(_in_pairs(a, b), _in_pairs(c, d))
         values = (sums / divisor.convert(float64)).convert(float32)
-        for at, number in enumerate(numbers):
-            (f.buffer(1, float32) + number).store(values.shuffle([at]))
+        for lane, number in enumerate(numbers):
+            (f.buffer(1, float32) + number).store(values.shuffle([lane]))
     return f
 
 

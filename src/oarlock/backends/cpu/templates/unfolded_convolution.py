@@ -121,7 +121,7 @@ def _adding(x: Any, windows: Windows, unfolded: Any, folds: bool) -> Launch:
     table, (batch, channels) = np.concatenate(runs), x.shape[:2]
     images = 1 if pointwise.is_large(unfolded) else batch
     strides = [
-        _Strides(*x.strides[:2], leaps[-1]),
+        _Strides(x.strides[0], x.strides[1], leaps[-1]),
         _Strides(unfolded.strides[0], unfolded.strides[1] * len(taps), 1),
     ]
     words = flattened(*strides[:: -1 if folds else 1], _Runs(images, channels, len(table)))
