@@ -169,6 +169,7 @@ class FromTheEnd(Binary):
     """An index `x`, of which a negative one counts back from the size `y`, if it stays inside."""
 
     dtypes = REALS
+    differentiable = 0
 
     def reference(self, x: Array, y: Array) -> Array:
         return np.where((x < 0) & (x >= -y), x + y, x)
