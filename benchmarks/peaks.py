@@ -7,8 +7,6 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from benchmarks.markdown import table
 from oarlock import paddle
 from oarlock.backends.cpu.launcher import bind, thread_count
@@ -22,40 +20,40 @@ from oarlock.paddle import nn
 from oarlock.paddle.nn import functional as F
 
 _CHAINS = 12  # independent sums, which hide the latency of each
-_STEPS = 1 << 16
+_STEPS = 30_011  # so that the streams fall into different sets of the cache
+_PEAK = "Peak: "
 _STREAMED = (256, 64, 32, 64)  # 128 MiB, beyond most caches
 
 Family = tuple[str, float, Callable[[], Any]]
 """A name, the operations or the bytes that a call needs at the least, and the call."""
 
 
-def _peak_kernel(reads: bool) -> int:
-    """An item multiplies and adds `_STEPS` times in each chain, or sums that many vectors."""
+def _peak_kernel(kind: str) -> int:
+    """An item takes `_STEPS` steps on each of `_CHAINS` sums, or streams of vectors."""
     f, lanes = KernelFunction(), host_target().lanes(float32)
     values = f.buffer(0, float32)
     totals = [Variable((values + chain).load(lanes)) for chain in range(_CHAINS)]
     factor = values.load(lanes)
-    for step in f.range(f.first * _STEPS, f.last * _STEPS, _CHAINS if reads else 1):
-        for chain, total in enumerate(totals):
-            addend = (values + (step + chain) * lanes).load(lanes) if reads else factor
-            total.value = (
-                total.value + addend if reads else total.value.multiply_add(factor, addend)
-            )
+    for item in f.range(f.first, f.last):
+        for step in f.range(0, _STEPS):
+            for chain, total in enumerate(totals):
+                place = values + ((item * _CHAINS + chain) * _STEPS + step) * lanes
+                if kind == "multiplies and adds":
+                    total.value = total.value.multiply_add(factor, factor)
+                elif kind == "reads":
+                    total.value += place.load(lanes)
+                else:
+                    place.store(place.load(lanes) + factor)
     f.scratch.to(float32).store(sum((each.value for each in totals), factor))
     return jit.load(f)
 
 
-def _peak(reads: bool) -> Family:
-    lanes = host_target().lanes(float32)
-    items = 4 * math.prod(_STREAMED) // (_STEPS * lanes) if reads else 64 * thread_count()
-    values = np.full((items * _STEPS * reads + 2 * _CHAINS) * lanes, 0.5, np.float32)
-    amount = items * _STEPS * lanes * (4 if reads else 2 * _CHAINS)
-    launch = bind(_peak_kernel(reads), [0], [0], items, amount)
-    return (
-        "Peak: a loop that only " + ("reads" if reads else "multiplies and adds"),
-        amount,
-        partial(launch, values),
-    )
+def _peak(kind: str, per_element: int) -> Family:
+    width = _STEPS * _CHAINS * host_target().lanes(float32)
+    items = max(4 * math.prod(_STREAMED) // width, 8 * thread_count())
+    values, amount = paddle.full([items * width], 0.5), items * width * per_element
+    launch = bind(_peak_kernel(kind), [0], [0], items, amount)
+    return f"{_PEAK}a loop that only {kind}", amount, partial(launch, values.buffer)
 
 
 def _convolution(name: str, channels: int, side: int, kernel: int, stride: int = 1) -> Family:
@@ -65,7 +63,7 @@ def _convolution(name: str, channels: int, side: int, kernel: int, stride: int =
 
 
 def arithmetic() -> Iterator[Family]:
-    yield _peak(reads=False)
+    yield _peak("multiplies and adds", 2)
     square, heads = paddle.rand([1024, 1024]), paddle.rand([4, 512, 8, 64])
     yield "Matmul, 1024x1024", 2 * 1024**3, partial(paddle.matmul, square, square)
     yield _convolution("Convolution 3x3, counted as direct", 128, 28, 3)
@@ -77,7 +75,8 @@ def arithmetic() -> Iterator[Family]:
 
 
 def bandwidth() -> Iterator[Family]:
-    yield _peak(reads=True)
+    yield _peak("reads", 4)
+    yield _peak("rewrites", 8)
     x, y = paddle.rand(_STREAMED), paddle.rand(_STREAMED)
     rows, size, channels = x.reshape([-1, 2048]), 4 * int(x.size), _STREAMED[1]
     yield "Elementwise: add", 3 * size, partial(paddle.add, x, y)
@@ -102,7 +101,7 @@ def shares(families: Iterator[Family], unit: str, repeats: int) -> list[str]:
         name: amount / min(timeit.repeat(call, number=1, repeat=1 + repeats)) / 1e9
         for name, amount, call in families
     }
-    peak = next(iter(rates.values()))
+    peak = max(rate for name, rate in rates.items() if name.startswith(_PEAK))
     lines = [[name, f"{rate:.1f}", f"{rate / peak:.0%}"] for name, rate in rates.items()]
     return table(["Kernel", unit, "Share of the peak"], lines)
 
