@@ -2,8 +2,11 @@
 
 import argparse
 import contextlib
+import itertools
+import statistics
 import subprocess
 import sys
+from collections import defaultdict
 from collections.abc import Iterator
 
 from benchmarks.markdown import table
@@ -27,15 +30,18 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", nargs="?", choices=RECIPES, default="mlp")
     parser.add_argument("--steps", type=at_least(1), default=200, metavar="N")
+    parser.add_argument("--rounds", type=at_least(1), default=5, metavar="N")
     options, counts = parser.parse_args(), (1, system.usable_cores())
-    lines = []
-    for title, company in {"Alone": contextlib.nullcontext, "Beside it": busy_process}.items():
-        with company():
-            runs = [
-                figures_apart(options.model, "--steps", str(options.steps), threads=count)
-                for count in counts
-            ]
-        lines.append([title, *(duration(run["mean_seconds"]) for run in runs)])
+    companies = {"Alone": contextlib.nullcontext, "Beside it": busy_process}
+    times = defaultdict(list)
+    for _, title, count in itertools.product(range(options.rounds), companies, counts):
+        with companies[title]():
+            run = figures_apart(options.model, "--steps", str(options.steps), threads=count)
+        times[title, count].append(run["mean_seconds"])
+    lines = [
+        [title, *(duration(statistics.median(times[title, count])) for count in counts)]
+        for title in companies
+    ]
     head = [f"{RECIPES[options.model].title}, mean step", "One thread", f"{counts[1]} threads"]
     print(*table(head, lines), sep="\n")
 

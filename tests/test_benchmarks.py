@@ -2,6 +2,7 @@
 
 import re
 
+import numpy as np
 from processes import PYTHON, ROOT, output_of
 
 from oarlock.check.cases import read_cases
@@ -36,3 +37,13 @@ def test_the_sizes_share_their_apis_but_for_views():
         *("flatten", "reshape", "transpose", "split", "slice", "squeeze", "unsqueeze"),
         *("expand", "broadcast_to", "broadcast_shape"),
     }
+
+
+def test_a_model_whose_gradients_differ_is_not_taken_for_the_same(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT)
+    from benchmarks.models.race import difference
+
+    evidence = [np.array([2.3, 2.2]), np.array([1.0, 0.5]), np.array([0.01, 0.02])]
+
+    assert difference(evidence, [each * 1.0001 for each in evidence]) is None
+    assert difference(evidence, [evidence[0], np.array([1.0, 0.55]), evidence[2]]) == "gradients"

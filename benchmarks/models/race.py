@@ -68,7 +68,7 @@ def race(crew: Crew, field: Sequence[Entry], rounds: int) -> Row:
             if (label, run) not in checked:
                 reply = ask(contender, "stage", **_request(contender, run, "checked", len(_PARTS)))
                 checked[label, run] = [each["values"].values for each in reply["results"]]
-                if part := _difference(next(iter(checked.values())), checked[label, run]):
+                if part := difference(next(iter(checked.values())), checked[label, run]):
                     timings[label].problem = Problem("differs", f"other {part} than the subject")
             ask(contender, "stage", **_request(contender, run, "timed", 1))
             running.append(contender)
@@ -87,7 +87,7 @@ def _request(contender: Contender, run: Run, maker: str, calls: int) -> dict[str
     return {"step": step, "steps": calls, "seed": 0, "wide": False}
 
 
-def _difference(ours: Sequence[Any], theirs: Sequence[Any]) -> str | None:
+def difference(ours: Sequence[Any], theirs: Sequence[Any]) -> str | None:
     for (part, share), a, b in zip(_PARTS.items(), ours, theirs, strict=True):
         if a.shape != b.shape or not np.allclose(a, b, share, 1e-3 * np.abs(b).max()):
             return part
