@@ -71,7 +71,7 @@ def export(paddle, source, prefix, is_legacy):
 
 
 def _older_functions(paddle, inputs):
-    """Paddle 3.3 can no longer write some ops in the older format, and its `cond` needs this one."""
+    """Paddle 3.3 cannot write some ops in the older format, and its `cond` needs this one."""
 
     def logical_not(x):
         return inputs.op("logical_not", {"X": x}, "Out:bool")[0]

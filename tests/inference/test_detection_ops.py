@@ -44,13 +44,15 @@ test_boxes_are_found_and_sifted_alike = imports(
     V.matrix_nms(boxes(2, 9), floats(2, 3, 9, high=1), 0.1, 0.2, 6, 8, return_index=True)
     V.matrix_nms(boxes(2, 9), floats(2, 3, 9, high=1), 1.5, 0.2, 6, 8, True, normalized=False)[:2]
     V.nms(boxes(12), 0.4), V.nms(boxes(12), 0.4, floats(12))
-    V.yolo_box(floats(2, 14, 3, 4), given([[60, 80], [48, 64]], "int32"), [10, 13, 16, 30], 2, 0.4, 8)
+    sizes = given([[60, 80], [48, 64]], "int32")
+        V.yolo_box(floats(2, 14, 3, 4), sizes, [10, 13, 16, 30], 2, 0.4, 8)
     V.prior_box(floats(1, 2, 3, 4), floats(1, 3, 24, 32), [4.0], [8.0], [2.0], flip=True, clip=True)
     V.box_coder(boxes(5), floats(5, 4, low=0.1), boxes(3), box_normalized=False)
     V.box_coder(boxes(5), [0.1, 0.1, 0.2, 0.2], floats(5, 3, 4), "decode_center_size", axis=1)
-    maps = floats(2, 3, 4, 4), floats(2, 12, 4, 4, low=-0.3, high=0.3), given([[40, 40]] * 2, "float32")
+    maps = floats(2, 3, 4, 4), floats(2, 12, 4, 4, low=-0.3, high=0.3)
+        sizes = given([[40, 40]] * 2, "float32")
         anchors = boxes(4, 4, 3), floats(4, 4, 3, 4, low=0.5, high=1)
-        V.generate_proposals(*maps, *anchors, 30, 8, 0.6, return_rois_num=True)
+        V.generate_proposals(*maps, sizes, *anchors, 30, 8, 0.6, return_rois_num=True)
     V.distribute_fpn_proposals(boxes(9), 2, 5, 3, 12, rois_num=given([4, 5], "int32"))
     """,
     formats=BOTH,
@@ -60,7 +62,8 @@ test_regions_are_pooled_alike = imports(
     """
     V.$pool(floats(2, 8, 10, 10), boxes(5, open=True), given([2, 3], "int32"), 2, 0.25)
     V.roi_align(floats(1, 2, 5, 5), boxes(0, open=True), given([0], "int32"), 2)
-    V.deform_conv2d(floats(1, 4, 5, 5), floats(1, 16, 3, 3), floats(2, 2, 2, 2), None, 2, 1, 1, 2, 2, $mask)
+    operands = floats(1, 4, 5, 5), floats(1, 16, 3, 3), floats(2, 2, 2, 2)
+        V.deform_conv2d(*operands, None, 2, 1, 1, 2, 2, $mask)
     """,
     formats=BOTH,
     pool="roi_align roi_pool",

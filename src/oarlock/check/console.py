@@ -11,7 +11,7 @@ from tqdm import tqdm
 from oarlock.check.outcome import Outcome, Verdict
 
 _MAX_SHOWN = 400
-_UNPRINTABLE = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\ud800-\udfff]")
+_UNPRINTABLE = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 class Console:

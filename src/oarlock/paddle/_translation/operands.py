@@ -12,6 +12,8 @@ from oarlock.core.tracing import UntraceableError, tracer
 from oarlock.ir.tracer import current_trace
 from oarlock.paddle import _args as args
 
+_LARGEST_COUNT = 2**24
+
 Integers = Tensor | list[Tensor] | None
 """A vector, or a list of tensors of one element."""
 
@@ -36,6 +38,13 @@ def integers(given: Integers) -> list[Any]:
 def integer(given: Integers) -> Any:
     (only,) = integers(given)
     return only
+
+
+def modest(count: Any) -> Any:
+    """A count for which a function fills memory at once, before its result can be checked."""
+    if isinstance(count, int) and count > _LARGEST_COUNT:
+        raise ValueError(f"it asks for {count} items, but the limit is {_LARGEST_COUNT}")
+    return count
 
 
 def integers_or_tensors(given: Integers) -> Any:

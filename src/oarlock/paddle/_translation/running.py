@@ -51,7 +51,10 @@ class Runner:
         """The outputs. Without `parameters`, the stored ones are compiled in as constants."""
         if tracer() is not None:
             return self._inline(inputs, self.stored if parameters is None else parameters)
-        return self.graph_for(inputs, parameters)(inputs)
+        try:
+            return self.graph_for(inputs, parameters)(inputs)
+        except MemoryError as error:
+            raise ModelError(f"{self.source} cannot run: {error}") from error
 
     def graph_for(
         self, inputs: Sequence[Tensor], parameters: Sequence[Tensor] | None = None

@@ -17,10 +17,11 @@ from oarlock.paddle import _args as args
 from oarlock.paddle._translation import table
 
 _UNCHECKED_ELEMENTS = 2**26
+_LARGEST_FROM_LITTLE, _MOST_GROWTH = 2**28, 1024
 
 
 class FalseSizeError(ModelError):
-    """A result would be huge, and not of the size that the file declares for it."""
+    """A result would be huge, though its declared type or its operands are small."""
 
 
 def unsupported_ops(model: Model) -> set[str]:
@@ -76,6 +77,8 @@ class Scope:
         for node in nodes:
             try:
                 self._assign(node, self._results(node))
+                if tracer() is not None:
+                    self._require_plausible(node)
             except ModelError:
                 raise
             except Exception as error:  # attributes are untrusted, so a row may fail in any way
@@ -116,12 +119,25 @@ class Scope:
                 self.values.update(zip(slot, result, strict=True))
             elif slot is not None and result is not None:
                 self.values[slot] = result
-                if isinstance(result, Tensor) and _is_false(result, self._model.type_of(slot)):
-                    sizes = (
-                        f"{result.spec}, where it declares {list(self._model.types[slot][1] or ())}"
-                    )
-                    problem = f"its op {node.op!r} would give {sizes}"
-                    raise FalseSizeError(f"{self._source} is not a usable model: {problem}")
+
+    def _require_plausible(self, node: Node) -> None:
+        """Under a trace, where nothing is allocated yet. Small results may belie their types."""
+        for value in values_in(node.results):
+            x = self.values.get(value)
+            if not isinstance(x, Tensor) or (count := _fixed_count(x)) < _UNCHECKED_ELEMENTS:
+                continue
+            declared = self._model.type_of(value).dims or ()
+            pairs = zip(x.spec.shape, declared, strict=False)
+            operands = [self.values[each] for each in reads([node]) if each in self.values]
+            largest = max([_fixed_count(x) for x in operands if isinstance(x, Tensor)], default=1)
+            if any(type(a) is int and b not in (a, OPEN) for a, b in pairs):
+                cause = f"where it declares {list(declared[:40])}"
+            elif count > max(_LARGEST_FROM_LITTLE, largest * _MOST_GROWTH):
+                cause = f"but the limit is {_LARGEST_FROM_LITTLE} elements from such small operands"
+            else:
+                continue
+            problem = f"its op {node.op!r} would give {x.spec}, {cause}"
+            raise FalseSizeError(f"{self._source} is not a usable model: {problem}")
 
     def _call(self, body: Body, *arguments: Any) -> tuple[Any, ...]:
         self.values.update(zip(body.arguments, arguments, strict=True))
@@ -170,13 +186,8 @@ def _placeholder(x: Tensor, later: Type) -> Tensor:
     return x if is_typed else ops.full((1,) * len(later.dims), 0, later.dtype)
 
 
-def _is_false(x: Tensor, declared: Type) -> bool:
-    """Declared sizes may be wrong, and are only heeded before much memory is spent."""
-    shape = x.spec.shape
-    if math.prod([size for size in shape if type(size) is int]) < _UNCHECKED_ELEMENTS:
-        return False
-    pairs = zip(shape, declared.dims or (), strict=False)
-    return tracer() is not None and any(type(a) is int and b not in (a, OPEN) for a, b in pairs)
+def _fixed_count(x: Tensor) -> int:
+    return math.prod([size for size in x.spec.shape if type(size) is int])
 
 
 def _described(value: Any) -> str:

@@ -9,7 +9,15 @@ from oarlock import ops
 from oarlock.core.dtype import DType, bool_, int32, int64
 from oarlock.core.tensor import Tensor
 from oarlock.paddle import tensor as T
-from oarlock.paddle._translation.operands import constant, filled, integer, scalar, size, sizes
+from oarlock.paddle._translation.operands import (
+    constant,
+    filled,
+    integer,
+    modest,
+    scalar,
+    size,
+    sizes,
+)
 from oarlock.paddle._translation.table import row, rows
 
 _MOST_KNOWN = 64  # elements of a constant that may serve as a shape
@@ -24,10 +32,10 @@ rows(
     full_like=lambda x, value, *, dtype=None: filled(x.spec.shape, value, dtype or x.spec.dtype),
     is_empty=lambda x: ops.logical_not(ops.copy(ops.size_of(x.spec.size), bool_)),
     linspace=lambda start, stop, count, *, dtype: T.linspace(
-        scalar(start), scalar(stop), integer(count), dtype
+        scalar(start), scalar(stop), modest(integer(count)), dtype
     ),
     logspace=lambda start, stop, count, base, *, dtype: T.logspace(
-        scalar(start), scalar(stop), integer(count), scalar(base), dtype
+        scalar(start), scalar(stop), modest(integer(count)), scalar(base), dtype
     ),
     numel=lambda x: ops.copy(ops.size_of(x.spec.size), int64),
     ones=lambda *, shape, dtype: ops.full(tuple(shape), 1, dtype),
@@ -37,14 +45,23 @@ rows(
     ),
     shape=lambda x: ops.cast(T.shape(x), int32),
     shape64=lambda x: T.shape(x),
-    tril_indices=lambda *, rows, cols, offset, dtype: T.tril_indices(rows, cols, offset, dtype),
-    triu_indices=lambda *, row, col, offset, dtype: T.triu_indices(row, col, offset, dtype),
+    tril_indices=lambda *, rows, cols, offset, dtype: T.tril_indices(
+        *_sides(rows, cols), offset, dtype
+    ),
+    triu_indices=lambda *, row, col, offset, dtype: T.triu_indices(
+        *_sides(row, col), offset, dtype
+    ),
     zeros=lambda *, shape, dtype: ops.full(tuple(shape), 0, dtype),
 )
 row("zeros_like", "empty_like")(lambda x, *, dtype=None: T.zeros_like(x, dtype))
 row("assign")(lambda x: ops.copy(x))
 row("memcpy", "memcpy_d2h", "memcpy_h2d", "npu_identity", "share_data")(lambda x: x)
 row("depend")(lambda x, earlier: x)
+
+
+def _sides(rows: int, columns: int) -> tuple[int, int]:
+    modest(max(rows, 1) * max(columns, 1))
+    return rows, columns
 
 
 @row("full")

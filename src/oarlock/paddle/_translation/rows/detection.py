@@ -8,6 +8,7 @@ from oarlock import ops
 from oarlock.core.dtype import int32
 from oarlock.core.tensor import Tensor
 from oarlock.ops.rules import require_shape
+from oarlock.paddle._translation.operands import modest
 from oarlock.paddle._translation.table import row, rows
 from oarlock.paddle.vision import ops as V
 from oarlock.paddle.vision.ops.boxes import box_rows, constant, image_of_each, on_host
@@ -16,10 +17,10 @@ from oarlock.paddle.vision.ops.suppression import Sifting
 rows(
     nms=lambda boxes, *, threshold: V.nms(boxes, threshold),
     psroi_pool=lambda x, boxes, counts, *, pooled_height, pooled_width, spatial_scale: V.psroi_pool(
-        x, boxes, _counts(boxes, counts), (pooled_height, pooled_width), spatial_scale
+        x, boxes, _counts(boxes, counts), _cells(pooled_height, pooled_width), spatial_scale
     ),
     roi_pool=lambda x, boxes, counts, *, pooled_height, pooled_width, spatial_scale: V.roi_pool(
-        x, boxes, _counts(boxes, counts), (pooled_height, pooled_width), spatial_scale
+        x, boxes, _counts(boxes, counts), _cells(pooled_height, pooled_width), spatial_scale
     ),
 )
 
@@ -29,6 +30,10 @@ def _counts(boxes: Tensor, given: Tensor | None) -> Tensor:
     if given is not None:
         return given
     return ops.reshape(ops.copy(ops.size_of(boxes.spec.shape[0]), int32), (1,))
+
+
+def _cells(height: int, width: int) -> tuple[int, int]:
+    return modest(height), modest(width)
 
 
 @row("roi_align")
@@ -43,7 +48,7 @@ def _roi_align(
     sampling_ratio: int,
     aligned: bool,
 ) -> Tensor:
-    counts, size = _counts(boxes, counts), (pooled_height, pooled_width)
+    counts, size = _counts(boxes, counts), _cells(pooled_height, pooled_width)
     return V.roi_align(x, boxes, counts, size, spatial_scale, sampling_ratio, aligned)
 
 

@@ -1,7 +1,7 @@
 """Random values. They come from the global generator, whatever seed an op was exported with."""
 
 from oarlock.paddle import tensor as T
-from oarlock.paddle._translation.operands import integer, scalar, sizes
+from oarlock.paddle._translation.operands import integer, modest, scalar, sizes
 from oarlock.paddle._translation.table import namesakes, rows
 from oarlock.paddle.nn import functional as F
 
@@ -18,9 +18,11 @@ rows(
     gumbel_softmax=lambda x, *, temperature, hard, axis: F.gumbel_softmax(
         x, temperature, hard, axis
     ),
-    multinomial=lambda x, count, *, replacement: T.multinomial(x, integer(count), replacement),
+    multinomial=lambda x, count, *, replacement: T.multinomial(
+        x, modest(integer(count)), replacement
+    ),
     randint=lambda shape, *, low, high, dtype: T.randint(low, high, sizes(shape), dtype),
-    randperm=lambda *, n, dtype: T.randperm(n, dtype),
+    randperm=lambda *, n, dtype: T.randperm(modest(n), dtype),
     uniform=lambda shape, low, high, *, dtype: T.uniform(
         sizes(shape), dtype, scalar(low), scalar(high)
     ),

@@ -7,6 +7,7 @@ from oarlock.core.mode import mode
 from oarlock.core.tensor import Tensor, detached
 from oarlock.paddle import _args as args
 from oarlock.paddle import tensor as T
+from oarlock.paddle._translation.operands import modest
 from oarlock.paddle._translation.table import row, rows
 from oarlock.paddle.nn import functional as F
 from oarlock.paddle.nn.functional.geometry import along_axis
@@ -21,7 +22,7 @@ rows(
         x, weight=scale, bias=bias, eps=epsilon
     ),
     lrn=lambda x, *, n, k, alpha, beta, data_format="NCHW": F.local_response_norm(
-        x, n, alpha * n, beta, k, _layout(x, data_format)
+        x, modest(n), alpha * n, beta, k, _layout(x, data_format)
     ),
     norm=lambda x, *, axis, epsilon: x / T.sqrt(T.sum(T.square(x), axis, keepdim=True) + epsilon),
 )

@@ -6,7 +6,7 @@ from oarlock import ops
 from oarlock.core.dtype import DType, int64
 from oarlock.core.tensor import Tensor
 from oarlock.paddle import tensor as T
-from oarlock.paddle._translation.operands import Integers, integer, integers, size
+from oarlock.paddle._translation.operands import Integers, integer, integers, modest, size
 from oarlock.paddle._translation.table import namesakes, row, rows
 from oarlock.paddle.tensor.linalg.norms import vector_norm
 
@@ -23,7 +23,7 @@ rows(
     argmin=lambda x, axis, *, keepdims, flatten, dtype: T.argmin(
         x, None if flatten else integer(axis), keepdims, dtype or int64
     ),
-    bincount=lambda x, weights, least: T.bincount(x, weights, integer(least)),
+    bincount=lambda x, weights, least: T.bincount(x, weights, modest(integer(least))),
     cummax=lambda x, *, axis, dtype: tuple(T.cummax(x, axis, dtype)),
     cummin=lambda x, *, axis, dtype: tuple(T.cummin(x, axis, dtype)),
     cumprod=lambda x, *, dim, exclusive=False, reverse=False: _scan(
@@ -34,7 +34,7 @@ rows(
     ),
     dist=lambda x, y, *, p: T.dist(x, y, p),
     histogram=lambda x, weight, *, bins, min, max, density=False: T.histogram(
-        x, bins, min, max, weight, density
+        x, modest(bins), min, max, weight, density
     ),
     kthvalue=lambda x, *, k, axis, keepdim: tuple(T.kthvalue(x, k, axis, keepdim)),
     l1_norm=lambda x: T.sum(T.abs(x)),
