@@ -48,7 +48,7 @@ class Graph:
         trace = Trace(functools.partial(_may_pin, {id(each) for each in examples}, converts))
         trace.shown = OpenSize
         try:
-            with _printing_later(), converting_layers(reach if converts else Reach([])):
+            with printing_later(), converting_layers(reach if converts else Reach([])):
                 flat = functools.partial(
                     self._call, convert(function) if converts else function, outline
                 )
@@ -137,7 +137,7 @@ def converting_layers(reach: Reach) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _printing_later() -> Iterator[None]:
+def printing_later() -> Iterator[None]:
     """Make `print` an operation, so that it happens on each run and shows real values."""
     original = builtins.print
 

@@ -172,6 +172,21 @@ def _substituted(size: Symbolic, values: tuple[Dim, ...]) -> Dim:
     return sum(c * product(map(value, factors)) for factors, c in size.terms.items())
 
 
+def evaluate(
+    size: Symbolic, value_of: Callable[[Dim], Any], functions: Mapping[str, Callable[..., Any]]
+) -> Any:
+    """The outermost step of computing `size`, in the arithmetic of what `value_of` gives."""
+    (factors, c), *others = size.terms.items()
+    if not others and c == 1 and len(factors) == 1:
+        return functions[factors[0].name](*map(value_of, factors[0].arguments))
+    total = None
+    for factors, c in sorted(size.terms.items(), key=lambda term: not term[0]):
+        values = [value_of(Symbolic({(atom,): 1})) for atom in factors]
+        term = functools.reduce(operator.mul, values if c == 1 and values else [*values, c])
+        total = term if total is None else total + term
+    return total
+
+
 def symbols_of(sizes: Iterable[Dim]) -> frozenset[Symbolic]:
     return frozenset().union(*[_symbols_in(size) for size in sizes if isinstance(size, Symbolic)])
 

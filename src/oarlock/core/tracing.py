@@ -107,6 +107,12 @@ class Tracer(Protocol):
     def read(self, x: Tensor) -> Array:
         """The values of `x`, if they are known already. Raises UntraceableError if not."""
 
+    def as_one(self, name: str, arguments: dict[str, Any], compute: Callable[[], Any]) -> Any:
+        """`compute()`, which a saved program has as the row `name` makes it of `arguments`."""
+
+    def note_inference(self, result: Tensor, x: Tensor, other: Callable[[Tensor], Tensor]) -> None:
+        """A graph that only predicts has `other(x)` in the place of `result`."""
+
     def size(self, size: Symbolic) -> Tensor:
         """A size as a number operand."""
 

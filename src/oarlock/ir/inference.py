@@ -1,10 +1,12 @@
 """Turns a graph that trains into one that only predicts."""
 
+import dataclasses
+import functools
 from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
 from oarlock.ir.nesting import mapped
-from oarlock.ir.program import Block, Operation, Value
+from oarlock.ir.program import Block, Operation, Origin, Value
 from oarlock.ir.structural import HostCall
 from oarlock.ops.attention import Attention
 from oarlock.ops.batch_norms import BatchNorm, BatchNormInference
@@ -22,12 +24,20 @@ def for_inference(block: Block, earlier: Callable[[Value], Value], others: Subst
     """
     operations: list[Operation] = []
     defined = set(block.inputs)
+
+    @functools.cache
+    def own(origin: Origin | None) -> Origin | None:
+        if origin is None:
+            return None
+        operands = tuple(map(earlier, origin.operands))
+        return dataclasses.replace(origin, operands=operands, predicts=True)
+
     for traced in block.operations:
         if traced.role != "forward":
             continue
         given = others.get(traced.results[0]) if traced.results else None
         for each in given or _predicting(traced):
-            each = each.reading(map(earlier, each.operands))
+            each = each.but(operands=tuple(map(earlier, each.operands)), origin=own(traced.origin))
             if each.regions:
                 each = each.but(
                     op=mapped(lambda b: for_inference(b, earlier, others), Block, each.op)

@@ -8,9 +8,9 @@ from typing import Any
 from oarlock.core.dim import Symbolic
 from oarlock.core.dtype import DType
 from oarlock.core.op import Op
-from oarlock.formats.pir_calls import Word
-from oarlock.formats.pir_ops import snake_name
-from oarlock.ir.listing import Listed, ListedBlock, Vector
+from oarlock.formats.spelling.calls import snake_name
+from oarlock.formats.spelling.signatures import Word
+from oarlock.ir.lines import Listed, ListedBlock, Vector
 from oarlock.ir.program import Value
 
 _SHORT = {
@@ -25,15 +25,18 @@ _SHORT = {
 _INDENT = "    "
 
 
+def short_name(dtype: DType) -> str:
+    long = next(each for each in _SHORT if dtype.label.startswith(each))
+    return _SHORT[long] + dtype.label.removeprefix(long)
+
+
 def type_of(value: Value | None) -> str:
     if value is None:
         return "<<NULL TYPE>>"
     if isinstance(value, Vector):
         return f"vec[{','.join(map(type_of, value.parts))}]"
-    label = value.spec.dtype.label
-    long = next(each for each in _SHORT if label.startswith(each))
     sizes = [str(size) if isinstance(size, int) else "-1" for size in value.spec.shape]
-    return f"tensor<{'x'.join([*sizes, _SHORT[long] + label.removeprefix(long)])}>"
+    return f"tensor<{'x'.join([*sizes, short_name(value.spec.dtype)])}>"
 
 
 def attribute_text(value: Any) -> str:

@@ -33,6 +33,19 @@ class Location(NamedTuple):
         return f'File "{self.file}", line {self.line}'
 
 
+@dataclasses.dataclass(eq=False)
+class Origin:
+    """A public call that Paddle has as one op. It is printed and saved as that op."""
+
+    name: str
+    arguments: dict[str, Any]
+    """By parameter, with an `Argument` for each tensor."""
+    operands: tuple[Value, ...]
+    results: tuple[Value, ...] = ()
+    predicts: bool = False
+    """Whether it must act as after `eval()`, whatever its arguments say."""
+
+
 @dataclasses.dataclass(frozen=True, eq=False)
 class Operation:
     """One call of an op. It is pure: a result that the op `updates` is a new value."""
@@ -42,6 +55,7 @@ class Operation:
     results: tuple[Value, ...]
     location: Location | None = None
     role: str = "forward"
+    origin: Origin | None = None
 
     def __post_init__(self) -> None:
         """Fill the caches below in one walk, unless there are regions, which may still grow."""

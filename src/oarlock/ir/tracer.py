@@ -23,14 +23,15 @@ from oarlock.core.mode import ROOT, Mode, Plan, current_mode, mode, using
 from oarlock.core.op import Op, View
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array, Tensor, detached, number, original, wrap
-from oarlock.core.tracing import UnknownValuesError, UntraceableError, current_tracer, tracer
+from oarlock.core.tracing import OpenSize, UnknownValuesError, UntraceableError, current_tracer, tracer
 from oarlock.eager.plans import viewing
 from oarlock.ir.cells import Cell, ViewCell
 from oarlock.ir.contents import contents
 from oarlock.ir.deferred import call_op, defer, pull_back_later
+from oarlock.ir.inference import Substitutes
 from oarlock.ir.interpreter import interpret, learn_sizes
 from oarlock.ir.nesting import leaves, mapped
-from oarlock.ir.program import Block, Location, Operation, Value, free_values, needed
+from oarlock.ir.program import Block, Location, Operation, Origin, Value, free_values, needed
 from oarlock.ir.regions import Region, following
 from oarlock.ir.structural import Argument, Constant, Data, HostCall, PureCall, SizeOf, Sizes
 from oarlock.ops.copies import Assign
@@ -67,7 +68,10 @@ class Trace:
         self.shown: Callable[[Symbolic], Any] = lambda size: -1
         self.is_function = False
         self.locate: Callable[[], Location | None] = _user_line
+        self.substitutes: Substitutes | None = None
+        """For `for_inference`, if the graph may be turned into one that only predicts."""
         self._may_pin = may_pin
+        self._origin: Origin | None = None
         self._overwritten: list[Value] = []
         self._sealed: dict[Cell, str] = {}
         self._edges: list[object] = []  # keeps their ids in use
@@ -101,8 +105,37 @@ class Trace:
 
     def emit(self, op: Op, operands: Sequence[Value], specs: Sequence[Spec]) -> tuple[Value, ...]:
         results = tuple(map(Value, specs))
-        self.regions[-1].append(Operation(op, tuple(operands), results, self.locate(), self.role))
+        context = self.locate(), self.role, self._origin
+        self.regions[-1].append(Operation(op, tuple(operands), results, *context))
         return results
+
+    def as_one(self, name: str, arguments: dict[str, Any], compute: Callable[[], Any]) -> Any:
+        """`compute()`, whose operations are marked as one call with these arguments."""
+        if self._origin is not None or mode().policy is not None:
+            return compute()
+        operands, outline = self._outlined(mapped(lambda size: size.dim, OpenSize, arguments))
+        origin = self._origin = Origin(name, outline, tuple(operands))
+        try:
+            results = compute()
+            origin.results = tuple(map(self.value_of, leaves(Tensor, results)))
+        finally:
+            self._origin = None
+        return results
+
+    def _outlined(self, arguments: Any) -> tuple[list[Value], Any]:
+        """The values of the tensors among `arguments`, and those with an `Argument` for each."""
+        operands, positions = map(self.value_of, leaves(Tensor, arguments)), itertools.count()
+        return [*operands], mapped(lambda _: Argument(next(positions)), Tensor, arguments)
+
+    def note_inference(self, result: Tensor, x: Tensor, other: Callable[[Tensor], Tensor]) -> None:
+        if self.substitutes is None:
+            return
+        source, value = self.value_of(x), self.value_of(result)
+        with self.inside(Region()) as region, using(mode().recording(False)):
+            last = self.value_of(other(self.tensor(source)))
+        *first, final = region.block.operations
+        assert final.results == (last,)
+        self.substitutes[value] = [*first, final.but(results=(value,))]
 
     def value_of(self, x: Tensor) -> Value:
         if carries_grad(x.spec) and id(edge := edge_of(x)) not in self.edge_specs:
@@ -256,9 +289,8 @@ class Trace:
         results: Sequence[Spec],
         kind: type[HostCall] = HostCall,
     ) -> list[Tensor]:
-        operands = [self.value_of(each) for each in leaves(Tensor, arguments)]
-        positions = map(Argument, itertools.count())
-        op = kind(name, function, tuple(mapped(lambda _: next(positions), Tensor, arguments)))
+        operands, outline = self._outlined(arguments)
+        op = kind(name, function, tuple(outline))
         return [self.tensor(value) for value in self.emit(op, operands, results)]
 
     def read(self, x: Tensor) -> Array:

@@ -69,6 +69,10 @@ def threshold_of(probability: float) -> Tensor:
     return number(round(probability * (1 << _RANDOM_BITS)))
 
 
+def probability_of(threshold: int) -> float:
+    return threshold / (1 << _RANDOM_BITS)
+
+
 def dropout(x: Tensor, probability: float, scale: float, seed: Tensor) -> Tensor:
     """Zero each element with `probability` and scale the rest. `seed` is a random int64."""
     return _dropout(x, seed, threshold_of(probability), number(scale))

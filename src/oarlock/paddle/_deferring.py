@@ -15,12 +15,13 @@ from oarlock.core.errors import blame
 from oarlock.core.mode import mode, using
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import UNSHARED, Tensor, set_needs_grad
-from oarlock.core.tracing import OpenSize, UnknownValuesError, UntraceableError
+from oarlock.core.tracing import OpenSize, UnknownValuesError, UntraceableError, tracer
 from oarlock.ir.contents import may_hold_sizes
 from oarlock.ir.deferred import defer
 from oarlock.ir.nesting import leaves, mapped
 from oarlock.ir.tracer import Trace, current_trace, untraced
 from oarlock.paddle._probing import Operand, Prober
+from oarlock.paddle._spelling import ROWS
 from oarlock.paddle.tensor.dtypes import default_dtype, defaulting_to
 from oarlock.paddle.tensor.generators import drawing_from, next_seed, seeded
 
@@ -37,6 +38,22 @@ class _Traits(NamedTuple):
     """What the call returns, with slots for its tensors."""
     written: tuple[int, ...]
     """The positions of the arguments that it changes. Their new values are further results."""
+
+
+def traced(public: Any, function: Callable[..., Any], args: Any, keywords: dict[str, Any]) -> Any:
+    """Trace a call of `public`, whose code `function` runs."""
+    trace, name = tracer(), f"{public.__module__.removeprefix('oarlock.')}.{public.__name__}"
+    if not isinstance(trace, Trace):  # a row of the table of Paddle's ops is running
+        return function(*args, **keywords)
+    compute = functools.partial(attempt, function, args, keywords)
+    if name not in ROWS:
+        return compute()
+    try:
+        bound = inspect.signature(public).bind(*args, **keywords)
+    except TypeError:  # a bad call, or one that will come again with other keywords
+        return compute()
+    bound.apply_defaults()
+    return trace.as_one(name, dict(bound.arguments), compute)
 
 
 def attempt(function: Callable[..., Any], args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:

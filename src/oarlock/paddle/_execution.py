@@ -30,9 +30,9 @@ def lasting(name: str, first: Callable[[], Tensor]) -> Tensor:
 
 
 def in_training(result: Tensor, x: Tensor, otherwise: Callable[[Tensor], Tensor]) -> Tensor:
-    """`result`, in whose place a program that is cloned for testing has `otherwise(x)`."""
-    if (program := building()) is not None:
-        program.trace.note_inference(result, x, otherwise)
+    """`result`, in whose place a graph that is saved or cloned for testing has `otherwise(x)`."""
+    if (trace := tracer()) is not None:
+        trace.note_inference(result, x, otherwise)
     return result
 
 

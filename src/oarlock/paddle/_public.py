@@ -96,7 +96,7 @@ def _is_computing(home: str) -> bool:
 
 def _make_deferrable(function: _Function, home: str) -> None:
     if _is_computing(home) or function.__name__ == "to_tensor":
-        divert(function, _traced_or_deferred)
+        divert(function, functools.partial(_traced_or_deferred, function))
 
 
 def _with_shortcut(function: _Function, package: str) -> _Function:
@@ -110,12 +110,12 @@ def _with_shortcut(function: _Function, package: str) -> _Function:
     return _renamed(call, package, function.__name__)
 
 
-def _traced_or_deferred(function: _Function, args: Any, keywords: dict[str, Any]) -> Any:
+def _traced_or_deferred(public: _Function, function: _Function, args: Any, keywords: dict[str, Any]) -> Any:
     if tracer() is None:
         return function(*args, **keywords)
-    from oarlock.paddle._deferring import attempt  # graphs load only when one is built
+    from oarlock.paddle._deferring import traced  # graphs load only when one is built
 
-    return attempt(function, args, keywords)
+    return traced(public, function, args, keywords)
 
 
 def _register_methods(kind: type, name: str) -> None:

@@ -9,8 +9,8 @@ from typing import NamedTuple
 from oarlock.compiler.fused import Fused
 from oarlock.core.op import Op
 from oarlock.core.tensor import Tensor
-from oarlock.formats.pir_ops import snake_name
-from oarlock.ir.listing import ListedBlock
+from oarlock.formats.spelling.calls import snake_name
+from oarlock.ir.lines import ListedBlock
 from oarlock.ir.printing import printed
 from oarlock.ir.program import Block, Operation, Value
 from oarlock.ir.structural import Constant, Store
@@ -92,7 +92,7 @@ def _section(drawing: Drawing) -> str:
     names = {line.source: line.name for line in drawing.listed.operations}
     longest = max([seconds.get(each, 0) for each in shown], default=0) or 1
     lines = [
-        _row(at, _named(each, names[each]), each, labels, seconds.get(each), longest)
+        _row(at, _named(each, names.get(each, "builtin.size")), each, labels, seconds.get(each), longest)
         for at, each in enumerate(shown)
     ]
     total = _duration(sum(seconds.get(each, 0) for each in shown))

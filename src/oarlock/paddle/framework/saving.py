@@ -74,6 +74,11 @@ def _writer(obj: Any, protocol: int, configs: dict[str, Any]) -> _Write:
     obj, protocol = _held(obj), configs.get("pickle_protocol") or protocol
     if type(protocol) is not int or not 2 <= protocol <= 4:
         raise ValueError(blame(f"`protocol` must be 2, 3 or 4, but got {protocol!r}"))
+    if hasattr(obj, "global_block"):
+        from oarlock.paddle.static.exporting import forward_pass_of
+
+        text = forward_pass_of(obj)
+        return lambda file: file.write(text)
     if configs.get("use_binary_format"):
         values = _values(tensor(obj, "obj", NotImplementedError))
         return functools.partial(records.write_record, values)

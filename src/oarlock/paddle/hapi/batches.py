@@ -55,6 +55,7 @@ class Batches:
             for each in (inputs, labels)
         )
         self._programs: Programs | None = None
+        self._seen: list[Any] = []  # the types of the first batch's inputs
         if building() is not None:
             from oarlock.paddle.hapi import programs
 
@@ -125,8 +126,10 @@ class Batches:
         self.mode = mode
         if self._programs is not None:
             return self._programs.run(mode, listed(inputs), listed(labels))
+        given = _tensors(inputs)
+        self._seen = self._seen or [x.spec for x in given if isinstance(x, Tensor)]
         with contextlib.nullcontext() if mode == "train" else no_grad():
-            return [*map(_arrays, self._step(mode, _tensors(inputs), _tensors(labels)))]
+            return [*map(_arrays, self._step(mode, given, _tensors(labels)))]
 
     def _results(self, losses: list[Array], *computed: list[Array]) -> Any:
         pairs = zip(self._metrics, computed, strict=True)
@@ -161,15 +164,31 @@ class Batches:
         return self._run("test", inputs)[0]
 
     def save(self, path: str | os.PathLike[str], training: bool = True) -> None:
-        """Write `path` plus .pdparams, and where there is such state .pdopt and .pdscaler."""
-        if not training:
-            raise checks.unsupported("saving for inference, with `training=False`,")
+        """Write `path` plus .pdparams, and where there is such state .pdopt and .pdscaler.
+
+        Without `training`, write the network for inference instead, as `jit.save` does.
+        """
         if not os.path.basename(path):
             raise ValueError(blame(f"`path` must end in a name for the files, but got {path!r}"))
+        if not training:
+            return self._export(os.fspath(path))
         saving.save(self.network.state_dict(), f"{os.fspath(path)}.pdparams")
         for ending, part in {"pdopt": self._optimizer, "pdscaler": self._scaler}.items():
             if part is not None and (state := part.state_dict()):
                 saving.save(state, f"{os.fspath(path)}.{ending}")
+        return None
+
+    def _export(self, prefix: str) -> None:
+        from oarlock.paddle import jit, static
+
+        if self._programs is not None:
+            return self._programs.export(prefix)
+        declared = self._inputs or [static.InputSpec(x.shape, x.dtype) for x in self._seen]
+        if not declared:
+            raise RuntimeError(blame("saving for inference needs `inputs`, or a batch to have run"))
+        if not self._inputs:
+            warnings.warn(blame(f"without `inputs`, the shapes are those of a batch: {declared}"), stacklevel=3)
+        return jit.save(self.network, prefix, declared)
 
     def load(
         self,

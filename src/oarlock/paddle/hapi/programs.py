@@ -56,6 +56,11 @@ class Programs:
         if isinstance(optimizer._learning_rate, LRScheduler) and "LR_Scheduler" in state:
             optimizer._learning_rate.set_state_dict(state["LR_Scheduler"])
 
+    def export(self, prefix: str) -> None:
+        program, names, _, (outputs,) = self._of("test")
+        feeds = [program.trace.inputs[name] for name in names]
+        static.save_inference_model(prefix, feeds, outputs, None, program=program)
+
     def _of(self, phase: str) -> _Built:
         if phase not in self._built:
             program, specs = self._main.clone(), () if phase == "test" else self._labels

@@ -40,4 +40,6 @@ def concrete_program(compiled: CompiledFunction, names: Sequence[str | None]) ->
         else:
             trace.top.append(operation.reading(operands))
     outputs = [trace.tensor(own.get(value, value)) for value in block.results]
+    for position, x in enumerate(outputs):
+        vars(x)["_output_position"] = position  # for `jit.save`'s `output_spec`
     return ConcreteProgram(inputs, outputs, program.all_parameters(), program, Program())

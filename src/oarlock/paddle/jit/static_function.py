@@ -15,7 +15,7 @@ from oarlock.capture.conversion import converted_source
 from oarlock.capture.reach import Reach
 from oarlock.capture.statements import convert
 from oarlock.capture.tracing import Graph, converting_layers, is_tensor
-from oarlock.capture.trees import flatten
+from oarlock.capture.trees import flatten, unflatten
 from oarlock.core.dim import symbol
 from oarlock.core.errors import blame
 from oarlock.core.spec import Spec
@@ -55,6 +55,7 @@ class StaticFunction:
         self.graphs = Graphs(function, full_graph)
         self._is_leaf = _is_array if full_graph else is_tensor
         self._open_specs: dict[Hashable, Spec] = {}
+        self._latest: tuple[Any, list[Spec]] | None = None
         self._bound_name = f"_static_{getattr(function, '__qualname__', '')}"
 
     def __get__(self, instance: object, owner: type | None = None) -> "StaticFunction":
@@ -99,11 +100,19 @@ class StaticFunction:
         else:
             outline, tensors = _outline_of_tensors(len(arguments)), list(arguments)
         open_specs = self._declared(arguments, tensors) if self._input_spec else None
-        traces = self.graphs.traces
+        traces, self._latest = self.graphs.traces, (outline, [x.spec for x in tensors])
         graph = self.graphs.find(outline, tensors, open_specs, default_dtype())
         if self.graphs.traces != traces:
             self._report(tensors)
         return graph, tensors
+
+    def latest_arguments(self) -> Any:
+        """Those of the latest call, by position and by keyword, with an `InputSpec` for a tensor."""
+        if self._latest is None:
+            return None
+        outline, specs = self._latest
+        shapes: list[Any] = [spec.shape for spec in specs]
+        return unflatten(outline, map(InputSpec, shapes, [spec.dtype for spec in specs]))
 
     def require_graph(self, arguments: Any = (), keywords: Any = None) -> tuple[Graph, Any]:
         """`graph_for`, where an `InputSpec` stands for a tensor of ones.
@@ -137,6 +146,11 @@ class StaticFunction:
     def concrete_program(self) -> ConcreteProgram:
         """The program of the latest call, or before any, the one for `input_spec`."""
         return self.get_concrete_program()[0]
+
+    @property
+    def outputs(self) -> list[Tensor]:
+        """Those of `concrete_program`."""
+        return self.concrete_program.outputs
 
     @property
     def main_program(self) -> Program:

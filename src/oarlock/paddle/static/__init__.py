@@ -20,6 +20,8 @@ __getattr__ = module_getattr(
         **dict.fromkeys(("accuracy", "auc", "ctr_metric_bundle"), "metrics"),
         **dict.fromkeys(("deserialize_persistables", "deserialize_program"), "loading"),
         **dict.fromkeys(("load_from_file", "load_inference_model"), "loading"),
+        **dict.fromkeys(("normalize_program", "save_inference_model", "save_to_file"), "exporting"),
+        **dict.fromkeys(("serialize_persistables", "serialize_program"), "exporting"),
         "ExponentialMovingAverage": "averages",
         "WeightNormParamAttr": "nn.parameters",
     },

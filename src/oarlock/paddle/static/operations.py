@@ -7,7 +7,7 @@ from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor, wrap
 from oarlock.core.tracing import Placeholder
 from oarlock.ir import program as ir
-from oarlock.ir.listing import Listed, ListedBlock
+from oarlock.ir.lines import Listed, ListedBlock
 from oarlock.ir.printing import printed
 from oarlock.paddle import _args as args
 from oarlock.paddle._public import public

@@ -20,6 +20,7 @@ from oarlock.ir.extraction import extract
 from oarlock.ir.listing import list_block
 from oarlock.ir.printing import printed
 from oarlock.ir.tracer import current_trace
+from oarlock.paddle import _spelling  # noqa: F401  (it enters its rows)
 from oarlock.paddle._public import public
 from oarlock.paddle.framework import checks, names
 from oarlock.paddle.framework.initializers import Initializer
@@ -129,7 +130,7 @@ class Program:
             block = self.whole()
             by_name = trace.inputs | trace.variables
             described = {value: description(by_name[value.name or ""]) for value in block.inputs}
-            self._listed = key, Listing(self, list_block(block, described))
+            self._listed = key, Listing(self, list_block(block, described, by_calls=True))
         listing: Listing = self._listed[1]
         return listing
 

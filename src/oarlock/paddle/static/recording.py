@@ -35,7 +35,7 @@ class ProgramTrace(Trace):
         self.results: list[Tensor] = []
         self.replaced: dict[ir.Value, ir.Value] = {}
         """For each value that an optimizer has given a variable, the one before."""
-        self._substitutes: Substitutes = {}
+        self.substitutes: Substitutes = {}
         self._keys: dict[str, int] = {}  # of the variables' captures
 
     def emit(
@@ -117,20 +117,12 @@ class ProgramTrace(Trace):
             value = self.replaced[value]
         return value
 
-    def note_inference(self, result: Tensor, x: Tensor, other: Callable[[Tensor], Tensor]) -> None:
-        source, value = self.value_of(x), self.value_of(result)
-        with self.inside(Region()) as region, using(mode().recording(False)):
-            last = self.value_of(other(self.tensor(source)))
-        *first, final = region.block.operations
-        assert final.results == (last,)
-        self._substitutes[value] = [*first, final.but(results=(value,))]
-
     def copy_to(self, twin: "ProgramTrace", for_test: bool) -> None:
         block = self.top.block
         if for_test:
-            block = for_inference(block, self.before_updates, self._substitutes)
+            block = for_inference(block, self.before_updates, self.substitutes)
         else:
-            twin.replaced, twin._substitutes = dict(self.replaced), dict(self._substitutes)
+            twin.replaced, twin.substitutes = dict(self.replaced), dict(self.substitutes)
         for operation in block.operations:
             twin.top.append(operation)
         twin.inputs, twin.results = dict(self.inputs), list(self.results)

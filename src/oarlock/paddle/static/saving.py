@@ -29,13 +29,20 @@ def _prefix(model_path: Any) -> str:
 
 @public(_PACKAGE)
 def save(program: Program, model_path: str, protocol: int = 4, **configs: Any) -> None:
-    """Write the global scope's values for the program's variables, in files that Paddle loads."""
+    """Write the global scope's values for the program's variables, in files that Paddle loads.
+
+    The program's forward pass goes to `model_path` plus .json.
+    """
     _prefix(model_path)
     states = {mode: require_program(program, "program").state_dict(mode) for mode in _SUFFIXES}
     with untraced():
         for mode, state in states.items():
             arrays = {name: x.numpy() for name, x in state.items()}
             saving.save(arrays, f"{os.fspath(model_path)}{_SUFFIXES[mode]}", protocol, **configs)
+        try:
+            saving.save(program, f"{os.fspath(model_path)}.json")
+        except NotImplementedError as error:  # a checkpoint does without it
+            warnings.warn(f"{error}\nOnly the variables are saved.", stacklevel=2)
 
 
 @public(_PACKAGE)

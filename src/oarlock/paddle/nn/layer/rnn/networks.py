@@ -1,12 +1,14 @@
 """Recurrent networks of several layers, in one direction or both."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from oarlock import ops
 from oarlock.core.dim import Dim
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor
+from oarlock.core.tracing import tracer
 from oarlock.ops.rules import require_shape
 from oarlock.paddle import _args as args
 from oarlock.paddle import _nests as nests
@@ -88,6 +90,28 @@ class RNNBase(LayerList):
         """
         x = checks.ranked(inputs, "inputs", 3)
         x = x if self.time_major else ops.contiguous(swap_time(x))
+        compute = partial(self._through_layers, x, initial_states, sequence_length)
+        if (trace := tracer()) is None or self.proj_size:
+            x, last = compute()
+        else:
+            states = None if initial_states is None else nests.leaves(initial_states)
+            given = {"x": x, "states": states, "lengths": sequence_length}
+            x, last = trace.as_one("rnn", given | self._as_one_op(), compute)
+        return x if self.time_major else swap_time(x), last if last[1:] else last[0]
+
+    def _as_one_op(self) -> dict[str, Any]:
+        cells: list[Any] = [cell for layer in self for cell in layer.children()]
+        return {
+            "weights": [[c.weight_ih, c.weight_hh, c.bias_ih, c.bias_hh] for c in cells],
+            "kind": cells[0]._kind,
+            "layers": self.num_layers,
+            "dropout": self.dropout,
+            "training": self.training,
+        }
+
+    def _through_layers(
+        self, x: Tensor, initial_states: Any, sequence_length: Tensor | None
+    ) -> tuple[Tensor, tuple[Tensor, ...]]:
         steps, batch, _ = x.spec.shape
         active = None
         if sequence_length is not None:
@@ -102,8 +126,7 @@ class RNNBase(LayerList):
                 ends.append(states)
             x = ops.concat(outputs, 2) if outputs[1:] else outputs[0]
             x = x if active is None or self.proj_size else ops.where(active, x, 0)
-        last = tuple([ops.stacked(states) for states in zip(*ends, strict=True)])
-        return x if self.time_major else swap_time(x), last if last[1:] else last[0]
+        return x, tuple([ops.stacked(states) for states in zip(*ends, strict=True)])
 
     def extra_repr(self) -> str:
         usual = {"num_layers": 1, "time_major": False, "dropout": 0}

@@ -1,0 +1,128 @@
+"""Tensor functions that Paddle has as one op, and those whose sizes come from tensors."""
+
+import functools
+from typing import Any
+
+from oarlock import ops
+from oarlock.core.dim import symbol
+from oarlock.core.dtype import float64, int32, int64
+from oarlock.core.tensor import Tensor
+from oarlock.core.tracing import OpenSize
+from oarlock.formats.spelling.calls import (
+    ROWS,
+    Row,
+    counting,
+    pir,
+    pir_results,
+    scalar,
+    speller,
+    spells,
+    typed,
+    wanted,
+)
+from oarlock.formats.spelling.shapes import selected
+from oarlock.ir.nesting import mapped
+from oarlock.paddle import _args as args
+
+_COUNTS = {
+    "zeros ones empty full rand randn standard_normal uniform normal randint": "shape",
+    "tile": "repeat_times",
+    "eye": "num_rows num_columns",
+    "nn.functional.one_hot": "num_classes",
+    "nn.functional.affine_grid": "out_shape",
+}
+
+
+def value_of(given: Any, dtype: Any) -> Tensor:
+    """A number, a size or a tensor of one element, as a 0-D tensor."""
+    if isinstance(given, Tensor):
+        return typed(ops.reshape(given, ()), dtype)
+    return typed(ops.as_operand(given) if isinstance(given, float) else ops.size_of(given), dtype)
+
+
+def _as_sizes(x: Tensor) -> Any:
+    """Integers that are not negative, as open sizes."""
+    flat, found = ops.reshape(typed(x, int64), (x.spec.size,)), []
+    for at in range(x.spec.size):  # type: ignore[arg-type]
+        speller().known_sizes[size := symbol()] = ops.select(flat, (at,))
+        found.append(OpenSize(size))
+    return found
+
+
+def by_counts(name: str, *counts: str) -> Row:
+    """The row of a function that is deferred when one of these arguments holds a tensor.
+
+    They cannot be negative, so the function can take symbols in their place.
+    """
+
+    def row(**given: Any) -> Any:
+        from oarlock import paddle
+
+        if not speller().is_deferred:
+            return None
+        for key in counts:
+            if isinstance(given[key], Tensor):
+                found = _as_sizes(given[key])
+                is_list = given[key].spec.rank and key in ("shape", "size", "repeat_times", "out_shape")
+                given[key] = found if is_list else found[0]
+            given[key] = mapped(lambda x: _as_sizes(x)[0], Tensor, given[key])
+        function: Any = functools.reduce(getattr, name.split(".")[1:], paddle)
+        return function(**given)
+
+    return row
+
+
+ROWS |= {
+    f"paddle.{name}": by_counts(f"paddle.{name}", *counts.split())
+    for names, counts in _COUNTS.items()
+    for name in names.split()
+}
+
+
+@spells("paddle.topk")
+def _topk(x: Tensor, k: Any, axis: int | None, largest: bool, **_: Any) -> Any:
+    if not x.spec.rank:
+        return None
+    axis = args.axis(-1 if axis is None else axis, x.spec.rank)
+    count = wanted().shape[axis] if not speller().is_deferred else k
+    count = scalar(count, int32) if isinstance(count, int) else value_of(count, int32)
+    return pir_results("topk", [x, count], speller().wanted, axis=axis, largest=bool(largest))
+
+
+@spells("paddle.arange")
+def _arange(start: Any, end: Any, step: Any, **_: Any) -> Tensor | None:
+    if not speller().is_deferred:
+        return None
+    bounds = (0, start, step) if end is None else (start, end, step)
+    is_whole = all(not isinstance(x, float) and not (isinstance(x, Tensor) and x.spec.dtype.is_float) for x in bounds)
+    dtype = int64 if is_whole else float64
+    operands = [ops.reshape(value_of(each, dtype), (1,)) for each in bounds]
+    return ops.cast(pir("arange", *operands, like=wanted().dense(dtype=dtype), dtype=dtype), wanted().dtype)
+
+
+@spells("paddle.linspace")
+def _linspace(start: Any, stop: Any, num: Any, **_: Any) -> Tensor | None:
+    if not speller().is_deferred:
+        return None
+    operands = [ops.reshape(value_of(*each), (1,)) for each in [(start, float64), (stop, float64), (num, int32)]]
+    return ops.cast(pir("linspace", *operands, like=wanted().dense(dtype=float64), dtype=float64), wanted().dtype)
+
+
+@spells("paddle.nn.functional.sequence_mask")
+def _sequence_mask(x: Tensor, maxlen: Any, **_: Any) -> Tensor | None:
+    if not speller().is_deferred:
+        return None
+    width = ops.reduce_max(x, tuple(range(x.spec.rank))) if maxlen is None else value_of(maxlen, int64)
+    places = counting(_as_sizes(width)[0].dim)
+    return ops.cast(places < ops.reshape(ops.cast(x, int64), (*x.spec.shape, 1)), wanted().dtype)
+
+
+@spells("paddle.repeat_interleave")
+def _repeat_interleave(x: Tensor, repeats: Any, axis: int | None, **_: Any) -> Tensor | None:
+    if not speller().is_deferred or not isinstance(repeats, Tensor):
+        return None
+    x, axis = (ops.reshape(x, (x.spec.size,)), 0) if axis is None else (x, args.axis(axis, x.spec.rank))
+    size = x.spec.shape[axis]
+    ends = ops.cumsum(ops.broadcast_to(ops.cast(repeats, int64), (size,)), 0)
+    places = counting(_as_sizes(ops.select(ends, (size - 1,)))[0].dim)
+    return selected(x, ops.searchsorted(ends, places, True), axis)
