@@ -6,6 +6,7 @@ from typing import Any
 
 from oarlock.autograd.node import carries_grad
 from oarlock.capture.reach import Reach
+from oarlock.capture.run_sizes import RunSize
 from oarlock.capture.snapshot import Snapshot
 from oarlock.capture.statements import convert
 from oarlock.capture.tracing import converting_layers, printing_later
@@ -13,7 +14,6 @@ from oarlock.core.mode import mode, using
 from oarlock.core.op import Op
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Tensor, wrap
-from oarlock.core.tracing import OpenSize
 from oarlock.ir.extraction import extract
 from oarlock.ir.inference import for_inference
 from oarlock.ir.program import Block
@@ -25,7 +25,7 @@ from oarlock.ops.copies import Cast
 class _ExportTrace(Trace):
     def __init__(self) -> None:
         super().__init__(may_pin=lambda x: not x.persistable or not x.spec.dtype.is_inexact)
-        self.shown, self.is_function, self.substitutes = OpenSize, True, {}
+        self.shown, self.is_function, self.may_be_saved = RunSize, True, True
 
     def apply(self, records: bool, op: Op, operands: Sequence[Tensor]) -> Any:
         is_taped = records and not op.updates and any(carries_grad(x.spec) for x in operands)
@@ -47,17 +47,24 @@ def traced_for_file(
     trace, reach = _ExportTrace(), Reach([function])
     before = Snapshot(reach)
     try:
-        with trace.active(), using(mode().recording(True)), printing_later(), converting_layers(reach):
+        with (
+            trace.active(),
+            using(mode().recording(True)),
+            printing_later(),
+            converting_layers(reach),
+        ):
             given = [trace.input(spec) for spec in specs]
             inputs = [trace.value_of(wrap(x.buffer, x.spec.with_grad(False))) for x in given]
             for x in given:
-                x.node = following(stand_in(x.spec), x.buffer).node if carries_grad(x.spec) else None
+                x.node = (
+                    following(stand_in(x.spec), x.buffer).node if carries_grad(x.spec) else None
+                )
             outputs = [*map(trace.value_of, call(convert(function), given))]
     finally:
         trace.top.undo_writes()
         trace.top.written.clear()
         before.restore()
-    if not all(each.is_persistable for each in trace.captures.values()):
+    if any(each.aliases() and not each.is_persistable for each in trace.captures.values()):
         gc.collect()  # or a cycle could pass a local tensor off as one that lasts
     block, states = extract(trace, inputs, outputs, lambda each: each.aliases() is not None)
-    return for_inference(block, lambda value: value, trace.substitutes or {}), states
+    return for_inference(block, lambda value: value, trace.substitutes), states

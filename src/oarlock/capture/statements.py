@@ -10,6 +10,7 @@ from oarlock.capture.conversion import converted
 from oarlock.capture.merging import UNSET
 from oarlock.capture.reach import is_library
 from oarlock.capture.variables import Variables, as_flag, choose, trace_branch, trace_loop
+from oarlock.core.dim import UndecidedError
 from oarlock.core.dtype import bool_, float32, int64
 from oarlock.core.tensor import Tensor
 from oarlock.core.tracing import OpenSize, UntraceableError, tracer
@@ -43,8 +44,14 @@ def callee(function: Any) -> Any:
 def _as_number(kind: Any, *arguments: Any, **keywords: Any) -> Any:
     try:
         return kind(*arguments, **keywords)
-    except UntraceableError:
+    except (UntraceableError, UndecidedError):
         (value,) = arguments
+        if isinstance(value, OpenSize):
+            if not current_trace().may_be_saved:  # it is traced again, with the size fixed
+                raise
+            if kind is int:
+                return value
+            value = ops.copy(ops.as_operand(value), int64)
         dtype = {int: int64, float: float32, bool: bool_}[kind]
         is_wider = kind is float and value.spec.dtype.is_float
         return ops.reshape(value if is_wider else ops.cast(value, dtype), ())

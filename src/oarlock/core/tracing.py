@@ -46,7 +46,7 @@ class OpenSize:
         if not isinstance(other, int | OpenSize):
             return NotImplemented
         size = operation(self.dim, other.dim if isinstance(other, OpenSize) else other)
-        return size if isinstance(size, int) else OpenSize(size)
+        return size if isinstance(size, int) else type(self)(size)
 
     def __add__(self, other: Any) -> Any:
         return self._combined(other, operator.add)
@@ -97,6 +97,9 @@ class Tracer(Protocol):
 
     is_function: bool
     """Whether the graph stands for Python code that would run again on each call."""
+
+    may_be_saved: bool
+    """Whether the graph is a program or is for a file. Neither is traced again for each shape."""
 
     def contents(self, x: Tensor) -> Array:
         """Like `read`, for integers, which are symbolic if they were computed from sizes."""

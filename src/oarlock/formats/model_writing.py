@@ -35,7 +35,9 @@ def model_files(prefix: str, program: bytes, arrays: Mapping[str, Array], apart:
     for name in arrays:
         if name in ("", ".", "..", "__model__.json") or not set("/\\\0").isdisjoint(name):
             raise ValueError(f"the parameter {name!r} cannot have a file of its own name")
-    files: Files = {os.path.join(folder, name): partial(write_record, x) for name, x in arrays.items()}
+    files: Files = {
+        os.path.join(folder, name): partial(write_record, x) for name, x in arrays.items()
+    }
     return files | {os.path.join(folder, "__model__.json"): lambda file: file.write(program)}
 
 

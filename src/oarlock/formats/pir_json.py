@@ -99,6 +99,9 @@ class Program:
             self._outputs.append((_checked(int, attributes["col"]), port))
             self._aliases.update(dict.fromkeys(_singles(results), port.value))
         elif (dialect, name) != (_BUILTIN, "shadow_output"):  # which only names a value
+            flags = {_checked(str, a["N"]): _attribute(a["AT"]) for a in op.get("OA", ())}
+            if operands and all(flags.get("stop_gradient") or [False]):
+                attributes["stop_gradient"] = True
             name = name.removesuffix("_") if dialect == _PADDLE else op["#"]
             return Node(name, operands, results, attributes, tuple(bodies))
         return None

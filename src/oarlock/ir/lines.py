@@ -11,7 +11,7 @@ class Vector(Value):
     """Several values as one operand or result."""
 
     def __init__(self, parts: Sequence[Value]) -> None:
-        super().__init__(parts[0].spec.with_grad(any(each.spec.needs_grad for each in parts)))
+        super().__init__(parts[0].spec)
         self.parts = list(parts)
 
 

@@ -38,7 +38,9 @@ def list_block(
     """For reading. `inputs` has further attributes for the lines that bring the inputs in."""
     lister = Lister(Speller(is_for_file=False), by_calls)
     for position, output in enumerate(lister.add_block(block, inputs)):
-        lister.speller.add("builtin.shadow_output", [output], [], {"output_name": f"output_{position}"})
+        lister.speller.add(
+            "builtin.shadow_output", [output], [], {"output_name": f"output_{position}"}
+        )
     return ListedBlock([], lister.speller.lines)
 
 
@@ -60,10 +62,12 @@ class Lister:
             is_parameter = "parameter_name" in given
             if not is_parameter:
                 given |= {"dtype": value.spec.dtype, "shape": open_sizes(value), "place": ANY_PLACE}
-            own = value
-            if self.speller.is_for_file and value.spec.dtype.is_inexact:
-                own = Value(value.spec.with_grad(not given.get("stop_gradient", [True])[0]))
-            self.speller.add("builtin.parameter" if is_parameter else "pd_op.data", [], [own], given)
+            own = Value(value.spec.with_grad(False)) if self.speller.is_for_file else value
+            if value.spec.dtype.is_inexact and not given.get("stop_gradient", [True])[0]:
+                self.speller.trained.add(own)
+            self.speller.add(
+                "builtin.parameter" if is_parameter else "pd_op.data", [], [own], given
+            )
             self._bind([value], [held(own)])
         with self.speller.active():
             self._add_operations(block)
@@ -73,8 +77,12 @@ class Lister:
     def _values(self, values: Sequence[Value]) -> list[Value]:
         return [self.speller.value_of(self._tensors[value]) for value in values]
 
-    def _bind(self, values: Sequence[Value], tensors: Sequence[Tensor], weakly: bool = False) -> None:
-        bound = [wrap(x.buffer, v.spec.with_grad(False)) for v, x in zip(values, tensors, strict=True)]
+    def _bind(
+        self, values: Sequence[Value], tensors: Sequence[Tensor], weakly: bool = False
+    ) -> None:
+        bound = [
+            wrap(x.buffer, v.spec.with_grad(False)) for v, x in zip(values, tensors, strict=True)
+        ]
         self._tensors.update(zip(values, bound, strict=True))
         self.speller.hold_sizes(bound, only_new=weakly)
 
@@ -91,14 +99,18 @@ class Lister:
                     self._add_operation(each, uses)
                 elif each.operands[1] not in updated:  # Paddle's op for an update works in place
                     named = {"parameter_name": each.operands[0].name or ""}
-                    self.speller.add("builtin.set_parameter", self._values(each.operands[1:]), [], named)
+                    self.speller.add(
+                        "builtin.set_parameter", self._values(each.operands[1:]), [], named
+                    )
 
     def _add_call(self, origin: Origin, operations: list[Operation], uses: Counter[Value]) -> bool:
         """One op in the place of `operations`, unless others rely on how they go about it."""
         made = {result for each in operations for result in each.results}
         inside = Counter(operand for each in operations for operand in each.operands)
         is_sealed = all(uses[value] == inside[value] for value in made.difference(origin.results))
-        is_whole = all(value in made or not (uses[value] or value in self._tensors) for value in origin.results)
+        is_whole = all(
+            value in made or not (uses[value] or value in self._tensors) for value in origin.results
+        )
         shown = {size for value in origin.results for size in value.spec.shape}
         learned = {size for each in operations for size in each.new_symbols}
         hides_sizes = not shown.issuperset(learned & symbols_in(origin.results))
@@ -113,7 +125,10 @@ class Lister:
             return refuse("its row declines") if results is None else leaves(Tensor, results)
 
         self.speller.source, self.speller.predicts = operations[-1], origin.predicts
-        self.speller.is_deferred = any(isinstance(each.op, HostCall) and each.op.name.startswith("paddle") for each in operations)
+        self.speller.is_deferred = any(
+            isinstance(each.op, HostCall) and each.op.name.startswith("paddle")
+            for each in operations
+        )
         return self._add_row(row, origin.results, uses) is None
 
     def _add_operation(self, operation: Operation, uses: Counter[Value]) -> None:
@@ -151,24 +166,32 @@ class Lister:
         self.speller.known_sizes.update(zip(symbols, rule(*arguments), strict=True))
         return [None]
 
-    def _add_row(self, row: Callable[[], Any], results: Sequence[Value], uses: Counter[Value]) -> str | None:
+    def _add_row(
+        self, row: Callable[[], Any], results: Sequence[Value], uses: Counter[Value]
+    ) -> str | None:
         """Gives the reason if it fails. The lines that it wrote until then are used by none."""
         speller, start = self.speller, len(self.speller.lines)
         speller.passes_gradients = any(each.spec.needs_grad for each in results)
         try:
-            given = speller.spelled(row, [v.spec for v in results], lambda at: uses[results[at]] > 0)
-            pairs = [(v, self._as_result(x, v, start)) for v, x in zip(results, given, strict=True) if x is not None]
+            given = speller.spelled(
+                row, [v.spec for v in results], lambda at: uses[results[at]] > 0
+            )
+            pairs = [
+                (v, self._as_result(x, v, start))
+                for v, x in zip(results, given, strict=True)
+                if x is not None
+            ]
         except _UNSPELLED as error:
             return str(error)
         self._bind([value for value, _ in pairs], [x for _, x in pairs])
         return None
 
     def _as_result(self, x: Tensor, result: Value, start: int) -> Tensor:
-        """A program's reader meets the graph's own values. A file has to stop gradients as it does."""
+        """A listing has the graph's own values. A file only has to stop gradients as they do."""
         own, lines = self.speller.value_of(x), self.speller.lines
-        assert (own.spec.dtype, own.spec.rank) == (result.spec.dtype, result.spec.rank), lines[-1]
         if self.speller.is_for_file:
-            must_stop = own.spec.needs_grad and not result.spec.needs_grad
+            assert (own.spec.dtype, own.spec.rank) == (result.spec.dtype, result.spec.rank)
+            must_stop = self.speller.needs_grad(own) and not result.spec.needs_grad
             return pir("assign", x, like=own.spec) if must_stop else x
         if not any(own in line.results for line in lines[start:]):
             own = self.speller.value_of(pir("assign", held(own), like=own.spec))
@@ -181,14 +204,20 @@ class Lister:
     def _add_constant(self, data: Tensor, result: Value) -> None:
         if result.spec.is_number:
             self._tensors[result] = data
-            return
+            return None
         values, spec = on_host(data), result.spec
-        if self.speller.is_for_file and values.size and values.tobytes() == values.flat[0].tobytes() * values.size:
+        if (
+            self.speller.is_for_file
+            and values.size
+            and values.tobytes() == values.flat[0].tobytes() * values.size
+        ):
             first = values.flat[0].item()
             return self._bind([result], [filled(first, spec.dtype, spec.shape)])
         attributes: dict[str, Any] = {"dtype": spec.dtype, "shape": open_sizes(result)}
         if self.speller.is_for_file or values.size <= _MOST_SHOWN:
-            attributes["values"] = np.ravel(values) if self.speller.is_for_file else values.ravel().tolist()
+            attributes["values"] = (
+                np.ravel(values) if self.speller.is_for_file else values.ravel().tolist()
+            )
         self.speller.add("pd_op.assign_value", [], [result], attributes)
         return self._bind([result], [held(result)])
 
@@ -198,8 +227,14 @@ class Lister:
         has_fields = not isinstance(op, HostCall | UnaryGrad) and not operation.regions
         attributes = {field: getattr(op, field) for field in op.fields if has_fields}
         is_paddles = isinstance(op, UnaryGrad) or name.endswith("_step") or name in _SHOWN_AS
-        name = f"pd_op.{_SHOWN_AS.get(name) or name.removesuffix('step')}" if is_paddles else f"oarlock.{name}"
-        line = self.speller.add(name, self._values(operation.operands), operation.results, attributes)
+        name = (
+            f"pd_op.{_SHOWN_AS.get(name) or name.removesuffix('step')}"
+            if is_paddles
+            else f"oarlock.{name}"
+        )
+        line = self.speller.add(
+            name, self._values(operation.operands), operation.results, attributes
+        )
         line.problem = problem
         for block in operation.regions:
             with self.speller.region(list(block.inputs)) as region:
@@ -218,7 +253,9 @@ class Lister:
             self.speller.add("cf.yield", self._values(block.results), [], {})
         self._tensors = self._tensors.parents
 
-    def _add_control_flow(self, operation: Operation, operands: list[Tensor], uses: Counter[Value]) -> None:
+    def _add_control_flow(
+        self, operation: Operation, operands: list[Tensor], uses: Counter[Value]
+    ) -> None:
         """Regions name outer values as Paddle's do, so only the first operands are the op's."""
         op, speller, regions = operation.op, self.speller, []
         count = len(op.body.results) if isinstance(op, While) else 1
@@ -226,15 +263,27 @@ class Lister:
         for block in operation.regions:
             arguments = block.inputs[: count - 1]
             if speller.is_for_file:
-                arguments = [Value(v.spec.dense().with_grad(v.spec.dtype.is_inexact)) for v in arguments]
+                arguments = [
+                    Value(v.spec.dense().with_grad(v.spec.dtype.is_inexact)) for v in arguments
+                ]
             with speller.region(arguments) as region:
-                self._add_region(block, [*map(held, arguments), *operands[count:]], isinstance(op, While))
+                self._add_region(
+                    block, [*map(held, arguments), *operands[count:]], isinstance(op, While)
+                )
             regions.append(region)
         results = operation.results if uses[operation.results[-1]] else operation.results[:-1]
         # The tape learns what needs a gradient only after the operation has been made.
-        yielded = zip(*[each.operations[-1].operands[isinstance(op, While) :] for each in regions], strict=True)
-        needs = [any(v is not None and v.spec.needs_grad for v in each) for each in yielded] + [False]
-        own = [Value(v.spec.with_grad(need)) if speller.is_for_file else v for v, need in zip(results, needs, strict=False)]
+        yielded = zip(
+            *[each.operations[-1].operands[isinstance(op, While) :] for each in regions],
+            strict=True,
+        )
+        needs = [any(map(speller.needs_grad, each)) for each in yielded] + [
+            False
+        ]
+        own = [
+            Value(v.spec.with_grad(need)) if speller.is_for_file else v
+            for v, need in zip(results, needs, strict=False)
+        ]
         stops = {"stop_gradient": [not need for need in needs[: len(own)]]}
         speller.add(f"pd_op.{_name_of(op)}", given, own, stops).regions.extend(regions)
         self._bind(results, [*map(held, own)])

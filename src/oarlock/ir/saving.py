@@ -35,7 +35,11 @@ class Saved(NamedTuple):
 
 
 def saved(
-    block: Block, inputs: Mapping[Value, Mapping[str, Any]], names: Sequence[str] | None, optional: Sequence[Value] = (), trainable: bool = True
+    block: Block,
+    inputs: Mapping[Value, Mapping[str, Any]],
+    names: Sequence[str] | None,
+    optional: Sequence[Value] = (),
+    trainable: bool = True,
 ) -> Saved:
     """`inputs` describes the block's inputs, and `names` has one for each output that is fetched.
 
@@ -57,7 +61,9 @@ def saved(
     constants = _stored_constants(lines, set(parameters))
     header = {"magic": "pir", "trainable": trainable, "version": _VERSION}
     program = {"regions": [_Encoder().region(ListedBlock([], lines))]}
-    text = json.dumps({"base_code": header, "program": program}, separators=(",", ":"), allow_nan=False)
+    text = json.dumps(
+        {"base_code": header, "program": program}, separators=(",", ":"), allow_nan=False
+    )
     return Saved(text.encode(), parameters, constants)
 
 
@@ -67,7 +73,11 @@ def _fetched(speller: Speller, outputs: Sequence[Value], names: Sequence[str]) -
     speller.passes_gradients = True
     with speller.active():
         for column, (value, name) in enumerate(zip(outputs, names, strict=True)):
-            own = speller.value_of(pir("assign", held(value), like=value.spec)) if value in named else value
+            own = (
+                speller.value_of(pir("assign", held(value), like=value.spec))
+                if value in named
+                else value
+            )
             named.add(own)
             attributes = {"name": name, "col": column, "persistable": [True]}
             results += speller.add("pd_op.fetch", [own], [Value(own.spec)], attributes).results
@@ -76,12 +86,15 @@ def _fetched(speller: Speller, outputs: Sequence[Value], names: Sequence[str]) -
 
 def _require_spelled(lines: Sequence[Listed]) -> None:
     problems = {
-        f"\n  {line.problem}" + (f", at {line.source.location}" if line.source and line.source.location else ""): None
+        f"\n  {line.problem}"
+        + (f", at {line.source.location}" if line.source and line.source.location else ""): None
         for line in walk(lines)
         if line.problem
     }
     if problems:
-        raise NotImplementedError(blame(f"the model cannot be saved in Paddle's ops:{''.join(problems)}"))
+        raise NotImplementedError(
+            blame(f"the model cannot be saved in Paddle's ops:{''.join(problems)}")
+        )
 
 
 def _stored_constants(lines: list[Listed], taken: set[str]) -> dict[str, Array]:
@@ -114,7 +127,10 @@ class _Encoder:
         self._ids.update(zip(block.arguments, self._arguments, strict=False))
         arguments = [{"#": self._ids[each], "TT": _type(each)} for each in block.arguments]
         lines = [*map(self._line, block.operations)]
-        return {"#": f"region_{at}", "blocks": [{"#": f"block_{at}", "args": arguments, "ops": lines}]}
+        return {
+            "#": f"region_{at}",
+            "blocks": [{"#": f"block_{at}", "args": arguments, "ops": lines}],
+        }
 
     def _line(self, line: Listed) -> dict[str, Any]:
         self._ids.update(zip(line.results, self._results, strict=False))
@@ -123,13 +139,20 @@ class _Encoder:
             return _parameter(line.attributes, results[0])
         dialect, name = line.name.split(".")
         kinds = signature_of(name).kinds if dialect == "pd_op" and not line.regions else {}
-        flags = {key: "bool[]" for key in ("persistable", "stop_gradient") if key in line.attributes}
+        flags = {
+            key: "bool[]" for key in ("persistable", "stop_gradient") if key in line.attributes
+        }
         attributes, of_results = (
             [{"AT": _attribute(kind, line.attributes[key]), "N": key} for key, kind in each.items()]
             for each in (kinds, flags)
         )
         operands = [{"%": self._ids[each]} for each in line.operands]
-        encoded = {"#": f"{_DIALECTS[dialect]}.{name}", "A": attributes, "I": operands, "O": results}
+        encoded = {
+            "#": f"{_DIALECTS[dialect]}.{name}",
+            "A": attributes,
+            "I": operands,
+            "O": results,
+        }
         regions = {"regions": [*map(self.region, line.regions)]} if line.regions else {}
         return encoded | {"OA": of_results} | regions
 
@@ -138,7 +161,10 @@ def _parameter(given: Mapping[str, Any], result: Any) -> dict[str, Any]:
     def flags(**usual: bool) -> list[int]:
         return [int(given.get(key, [default])[0]) for key, default in usual.items()]
 
-    attributes = [*flags(is_distributed=False, is_parameter=True, need_clip=True), given["parameter_name"]]
+    attributes = [
+        *flags(is_distributed=False, is_parameter=True, need_clip=True),
+        given["parameter_name"],
+    ]
     of_result = flags(persistable=True, stop_gradient=True, trainable=False)
     return {"#": "p", "A": attributes, "DA": [], "O": result, "OA": of_result, "QA": []}
 
@@ -157,7 +183,10 @@ def _attribute(kind: str, value: Any) -> dict[str, Any]:
     if kind == "scalar":
         return _attribute({bool: "bool", int: "i64", float: "f64"}[type(value)], value)
     if kind == "dtype":
-        return {"#": "1.a_dtype", "D": value.label if isinstance(value, DType) else "Undefined(ALL_DTYPE)"}
+        return {
+            "#": "1.a_dtype",
+            "D": value.label if isinstance(value, DType) else "Undefined(ALL_DTYPE)",
+        }
     if kind == "place":
         return {"#": "1.a_place", "D": [int(value == CPU_PLACE), 0, ""]}
     if kind == "intarray":
@@ -166,6 +195,9 @@ def _attribute(kind: str, value: Any) -> dict[str, Any]:
         with np.errstate(over="ignore"):
             value = float(np.float32(value) if kind == "f32" else value)
         if not math.isfinite(value):
-            return {"#": f"0.a_{kind}", "VD": "NaN" if math.isnan(value) else "INF" if value > 0 else "-INF"}
+            return {
+                "#": f"0.a_{kind}",
+                "VD": "NaN" if math.isnan(value) else "INF" if value > 0 else "-INF",
+            }
     plain = {"bool": bool, "i32": int, "i64": int, "str": str}.get(kind, float)
     return {"#": f"0.a_{kind}", "D": plain(value)}

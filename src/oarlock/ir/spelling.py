@@ -55,6 +55,8 @@ class Speller:
         self.lines: list[Listed] = []
         self.source: Operation | None = None
         self.passes_gradients = True
+        self.trained: set[Value] = set()
+        """The inputs that need a gradient, which their types do not say."""
         self.known_sizes: ChainMap[Dim, Tensor] = ChainMap()
         self._holders: ChainMap[Dim, tuple[Tensor, int]] = ChainMap()
 
@@ -77,10 +79,15 @@ class Speller:
         finally:
             self.lines, self.known_sizes, self._holders, self.source, self.passes_gradients = outer
 
+    def needs_grad(self, value: Value | None) -> bool:
+        if isinstance(value, Vector):
+            return any(map(self.needs_grad, value.parts))
+        return value is not None and (value.spec.needs_grad or value in self.trained)
+
     def add(
         self, name: str, operands: Iterable[Value | None], results: Sequence[Value], attributes: Any
     ) -> Listed:
-        stops = {"stop_gradient": [not each.spec.needs_grad for each in results]} if results else {}
+        stops = {"stop_gradient": [not self.needs_grad(each) for each in results]} if results else {}
         self.lines.append(Listed(name, [*operands], [*results], stops | attributes, self.source))
         return self.lines[-1]
 
@@ -92,7 +99,7 @@ class Speller:
         self, name: str, operands: Sequence[Operand], results: Any, attributes: Mapping[str, Any]
     ) -> list[Any]:
         given = [self._operand(each) for each in operands]
-        flows = self.passes_gradients and any(x is not None and x.spec.needs_grad for x in given)
+        flows = self.passes_gradients and any(map(self.needs_grad, given))
 
         def made(spec: Any) -> Value:
             if isinstance(spec, list):
@@ -122,7 +129,7 @@ class Speller:
         return [*map(held, line.results)]
 
     def end_turn(self, results: Sequence[Tensor]) -> None:
-        """Paddle's loops take over the memory of what a turn yields, so it must be the turn's own."""
+        """Paddle's loops take over the memory that a turn yields, so it must be the turn's own."""
         values: list[Value] = []
         own = {result for line in self.lines for result in line.results}
         for x in results:
@@ -144,7 +151,9 @@ class Speller:
     def results_of(self, op: Op, operands: Sequence[Tensor]) -> Sequence[Tensor | None]:
         """By the op's row. A file can do without one, by the op's other rules."""
         given = None
-        if self.is_for_file and all(0 in spec.shape and not spec.is_symbolic for spec in self.wanted):
+        if self.is_for_file and all(
+            0 in spec.shape and not spec.is_symbolic for spec in self.wanted
+        ):
             given = [filled(0, spec.dtype, spec.shape) for spec in self.wanted]
         if given is None and type(op) in ROWS:
             given = ROWS[type(op)](op, *operands)
@@ -164,7 +173,9 @@ class Speller:
         self.hold_sizes(results, only_new=True)
         return results[0] if len(results) == 1 else tuple(results)
 
-    def call(self, name: str, function: Any, arguments: Any, results: Sequence[Spec]) -> list[Tensor]:
+    def call(
+        self, name: str, function: Any, arguments: Any, results: Sequence[Spec]
+    ) -> list[Tensor]:
         """A draw, by a public function that a row has called."""
         return [ROWS[name](*arguments)] if name in ROWS else no_values()
 
@@ -172,7 +183,9 @@ class Speller:
         """Let their shapes be where open sizes are read from."""
         for x in tensors:
             for axis, size in enumerate(x.spec.shape if x.spec.is_symbolic else ()):
-                is_new = any(n not in self._holders and n not in self.known_sizes for n in symbols_of([size]))
+                is_new = any(
+                    n not in self._holders and n not in self.known_sizes for n in symbols_of([size])
+                )
                 if isinstance(size, Symbolic) and (is_new or not only_new):
                     self._holders.setdefault(size, (x, axis))
 
@@ -185,12 +198,16 @@ class Speller:
     def _measured(self, x: Tensor, axis: int) -> Tensor:
         shape = pir("shape64", x, like=Spec((x.spec.rank,), int64))
         settings = {"axes": [0], "infer_flags": [1], "decrease_axis": [0]}
-        return pir("slice", shape, sizes([axis]), sizes([axis + 1]), like=Spec((), int64), **settings)
+        return pir(
+            "slice", shape, sizes([axis]), sizes([axis + 1]), like=Spec((), int64), **settings
+        )
 
     def _computed(self, size: Symbolic) -> Tensor:
         if symbols_of([size]) == {size}:
             refuse("one of its sizes is known only inside a call that Paddle makes as one op")
-        found: Tensor = evaluate(size, lambda part: typed(ops.size_of(part), int64), _SIZE_FUNCTIONS)
+        found: Tensor = evaluate(
+            size, lambda part: typed(ops.size_of(part), int64), _SIZE_FUNCTIONS
+        )
         return found
 
 

@@ -23,7 +23,13 @@ from oarlock.core.mode import ROOT, Mode, Plan, current_mode, mode, using
 from oarlock.core.op import Op, View
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array, Tensor, detached, number, original, wrap
-from oarlock.core.tracing import OpenSize, UnknownValuesError, UntraceableError, current_tracer, tracer
+from oarlock.core.tracing import (
+    OpenSize,
+    UnknownValuesError,
+    UntraceableError,
+    current_tracer,
+    tracer,
+)
 from oarlock.eager.plans import viewing
 from oarlock.ir.cells import Cell, ViewCell
 from oarlock.ir.contents import contents
@@ -66,10 +72,9 @@ class Trace:
         self.edge_specs: dict[int, Spec] = {}
         self.role = "forward"
         self.shown: Callable[[Symbolic], Any] = lambda size: -1
-        self.is_function = False
+        self.is_function = self.may_be_saved = False
         self.locate: Callable[[], Location | None] = _user_line
-        self.substitutes: Substitutes | None = None
-        """For `for_inference`, if the graph may be turned into one that only predicts."""
+        self.substitutes: Substitutes = {}
         self._may_pin = may_pin
         self._origin: Origin | None = None
         self._overwritten: list[Value] = []
@@ -111,7 +116,7 @@ class Trace:
 
     def as_one(self, name: str, arguments: dict[str, Any], compute: Callable[[], Any]) -> Any:
         """`compute()`, whose operations are marked as one call with these arguments."""
-        if self._origin is not None or mode().policy is not None:
+        if not self.may_be_saved or self._origin is not None or mode().policy is not None:
             return compute()
         operands, outline = self._outlined(mapped(lambda size: size.dim, OpenSize, arguments))
         origin = self._origin = Origin(name, outline, tuple(operands))
@@ -128,7 +133,7 @@ class Trace:
         return [*operands], mapped(lambda _: Argument(next(positions)), Tensor, arguments)
 
     def note_inference(self, result: Tensor, x: Tensor, other: Callable[[Tensor], Tensor]) -> None:
-        if self.substitutes is None:
+        if not self.may_be_saved:
             return
         source, value = self.value_of(x), self.value_of(result)
         with self.inside(Region()) as region, using(mode().recording(False)):

@@ -21,7 +21,6 @@ from oarlock.ir.deferred import defer
 from oarlock.ir.nesting import leaves, mapped
 from oarlock.ir.tracer import Trace, current_trace, untraced
 from oarlock.paddle._probing import Operand, Prober
-from oarlock.paddle._spelling import ROWS
 from oarlock.paddle.tensor.dtypes import default_dtype, defaulting_to
 from oarlock.paddle.tensor.generators import drawing_from, next_seed, seeded
 
@@ -42,10 +41,15 @@ class _Traits(NamedTuple):
 
 def traced(public: Any, function: Callable[..., Any], args: Any, keywords: dict[str, Any]) -> Any:
     """Trace a call of `public`, whose code `function` runs."""
-    trace, name = tracer(), f"{public.__module__.removeprefix('oarlock.')}.{public.__name__}"
+    trace = tracer()
     if not isinstance(trace, Trace):  # a row of the table of Paddle's ops is running
         return function(*args, **keywords)
     compute = functools.partial(attempt, function, args, keywords)
+    if not trace.may_be_saved:
+        return compute()
+    from oarlock.paddle._spelling import ROWS
+
+    name = f"{public.__module__.removeprefix('oarlock.')}.{public.__name__}"
     if name not in ROWS:
         return compute()
     try:

@@ -110,7 +110,9 @@ def _with_shortcut(function: _Function, package: str) -> _Function:
     return _renamed(call, package, function.__name__)
 
 
-def _traced_or_deferred(public: _Function, function: _Function, args: Any, keywords: dict[str, Any]) -> Any:
+def _traced_or_deferred(
+    public: _Function, function: _Function, args: Any, keywords: dict[str, Any]
+) -> Any:
     if tracer() is None:
         return function(*args, **keywords)
     from oarlock.paddle._deferring import traced  # graphs load only when one is built

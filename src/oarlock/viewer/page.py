@@ -92,7 +92,14 @@ def _section(drawing: Drawing) -> str:
     names = {line.source: line.name for line in drawing.listed.operations}
     longest = max([seconds.get(each, 0) for each in shown], default=0) or 1
     lines = [
-        _row(at, _named(each, names.get(each, "builtin.size")), each, labels, seconds.get(each), longest)
+        _row(
+            at,
+            _named(each, names.get(each, "builtin.size")),
+            each,
+            labels,
+            seconds.get(each),
+            longest,
+        )
         for at, each in enumerate(shown)
     ]
     total = _duration(sum(seconds.get(each, 0) for each in shown))

@@ -19,7 +19,7 @@ Step: TypeAlias = Callable[..., Sequence[Tensor]]
 _Row = TypeVar("_Row", bound=Row)
 
 ROWS: dict[Any, Row] = {}
-"""By the class of an op, by the name of a public function or a draw, or by a rule for late sizes."""
+"""By the class of an op, by the name of a public function or a draw, or by a rule for sizes."""
 
 _EXACT_INTEGERS = 2**53  # `full` holds its value as a float64
 _KEEPING_DTYPE = ("condition", "shape", "index", "indices")

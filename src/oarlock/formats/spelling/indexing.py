@@ -25,7 +25,11 @@ from oarlock.ops import blends, comparisons, gathers, histograms, searches, segm
 @spells(gathers.GatherNd)
 def _gather_nd(op: gathers.GatherNd, x: Tensor, index: Tensor) -> Tensor:
     if index.spec.shape[-1] == 0 or 0 in wanted().shape:
-        return ops.full(wanted().shape, 0, x.spec.dtype) if 0 in wanted().shape else ops.broadcast_to(x, wanted().shape)
+        return (
+            ops.full(wanted().shape, 0, x.spec.dtype)
+            if 0 in wanted().shape
+            else ops.broadcast_to(x, wanted().shape)
+        )
     return pir("gather_nd", x, index)
 
 
@@ -36,7 +40,10 @@ def _scatter_nd(op: gathers.ScatterNd, x: Tensor, index: Tensor, updates: Tensor
     if 0 in picked:
         return x
     depth, count = x.spec.rank - len(picked) + index.spec.rank - 1, product(index.spec.shape[:-1])
-    columns, places = ops.reshape(ops.cast(index, int64), (count, depth)), ops.full((count,), 0, int64)
+    columns, places = (
+        ops.reshape(ops.cast(index, int64), (count, depth)),
+        ops.full((count,), 0, int64),
+    )
     for axis in range(depth):
         column, size = ops.select(columns, (None, axis)), ops.size_of(shape[axis])
         column = ops.where(column < 0, column + size, column) if op.wraps else column
@@ -45,7 +52,9 @@ def _scatter_nd(op: gathers.ScatterNd, x: Tensor, index: Tensor, updates: Tensor
     updates = ops.broadcast_to(typed(updates, x.spec.dtype), picked)
     updates = ops.reshape(updates, (count, rows.spec.shape[1]))
     if op.adds:
-        result = pir("scatter_nd_add", rows, ops.reshape(places, (count, 1)), updates, like=rows.spec)
+        result = pir(
+            "scatter_nd_add", rows, ops.reshape(places, (count, 1)), updates, like=rows.spec
+        )
     else:
         result = pir("scatter", rows, places, updates, like=rows.spec)
     return ops.reshape(result, shape)
@@ -69,7 +78,9 @@ def _put_along(op: gathers.PutAlong, x: Tensor, index: Tensor, values: Tensor) -
     values = ops.broadcast_to(typed(values, x.spec.dtype), index.spec.shape)
     if op.lenient:
         inside = _inside(index, x.spec.shape[op.axis])
-        index, values = (ops.where(inside, each, typed(0, each.spec.dtype)) for each in (index, values))
+        index, values = (
+            ops.where(inside, each, typed(0, each.spec.dtype)) for each in (index, values)
+        )
     return pir("put_along_axis", x, index, values, axis=op.axis, reduce="add")
 
 
@@ -114,9 +125,13 @@ def _span_argmax(op: spans.SpanArgmax, x: Tensor, images: Tensor, *tables: Tenso
     planes = ops.transpose(x, (1, 0, *range(2, x.spec.rank)))
     values = selected(ops.reshape(planes, (channels, batch * product(extents))), sources, 1)
     values = ops.where(inside, values, -math.inf)
-    is_best = ops.logical_or(ops.equal(values, ops.reduce_max(values, (3,), True)), ops.isnan(values))
+    is_best = ops.logical_or(
+        ops.equal(values, ops.reduce_max(values, (3,), True)), ops.isnan(values)
+    )
     best = ops.argmax(ops.cast(ops.logical_and(is_best, inside), int64), (3,), True)
-    found = ops.take_along(ops.broadcast_to(ops.where(inside, places, -1), values.spec.shape), best, 3)
+    found = ops.take_along(
+        ops.broadcast_to(ops.where(inside, places, -1), values.spec.shape), best, 3
+    )
     return ops.cast(ops.reshape(ops.transpose(found, (1, 0, 2, 3)), wanted().shape), wanted().dtype)
 
 
@@ -124,8 +139,12 @@ def _span_argmax(op: spans.SpanArgmax, x: Tensor, images: Tensor, *tables: Tenso
 def _nonzero(op: searches.Nonzero, x: Tensor) -> Tensor:
     if x.spec.rank:
         return pir("nonzero", ops.cast(x, bool_))
-    found = pir("nonzero", ops.reshape(ops.cast(x, bool_), (1,)), like=Spec((wanted().shape[0], 1), int64))
-    return pir("slice", found, *[ops.full((1,), 0, int64)] * 2, axes=[1], infer_flags=[1], decrease_axis=[])
+    found = pir(
+        "nonzero", ops.reshape(ops.cast(x, bool_), (1,)), like=Spec((wanted().shape[0], 1), int64)
+    )
+    return pir(
+        "slice", found, *[ops.full((1,), 0, int64)] * 2, axes=[1], infer_flags=[1], decrease_axis=[]
+    )
 
 
 @spells(searches.Argsort)

@@ -62,22 +62,33 @@ def _normalize(op: norms.Normalize, x: Tensor, weight: Tensor, bias: Tensor) -> 
         statistics = x.spec.dense(rows.spec.shape[: max(first, 1)])
         operands = rows, *flat_parameters(x, optional(weight), optional(bias))
         settings = {"begin_norm_axis": max(first, 1), "epsilon": op.epsilon}
-        out, *others = pir_results("layer_norm", operands, [rows.spec, statistics, statistics], **settings)
-        return ops.cast(out if first else ops.reshape(out, x.spec.shape), wanted().dtype), *others
+        out, *others = pir_results(
+            "layer_norm", operands, [rows.spec, statistics, statistics], **settings
+        )
+        out = ops.cast(out if first else ops.reshape(out, x.spec.shape), wanted().dtype)
+        return out, *([None, None] if speller().is_for_file else others)
     mean = ops.reduce_mean(x, op.axes, True) if op.centers else None
     centered = x if mean is None else x - mean
     variance = ops.reduce_mean(ops.square(centered), op.axes, True)
     out = _affine(centered * ops.rsqrt(variance + op.epsilon), weight, bias, op.parameter_axes)
     statistics = ops.zeros_like(variance) if mean is None else mean, variance
-    return out, *[ops.cast(ops.reshape(each, wanted(1).shape), wanted(1).dtype) for each in statistics]
+    return out, *[
+        ops.cast(ops.reshape(each, wanted(1).shape), wanted(1).dtype) for each in statistics
+    ]
 
 
-def batch_normalized(x: Tensor, operands: Sequence[Tensor | None], axis: int, **settings: Any) -> Any:
+def batch_normalized(
+    x: Tensor, operands: Sequence[Tensor | None], axis: int, **settings: Any
+) -> Any:
     """Paddle's results, from the running mean and variance, the weight and the bias."""
     wide = ops.widened(x)
     channels = wide.spec.dense((x.spec.shape[axis],))
     results = wide.spec, *[channels] * 4, Spec((0,), uint8)
-    usual = {"momentum": 0.9, "trainable_statistics": False, "use_global_stats": settings["is_test"]}
+    usual = {
+        "momentum": 0.9,
+        "trainable_statistics": False,
+        "use_global_stats": settings["is_test"],
+    }
     settings = usual | settings | {"data_format": "NCHW" if axis == 1 else "NHWC"}
     parameters = [each if each is None else ops.cast(each, wide.spec.dtype) for each in operands]
     out, *others = pir_results("batch_norm_", [wide, *parameters], results, **settings)
@@ -115,8 +126,10 @@ def _batch_norm(op: Any, x: Tensor, weight: Tensor, bias: Tensor, *others: Tenso
         epsilon=op.epsilon,
         momentum=constant(momentum),
     )
-    is_read = speller().is_for_file and speller().is_used(2)
-    return out, own_mean, ops.power(scale, -2) - op.epsilon if is_read else scale, *moved
+    if not speller().is_for_file:
+        return out, own_mean, scale, *moved
+    statistics = own_mean, ops.power(scale, -2) - op.epsilon
+    return out, *[ops.cast(each, wanted(1).dtype) for each in statistics], *moved
 
 
 def dropped(x: Tensor, probability: float, upscales: bool, is_test: bool) -> Tensor:

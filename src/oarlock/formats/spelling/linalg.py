@@ -44,7 +44,9 @@ ROWS |= {
     eigen.Eigh: lambda op, x: _results("eigh", x, UPLO="U" if op.upper else "L"),
     factorizations.Cholesky: lambda op, x: pir("cholesky", x, upper=op.upper),
     factorizations.Lu: lambda op, x: _results("lu", x, pivot=True) if op.pivot else None,
-    factorizations.Qr: lambda op, x: _results("qr", x, mode="complete" if op.complete else "reduced"),
+    factorizations.Qr: lambda op, x: _results(
+        "qr", x, mode="complete" if op.complete else "reduced"
+    ),
     singular.SingularValues: lambda op, x: pir("svdvals", x),
     singular.Svd: lambda op, x: _results("svd", x, full_matrices=op.full),
     solvers.Inverse: lambda op, x: pir("inverse", x),
@@ -160,7 +162,9 @@ def _row_order(op: factorizations.RowOrder, pivots: Tensor) -> Tensor:
     def step(turn: Tensor, order: Tensor) -> list[Tensor]:
         at = ops.size_of(count - 1) - turn if op.undo else turn
         other = selected(pivots, ops.reshape(at, (1,)), last) - 1
-        swap = ops.where(ops.equal(places, at), other, ops.where(ops.equal(places, other), at, places))
+        swap = ops.where(
+            ops.equal(places, at), other, ops.where(ops.equal(places, other), at, places)
+        )
         return [ops.take_along(order, swap, last)]
 
     return ops.cast(repeat(count, step, [places])[0], wanted().dtype)

@@ -116,7 +116,9 @@ def _ordering(name: str, mirror: str) -> Callable[..., Tensor]:
 
 def _bitwise(name: str) -> Callable[..., Tensor]:
     def row(op: Pointwise, x: Tensor, y: Tensor) -> Tensor:
-        return pir(f"{'logical' if wanted().dtype is bool_ else 'bitwise'}_{name}", *promoted(op, x, y))
+        return pir(
+            f"{'logical' if wanted().dtype is bool_ else 'bitwise'}_{name}", *promoted(op, x, y)
+        )
 
     return row
 

@@ -50,7 +50,9 @@ def _sum(op: Reduction, x: Tensor) -> Tensor:
     dtype = wanted().dtype
     x = ops.cast(x, dtype if dtype.is_inexact else int64)
     like = wanted().dense(dtype=x.spec.dtype)
-    return ops.cast(pir("sum", x, _axes(op, x), like=like, dtype=NO_DTYPE, keepdim=op.keepdim), dtype)
+    return ops.cast(
+        pir("sum", x, _axes(op, x), like=like, dtype=NO_DTYPE, keepdim=op.keepdim), dtype
+    )
 
 
 def _mean(op: Reduction, x: Tensor) -> Tensor:
@@ -61,7 +63,9 @@ def _mean(op: Reduction, x: Tensor) -> Tensor:
 
 def _prod(op: Reduction, x: Tensor) -> Tensor:
     is_whole = len(op.axes) == x.spec.rank
-    return pir("prod", ops.cast(x, wanted().dtype), sizes(op.axes), keepdim=op.keepdim, reduce_all=is_whole)
+    return pir(
+        "prod", ops.cast(x, wanted().dtype), sizes(op.axes), keepdim=op.keepdim, reduce_all=is_whole
+    )
 
 
 def _extreme(op: Reduction, x: Tensor) -> Tensor:
@@ -168,7 +172,9 @@ def _softmax(op: Any, x: Tensor) -> Tensor:
 def _cross_entropy(op: softmaxes.CrossEntropy, logits: Tensor, label: Tensor) -> Tensor:
     results = logits.spec, logits.spec.dense(replaced(logits.spec.shape, op.axis, 1))
     settings = {"axis": op.axis, "ignore_index": op.ignore_index}
-    loss: Tensor = pir_results("cross_entropy_with_softmax", [logits, label], results, **settings)[1]
+    loss: Tensor = pir_results("cross_entropy_with_softmax", [logits, label], results, **settings)[
+        1
+    ]
     return ops.cast(loss, wanted().dtype)
 
 

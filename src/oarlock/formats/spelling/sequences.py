@@ -5,9 +5,9 @@ from typing import Any
 
 from oarlock import ops
 from oarlock.core.tensor import Tensor, number
-from oarlock.formats.spelling.calls import optional, pir, repeat, spells, wanted
+from oarlock.formats.spelling.calls import optional, pir, repeat, speller, spells, wanted
 from oarlock.formats.spelling.shapes import selected
-from oarlock.ops import lattices, recurrences
+from oarlock.ops import lattices, recurrences, sweeps
 
 
 def with_row(x: Tensor, place: Tensor, row: Tensor) -> Tensor:
@@ -38,7 +38,10 @@ def _path_sums(op: lattices.PathSums, moves: Tensor, start: Tensor) -> Tensor:
     count, _, jumps, width = moves.spec.shape
 
     def step(turn: Tensor, nodes: Tensor, here: Tensor) -> list[Tensor]:
-        chances, there = selected(moves, turn, 0), ops.full(here.spec.shape, -math.inf, here.spec.dtype)
+        chances, there = (
+            selected(moves, turn, 0),
+            ops.full(here.spec.shape, -math.inf, here.spec.dtype),
+        )
         for jump in range(jumps):  # type: ignore[arg-type]
             leaving = here + ops.select(chances, (None, jump, None))
             arriving = ops.pad(leaving, ((0, 0), (jump, 0)), number(-math.inf))
@@ -51,3 +54,13 @@ def _path_sums(op: lattices.PathSums, moves: Tensor, start: Tensor) -> Tensor:
 @spells(lattices.GatherTree)
 def _gather_tree(op: lattices.GatherTree, ids: Tensor, parents: Tensor) -> Tensor:
     return pir("gather_tree", ids, ops.cast(parents, ids.spec.dtype))
+
+
+@spells(sweeps.Sweep, sweeps.KeepingSweep)
+def _sweep(op: sweeps.Sweep, driven: Tensor, weight: Tensor, bias: Tensor, *others: Tensor) -> Any:
+    active, first = others
+    if any(map(speller().is_used, range(2, len(op.outputs)))):  # by a gradient
+        return None
+    cell = recurrences.Cell(op.kind, weight, optional(bias), None)
+    out, *last = ops.run_cell(cell, driven, ops.steps_of(first), optional(active), op.backwards)
+    return out, ops.stacked(last), *[None] * len(op.outputs[2:])

@@ -83,7 +83,9 @@ def _broadcast_to(op: views.BroadcastTo, x: Tensor) -> Tensor:
         return filled(fill, x.spec.dtype, op.shape)
     own = (None,) * (len(op.shape) - x.spec.rank) + x.spec.shape
     pairs = zip(own, op.shape, strict=True)
-    return pir("expand", x, sizes([-1 if a == b and isinstance(b, Symbolic) else b for a, b in pairs]))
+    return pir(
+        "expand", x, sizes([-1 if a == b and isinstance(b, Symbolic) else b for a, b in pairs])
+    )
 
 
 @spells(joins.Tile)
@@ -116,7 +118,9 @@ class _Bounds:
             end = start + count * step
             if isinstance(count, int) and count < 2:
                 end, step = start + count, 1
-            is_open = is_size(end - size) and (axis not in self.removed or isinstance(size, Symbolic))
+            is_open = is_size(end - size) and (
+                axis not in self.removed or isinstance(size, Symbolic)
+            )
             self.axes.append(axis)
             self.starts.append(_from_nearer_end(start, size))
             self.ends.append(_END if is_open else _from_nearer_end(end, size))
@@ -139,10 +143,14 @@ def _slice(op: views.Slice, x: Tensor) -> Tensor:
         return _flipped(x, cut.flipped)
     bounds = sizes(cut.starts), sizes(cut.ends)
     if set(cut.steps) == {1}:
-        flags = [1 if isinstance(a + b, int) else -1 for a, b in zip(cut.starts, cut.ends, strict=True)]
+        flags = [
+            1 if isinstance(a + b, int) else -1 for a, b in zip(cut.starts, cut.ends, strict=True)
+        ]
         part = pir("slice", x, *bounds, axes=cut.axes, infer_flags=flags, decrease_axis=cut.removed)
         return _flipped(part, cut.flipped)
-    kept = x.spec.dense(tuple([views.span_of(*pair)[1] for pair in zip(op.cuts, x.spec.shape, strict=True)]))
+    kept = x.spec.dense(
+        tuple([views.span_of(*pair)[1] for pair in zip(op.cuts, x.spec.shape, strict=True)])
+    )
     part = pir("strided_slice", x, *bounds, sizes(cut.steps), like=kept, axes=cut.axes)
     return _flipped(ops.reshape(part, wanted().shape), cut.flipped)
 
@@ -161,7 +169,9 @@ def _set_slice(op: joins.SetSlice, x: Tensor, value: Tensor) -> Tensor:
     if is_padding and x.spec.dtype.is_float and x.spec.rank <= 6 and fill_of(x) is not None:
         return pir("pad", value, scalar(fill_of(x), float64), paddings=margins)
     bounds = map(sizes, (cut.starts, cut.ends, cut.steps))
-    return pir("set_value_with_tensor", x, value, *bounds, axes=cut.axes, decrease_axes=[], none_axes=[])
+    return pir(
+        "set_value_with_tensor", x, value, *bounds, axes=cut.axes, decrease_axes=[], none_axes=[]
+    )
 
 
 def selected(x: Tensor, places: Tensor, axis: int) -> Tensor:
@@ -178,7 +188,9 @@ def _extend(op: padding.Extend, x: Tensor) -> Tensor:
     if 3 <= spec.rank <= 5 and op.margins[:2] == ((0, 0), (0, 0)) and spec.dtype.is_float:
         sides = [side for pair in reversed(op.margins[2:]) for side in pair] + [0, 0] * len(missing)
         before, after = ((*each[:2], *missing, *each[2:]) for each in (spec.shape, wanted().shape))
-        grown = pir("pad3d", ops.reshape(x, before), sizes(sides), like=spec.dense(after), mode=op.rule)
+        grown = pir(
+            "pad3d", ops.reshape(x, before), sizes(sides), like=spec.dense(after), mode=op.rule
+        )
         return ops.reshape(grown, wanted().shape)
     for axis, (size, (first, last)) in enumerate(zip(spec.shape, op.margins, strict=True)):
         if first or last:

@@ -23,12 +23,16 @@ def _planar(shape: Shape) -> Shape:
     return (*shape[:2], 1, shape[2]) if len(shape) == 3 else shape
 
 
-def in_planes(spell: Callable[..., Tensor], windows: Windows, like: Spec, *operands: Tensor) -> Tensor:
+def in_planes(
+    spell: Callable[..., Tensor], windows: Windows, like: Spec, *operands: Tensor
+) -> Tensor:
     """`spell(windows, like, *operands)`, with a row taken for an image that is one high."""
     if len(windows) > 1:
         return spell(windows, like, *operands)
     lifted = [ops.reshape(x, _planar(x.spec.shape)) for x in operands]
-    return ops.reshape(spell((Window(1), *windows), like.dense(_planar(like.shape)), *lifted), like.shape)
+    return ops.reshape(
+        spell((Window(1), *windows), like.dense(_planar(like.shape)), *lifted), like.shape
+    )
 
 
 def movement(windows: Windows) -> dict[str, Any]:
@@ -59,14 +63,20 @@ def _conv(op: convolution.Conv, x: Tensor, weight: Tensor, bias: Tensor | None =
 @spells(convolution.ConvInputGrad)
 def _conv_transposed(op: convolution.ConvInputGrad, x: Tensor, weight: Tensor) -> Tensor:
     def spell(windows: Windows, like: Spec, x: Tensor, weight: Tensor) -> Tensor:
-        whole = [(n - 1) * w.stride + w.span for w, n in zip(windows, x.spec.shape[2:], strict=True)]
+        whole = [
+            (n - 1) * w.stride + w.span for w, n in zip(windows, x.spec.shape[2:], strict=True)
+        ]
         rows = list(zip(windows, whole, like.shape[2:], strict=True))
         extras = [extent - (size - w.before - w.after) for w, size, extent in rows]
-        if all(isinstance(n, int) and 0 <= n < w.stride for n, w in zip(extras, windows, strict=True)):
+        if all(
+            isinstance(n, int) and 0 <= n < w.stride for n, w in zip(extras, windows, strict=True)
+        ):
             return transposed(windows, like, x, weight, extras if any(extras) else [])
         bare = tuple([each._replace(before=0, after=0) for each in windows])
         result = transposed(bare, like.dense((*like.shape[:2], *whole)), x, weight, [])
-        result = ops.pad(result, ((0, 0), (0, 0), *[(0, w.stride + w.before) for w in windows]), number(0))
+        result = ops.pad(
+            result, ((0, 0), (0, 0), *[(0, w.stride + w.before) for w in windows]), number(0)
+        )
         return ops.select(result, (None, None, *[(w.before, extent, 1) for w, _, extent in rows]))
 
     def transposed(windows: Windows, like: Spec, x: Tensor, weight: Tensor, extras: Any) -> Tensor:
@@ -108,7 +118,9 @@ def _taps(x: Tensor, windows: Windows, fill: float) -> Iterator[Tensor]:
     margins = [(each.before, each.after + each.stride * each.ceil_mode) for each in windows]
     padded, steps = ops.pad(x, ((0, 0), (0, 0), *margins), number(fill)), wanted().shape[2:]
     for tap in itertools.product(*[range(each.size) for each in windows]):
-        cuts = [(at * w.dilation, n, w.stride) for at, w, n in zip(tap, windows, steps, strict=True)]
+        cuts = [
+            (at * w.dilation, n, w.stride) for at, w, n in zip(tap, windows, steps, strict=True)
+        ]
         yield ops.select(padded, (None, None, *cuts))
 
 
@@ -119,7 +131,10 @@ def _max_pool(op: pooling.MaxPool, x: Tensor) -> Any:
     if is_poolable(windows) and not needs_places:
         return pooled(x, windows, wanted(), "max"), None
     if is_poolable(windows) and is_even and len(windows) in _LAYOUTS:
-        settings = {"kernel_size": [each.size for each in windows], "ceil_mode": windows[0].ceil_mode}
+        settings = {
+            "kernel_size": [each.size for each in windows],
+            "ceil_mode": windows[0].ceil_mode,
+        }
         name, results = f"max_pool{len(windows)}d_with_index", [wanted(), wanted(1)]
         return pir_results(name, [x], results, **movement(windows), **settings)
     if len(windows) <= 3 and not needs_places and all(each.dilation == 1 for each in windows):

@@ -4,6 +4,6 @@ The row of a public function takes its arguments by name, and stands for all tha
 """
 
 from oarlock.formats.spelling.calls import ROWS
-from oarlock.paddle._spelling import detection, draws, layers, late_sizes, tensors
+from oarlock.paddle._spelling import detection, draws, late_sizes, layers, tensors
 
 __all__ = ["ROWS", "detection", "draws", "late_sizes", "layers", "tensors"]

@@ -1,4 +1,4 @@
-"""The functions of `paddle.vision.ops` that read values on the host, or that Paddle has as one op."""
+"""Functions of `paddle.vision.ops`. Most read values on the host, and so have no other route."""
 
 from typing import Any
 
@@ -30,7 +30,9 @@ def _survivors(boxes: Tensor, order: Tensor | None, threshold: float) -> Tensor:
 
 
 @spells(f"{_OPS}.nms")
-def _nms(boxes: Tensor, iou_threshold: float, scores: Any, category_idxs: Any, **given: Any) -> Tensor:
+def _nms(
+    boxes: Tensor, iou_threshold: float, scores: Any, category_idxs: Any, **given: Any
+) -> Tensor:
     threshold = args.real(iou_threshold, "iou_threshold")
     order = None if scores is None else ops.argsort(scores, 0, True)
     if order is None or category_idxs is None:
@@ -48,7 +50,11 @@ def _nms(boxes: Tensor, iou_threshold: float, scores: Any, category_idxs: Any, *
 def _regions(x: Tensor, boxes: Tensor, boxes_num: Tensor, **given: Any) -> Any:
     _, channels, height, width = wanted().shape
     operands = x, ops.cast(boxes, x.spec.dtype), ops.cast(boxes_num, int32)
-    settings = {"pooled_height": height, "pooled_width": width, "spatial_scale": given["spatial_scale"]}
+    settings = {
+        "pooled_height": height,
+        "pooled_width": width,
+        "spatial_scale": given["spatial_scale"],
+    }
     if "aligned" in given:
         return pir("roi_align", *operands, **settings, **_picked(given, "sampling_ratio aligned"))
     if channels != x.spec.shape[1]:
@@ -70,15 +76,23 @@ def _matrix_nms(bboxes: Tensor, scores: Tensor, **given: Any) -> Any:
         "background_label normalized"
     )
     results = wanted(), _rows(int32, 1), _rows(int32)
-    out, index, counts = pir_results("matrix_nms", [bboxes, scores], results, **_picked(given, names))
-    return out, counts if given["return_rois_num"] else None, index if given["return_index"] else None
+    out, index, counts = pir_results(
+        "matrix_nms", [bboxes, scores], results, **_picked(given, names)
+    )
+    return (
+        out,
+        counts if given["return_rois_num"] else None,
+        index if given["return_index"] else None,
+    )
 
 
 @spells(f"{_OPS}.generate_proposals")
 def _generate_proposals(**given: Any) -> Any:
     operands = [*_picked(given, "scores bbox_deltas img_size anchors variances").values()]
     settings = _picked(given, "pre_nms_top_n post_nms_top_n nms_thresh min_size eta pixel_offset")
-    results = pir_results("generate_proposals", operands, [wanted(), wanted(1), _rows(int32)], **settings)
+    results = pir_results(
+        "generate_proposals", operands, [wanted(), wanted(1), _rows(int32)], **settings
+    )
     return results[: len(speller().wanted)]
 
 

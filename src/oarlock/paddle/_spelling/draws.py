@@ -78,5 +78,7 @@ def _binomial(count: Tensor, prob: Tensor, **_: Any) -> Tensor:
 
 @spells("paddle.multinomial")
 def _multinomial(x: Tensor, num_samples: Any, replacement: bool, **_: Any) -> Tensor:
-    count = scalar(num_samples, int32) if isinstance(num_samples, int) else value_of(num_samples, int32)
+    count = (
+        scalar(num_samples, int32) if isinstance(num_samples, int) else value_of(num_samples, int32)
+    )
     return pir("multinomial", x, count, replacement=bool(replacement))

@@ -1,5 +1,6 @@
 """Layers that Oarlock composes of several ops. As one op, Paddle's passes and tools know them."""
 
+from fractions import Fraction
 from typing import Any
 
 from oarlock import ops
@@ -49,7 +50,10 @@ def _batch_norm(x: Tensor, training: bool, use_global_stats: bool | None, **give
 def _group_norm(x: Tensor, num_groups: int, epsilon: float, data_format: str, **given: Any) -> Any:
     if x.spec.rank < 3:
         return None
-    groups, layout = args.integer(num_groups, "num_groups"), "NHWC" if _is_last(data_format) else "NCHW"
+    groups, layout = (
+        args.integer(num_groups, "num_groups"),
+        "NHWC" if _is_last(data_format) else "NCHW",
+    )
     statistics = x.spec.dense((x.spec.shape[0], groups))
     operands = x, *flat_parameters(x, given["weight"], given["bias"])
     settings = {"epsilon": args.real(epsilon, "epsilon"), "groups": groups, "data_format": layout}
@@ -77,14 +81,19 @@ def _embedding(x: Tensor, weight: Tensor, padding_idx: Any, **given: Any) -> Ten
 
 @spells(f"{_F}.hardsigmoid")
 def _hardsigmoid(x: Tensor, slope: float, offset: float, **_: Any) -> Tensor:
-    return pir("hardsigmoid", x, slope=args.real(slope, "slope"), offset=args.real(offset, "offset"))
+    return pir(
+        "hardsigmoid", x, slope=args.real(slope, "slope"), offset=args.real(offset, "offset")
+    )
 
 
 @spells(f"{_F}.prelu")
 def _prelu(x: Tensor, weight: Tensor, data_format: str, **_: Any) -> Tensor | None:
     if weight.spec.rank != 1 or weight.spec.dtype is not x.spec.dtype or x.spec.rank < 2:
         return None
-    layout, mode = "NHWC" if _is_last(data_format) else "NCHW", "all" if weight.spec.size == 1 else "channel"
+    layout, mode = (
+        "NHWC" if _is_last(data_format) else "NCHW",
+        "all" if weight.spec.size == 1 else "channel",
+    )
     return pir("prelu", x, weight, data_format=layout, mode=mode)
 
 
@@ -95,9 +104,14 @@ def _pool(x: Tensor, windows: Windows, layout: str, kind: str, **settings: bool)
 
 
 @spells(*[f"{_F}.avg_pool{count}d" for count in (1, 2, 3)])
-def _avg_pool(x: Tensor, kernel_size: Any, stride: Any, padding: Any, **given: Any) -> Tensor | None:
+def _avg_pool(
+    x: Tensor, kernel_size: Any, stride: Any, padding: Any, **given: Any
+) -> Tensor | None:
     layout, ceil_mode = given.get("data_format", "NCL"), bool(given["ceil_mode"])
-    x, stride = channels_first(x, layout, x.spec.rank - 2), kernel_size if stride is None else stride
+    x, stride = (
+        channels_first(x, layout, x.spec.rank - 2),
+        kernel_size if stride is None else stride,
+    )
     windows = windows_over(x.spec.shape[2:], kernel_size, stride, padding, 1, ceil_mode, layout)
     # Paddle's oneDNN kernel counts a partial window's padding in another way than its own.
     is_whole = given["exclusive"] or not (ceil_mode or any(w.before != w.after for w in windows))
@@ -128,16 +142,24 @@ def _adaptive_max_pool(x: Tensor, return_mask: bool, **_: Any) -> Tensor | None:
 def _interpolate(x: Tensor, mode: str, data_format: str | None, **given: Any) -> Tensor | None:
     mode, count, factor = mode.lower(), x.spec.rank - 2, given["scale_factor"]
     if speller().is_deferred:
-        return by_counts(f"{_F}.interpolate", "size")(x=x, mode=mode, data_format=data_format, **given)
+        return by_counts(f"{_F}.interpolate", "size")(
+            x=x, mode=mode, data_format=data_format, **given
+        )
     if mode == "area" or given["antialias"] or not x.spec.dtype.is_float:
         return None
     extents = wanted().shape[1:-1] if _is_last(data_format) else wanted().shape[2:]
     settings: dict[str, Any] = {"out_d": -1, "out_h": -1, "out_w": -1}
     listed = None
+    # Paddle's default predictor fails on the attribute `scale`. Sizes do as well if it is exact.
     if factor is not None and not given["recompute_scale_factor"]:
         factors = factor if isinstance(factor, list | tuple) else [factor] * count
-        settings["scale"] = [args.real(each, "scale_factor") for each in factors]
-    elif all(isinstance(each, int) for each in extents):
+        ratios = [Fraction(args.real(each, "scale_factor")) for each in factors]
+        old = x.spec.shape[1:-1] if _is_last(data_format) else x.spec.shape[2:]
+        rows = zip(old, extents, ratios, strict=True)
+        is_exact = all(a * ratio.numerator == b * ratio.denominator for a, b, ratio in rows)
+        if not is_exact and not given["align_corners"]:
+            return None
+    if all(isinstance(each, int) for each in extents):
         settings |= dict(zip([*settings][-count:], extents, strict=True))
     else:
         listed = [ops.reshape(typed(ops.size_of(each), int32), (1,)) for each in extents]
@@ -167,8 +189,8 @@ def _rnn(x: Tensor, states: Any, lengths: Tensor | None, weights: Any, **given: 
         [*operands, filled(0, uint8, (1,))],
         [outputs, Spec((), x.spec.dtype), last, Spec((), x.spec.dtype)],
         mode=_RNN_MODES[given["kind"]],
-        dropout_prob=given["dropout"],
-        is_test=not drops,
+        dropout_prob=given["dropout"] if drops else 0,
+        is_test=False,
         is_bidirec=len(weights) > given["layers"],
         num_layers=given["layers"],
         input_size=weights[0][0].spec.shape[1],

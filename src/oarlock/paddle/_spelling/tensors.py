@@ -63,7 +63,12 @@ def by_counts(name: str, *counts: str) -> Row:
         for key in counts:
             if isinstance(given[key], Tensor):
                 found = _as_sizes(given[key])
-                is_list = given[key].spec.rank and key in ("shape", "size", "repeat_times", "out_shape")
+                is_list = given[key].spec.rank and key in (
+                    "shape",
+                    "size",
+                    "repeat_times",
+                    "out_shape",
+                )
                 given[key] = found if is_list else found[0]
             given[key] = mapped(lambda x: _as_sizes(x)[0], Tensor, given[key])
         function: Any = functools.reduce(getattr, name.split(".")[1:], paddle)
@@ -94,25 +99,38 @@ def _arange(start: Any, end: Any, step: Any, **_: Any) -> Tensor | None:
     if not speller().is_deferred:
         return None
     bounds = (0, start, step) if end is None else (start, end, step)
-    is_whole = all(not isinstance(x, float) and not (isinstance(x, Tensor) and x.spec.dtype.is_float) for x in bounds)
+    is_whole = all(
+        not isinstance(x, float) and not (isinstance(x, Tensor) and x.spec.dtype.is_float)
+        for x in bounds
+    )
     dtype = int64 if is_whole else float64
     operands = [ops.reshape(value_of(each, dtype), (1,)) for each in bounds]
-    return ops.cast(pir("arange", *operands, like=wanted().dense(dtype=dtype), dtype=dtype), wanted().dtype)
+    return ops.cast(
+        pir("arange", *operands, like=wanted().dense(dtype=dtype), dtype=dtype), wanted().dtype
+    )
 
 
 @spells("paddle.linspace")
 def _linspace(start: Any, stop: Any, num: Any, **_: Any) -> Tensor | None:
     if not speller().is_deferred:
         return None
-    operands = [ops.reshape(value_of(*each), (1,)) for each in [(start, float64), (stop, float64), (num, int32)]]
-    return ops.cast(pir("linspace", *operands, like=wanted().dense(dtype=float64), dtype=float64), wanted().dtype)
+    operands = [
+        ops.reshape(value_of(*each), (1,))
+        for each in [(start, float64), (stop, float64), (num, int32)]
+    ]
+    return ops.cast(
+        pir("linspace", *operands, like=wanted().dense(dtype=float64), dtype=float64),
+        wanted().dtype,
+    )
 
 
 @spells("paddle.nn.functional.sequence_mask")
 def _sequence_mask(x: Tensor, maxlen: Any, **_: Any) -> Tensor | None:
     if not speller().is_deferred:
         return None
-    width = ops.reduce_max(x, tuple(range(x.spec.rank))) if maxlen is None else value_of(maxlen, int64)
+    width = (
+        ops.reduce_max(x, tuple(range(x.spec.rank))) if maxlen is None else value_of(maxlen, int64)
+    )
     places = counting(_as_sizes(width)[0].dim)
     return ops.cast(places < ops.reshape(ops.cast(x, int64), (*x.spec.shape, 1)), wanted().dtype)
 
@@ -121,7 +139,9 @@ def _sequence_mask(x: Tensor, maxlen: Any, **_: Any) -> Tensor | None:
 def _repeat_interleave(x: Tensor, repeats: Any, axis: int | None, **_: Any) -> Tensor | None:
     if not speller().is_deferred or not isinstance(repeats, Tensor):
         return None
-    x, axis = (ops.reshape(x, (x.spec.size,)), 0) if axis is None else (x, args.axis(axis, x.spec.rank))
+    x, axis = (
+        (ops.reshape(x, (x.spec.size,)), 0) if axis is None else (x, args.axis(axis, x.spec.rank))
+    )
     size = x.spec.shape[axis]
     ends = ops.cumsum(ops.broadcast_to(ops.cast(repeats, int64), (size,)), 0)
     places = counting(_as_sizes(ops.select(ends, (size - 1,)))[0].dim)

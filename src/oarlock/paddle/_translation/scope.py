@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from oarlock import ops
-from oarlock.core.tensor import Tensor
+from oarlock.core.tensor import Tensor, detached
 from oarlock.core.tracing import UntraceableError, tracer
 from oarlock.formats.exported import OPEN, Body, Model, Node, Slot, Type, values_in, walk
 from oarlock.formats.legacy import PREFIX
@@ -114,6 +114,8 @@ class Scope:
 
     def _assign(self, node: Node, results: Any) -> None:
         given = results if isinstance(results, tuple) else (results,)
+        if node.attributes.get("stop_gradient") is True:
+            given = tuple([detached(x) if isinstance(x, Tensor) and x.spec.needs_grad else x for x in given])
         for slot, result in zip(node.results, given, strict=False):
             if isinstance(slot, tuple):
                 self.values.update(zip(slot, result, strict=True))

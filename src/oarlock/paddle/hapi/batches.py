@@ -187,7 +187,10 @@ class Batches:
         if not declared:
             raise RuntimeError(blame("saving for inference needs `inputs`, or a batch to have run"))
         if not self._inputs:
-            warnings.warn(blame(f"without `inputs`, the shapes are those of a batch: {declared}"), stacklevel=3)
+            warnings.warn(
+                blame(f"without `inputs`, the shapes are those of a batch: {declared}"),
+                stacklevel=3,
+            )
         return jit.save(self.network, prefix, declared)
 
     def load(

@@ -23,6 +23,7 @@ from oarlock.paddle._public import public
 from oarlock.paddle.framework import checks, names
 from oarlock.paddle.jit.signatures import arguments_for, called_with, declared_in, fresh_name
 from oarlock.paddle.jit.static_function import StaticFunction, settings
+from oarlock.paddle.jit.translated_layer import TranslatedLayer
 from oarlock.paddle.nn import Layer
 from oarlock.paddle.static.input_spec import open_spec
 from oarlock.paddle.static.program import description
@@ -46,17 +47,19 @@ def save(layer: Any, path: str, input_spec: Sequence[Any] | None = None, **confi
     prefix = os.fspath(path)
     _check(layer, prefix, input_spec, configs)
     methods = _methods_of(layer, configs.get("skip_forward", False))
-    if input_spec is not None and set(methods) - {"forward"}:
-        others = sorted(set(methods) - {"forward"})
+    if input_spec is not None and (others := sorted(set(methods) - {"forward"})):
         raise ValueError(blame(f"`input_spec` must be None, since {others} are saved too"))
-    if len(methods) > 1 and (joint := [k for k in ("combine_params", "separate_parameters") if configs.get(k)]):
-        raise checks.unsupported(f"`{joint[0]}` for several methods")
+    for option in ("combine_params", "separate_parameters"):
+        if len(methods) > 1 and configs.get(option):
+            raise checks.unsupported(f"`{option}` for several methods")
     files: Files = {}
     with dynamically():
         for name, method in methods.items():
             own = prefix if name == "forward" else f"{prefix}.{name}"
+            is_loaded = input_spec is None and isinstance(layer, TranslatedLayer)
+            specs = layer._input_spec(name) if is_loaded else input_spec
             has_hooks = name == "forward" and isinstance(layer, Layer)
-            files |= _files_of(method, layer if has_hooks else None, own, input_spec, configs)
+            files |= _files_of(method, layer if has_hooks else None, own, specs, configs)
     write_together(files)
 
 
@@ -78,18 +81,30 @@ def _check(layer: Any, prefix: str, input_spec: Any, configs: dict[str, Any]) ->
 def _methods_of(layer: Any, skips_forward: bool) -> dict[str, Any]:
     if not isinstance(layer, Layer):
         return {"forward": layer}
-    members = {name: each for kind in type(layer).__mro__[::-1] for name, each in vars(kind).items()}
+    members = {
+        name: each for kind in type(layer).__mro__[::-1] for name, each in vars(kind).items()
+    }
     members |= {k: each for k, each in vars(layer).items() if not k.startswith("_static_")}
-    found = {name: getattr(layer, name) for name, each in members.items() if isinstance(each, StaticFunction)}
+    found = {
+        name: getattr(layer, name)
+        for name, each in members.items()
+        if isinstance(each, StaticFunction)
+    }
+    if isinstance(layer, TranslatedLayer):
+        found |= {name: getattr(layer, name) for name in layer._methods}
     return found if skips_forward else {"forward": layer.forward} | found
 
 
-def _files_of(method: Any, layer: Layer | None, prefix: str, input_spec: Any, configs: Any) -> Files:
+def _files_of(
+    method: Any, layer: Layer | None, prefix: str, input_spec: Any, configs: Any
+) -> Files:
     arguments = arguments_for(method, input_spec)
     declared = declared_in(arguments)
     specs = [open_spec(each.shape, each.dtype or default_dtype()) for each in declared]
     pairs = zip(specs, declared, strict=True)
-    specs = [spec.with_grad(spec.dtype.is_inexact and not each.stop_gradient) for spec, each in pairs]
+    specs = [
+        spec.with_grad(spec.dtype.is_inexact and not each.stop_gradient) for spec, each in pairs
+    ]
 
     def call(function: Callable[..., Any], tensors: list[Tensor]) -> list[Tensor]:
         return _outputs(called_with(function, arguments, tensors), configs.get("output_spec"))
@@ -104,7 +119,9 @@ def _files_of(method: Any, layer: Layer | None, prefix: str, input_spec: Any, co
     if kept is None and len(picked := declared_in(input_spec)) not in (0, len(declared)):
         kept = [each.name for each in picked]
     used = free_values(needed(block.operations, block.outputs, effects=False), block.outputs)
-    if missing := [name for name in fed if kept is not None and name not in kept and fed[name] in used]:
+    if missing := [
+        name for name in fed if kept is not None and name not in kept and fed[name] in used
+    ]:
         raise ValueError(blame(f"the outputs depend on the inputs {missing}, which are left out"))
     described = {
         value: {"name": name, "stop_gradient": [not value.spec.needs_grad]}
@@ -114,18 +131,25 @@ def _files_of(method: Any, layer: Layer | None, prefix: str, input_spec: Any, co
     for each in states:
         x = each.tensor()
         name = fresh_name(names.generate("generated_tensor") if x is None else x.name, taken)
-        described[each.value] = ({} if x is None else description(x)) | {"parameter_name": name, "persistable": [True]}
+        described[each.value] = ({} if x is None else description(x)) | {
+            "parameter_name": name,
+            "persistable": [True],
+        }
         arrays[name] = on_host(each.twin())
     optional = [value for name, value in fed.items() if kept is not None and name not in kept]
-    program = saved(block, described, [f"fetch_name_{at}" for at in range(len(block.outputs))], optional)
+    program = saved(
+        block, described, [f"fetch_name_{at}" for at in range(len(block.outputs))], optional
+    )
     arrays = {name: arrays[name] for name in program.parameters} | program.constants
     return model_files(prefix, program.program, arrays, configs.get("separate_parameters", False))
 
 
 def _outputs(returned: Any, output_spec: list[Any] | None) -> list[Tensor]:
-    """As in Paddle, each tensor comes once, those of a dict by its sorted keys, and nothing else."""
+    """As in Paddle: each tensor once, those of a dict by its sorted keys, and nothing else."""
     found = {id(x): x for x in nests.leaves(returned) if isinstance(x, Tensor | OpenSize)}
-    tensors = [x if isinstance(x, Tensor) else ops.copy(ops.as_operand(x), int64) for x in found.values()]
+    tensors = [
+        x if isinstance(x, Tensor) else ops.copy(ops.as_operand(x), int64) for x in found.values()
+    ]
     if not tensors:
         raise ValueError(blame(f"the function must return a tensor, but gave {returned!r}"))
     if output_spec is None:
@@ -133,7 +157,7 @@ def _outputs(returned: Any, output_spec: list[Any] | None) -> list[Tensor]:
     places = [vars(x).get("_output_position") if isinstance(x, Tensor) else x for x in output_spec]
     if all(type(at) is int and -len(tensors) <= at < len(tensors) for at in places):
         return [tensors[at] for at in places]
-    problem = f"`output_spec` must hold positions among the {len(tensors)} outputs, or a `concrete_program`'s `outputs`"
+    problem = f"`output_spec` must hold positions among {len(tensors)} outputs, or their values"
     if len(places) != len(tensors):
         raise ValueError(blame(f"{problem}, but got {output_spec}"))
     warnings.warn(blame(f"{problem}. All outputs are saved"), stacklevel=2)

@@ -38,7 +38,9 @@ def arguments_for(function: Any, input_spec: Sequence[Any] | None) -> tuple[Any,
         bound = inspect.signature(function).bind(*(given or ()), **keywords)
     except TypeError as error:
         name = getattr(function, "__qualname__", function)
-        raise ValueError(blame(f"`input_spec` must describe the arguments of {name}: {error}")) from None
+        raise ValueError(
+            blame(f"`input_spec` must describe the arguments of {name}: {error}")
+        ) from None
     taken = [each.name for each in declared_in([given, keywords]) if each.name]
     if len(set(taken)) < len(taken):
         raise ValueError(blame(f"the names in `input_spec` must differ, but got {taken}"))
@@ -52,7 +54,10 @@ def _require_agreement(own: list[InputSpec], given: list[InputSpec]) -> None:
     by_name = {each.name: each for each in own}
     for at, spec in enumerate(given):
         known = own[at] if len(own) == len(given) else by_name.get(spec.name) if spec.name else None
-        fits = known is not None and (known.dtype, len(known.shape)) == (spec.dtype, len(spec.shape))
+        fits = known is not None and (known.dtype, len(known.shape)) == (
+            spec.dtype,
+            len(spec.shape),
+        )
         pairs = zip(known.shape if known else (), spec.shape, strict=False)
         if not fits or any(a != b and -1 not in (a, b) for a, b in pairs):
             wanted = f"agree with that of to_static, {own}"
@@ -73,7 +78,9 @@ def _named(value: Any, name: str, taken: list[str]) -> Any:
 
 
 def fresh_name(name: str, taken: list[str]) -> str:
-    candidates: Iterator[str] = itertools.chain([name], (f"{name}_{at}" for at in itertools.count(1)))
+    candidates: Iterator[str] = itertools.chain(
+        [name], (f"{name}_{at}" for at in itertools.count(1))
+    )
     taken.append(next(each for each in candidates if each not in taken))
     return taken[-1]
 
@@ -81,5 +88,7 @@ def fresh_name(name: str, taken: list[str]) -> str:
 def called_with(function: Callable[..., Any], arguments: Any, tensors: Sequence[Tensor]) -> Any:
     """`tensors` take the places of the specs, in the order of `declared_in`."""
     by_name = {spec.name: x for spec, x in zip(declared_in(arguments), tensors, strict=True)}
-    args, keywords = nests.mapped(lambda x: by_name[x.name] if isinstance(x, InputSpec) else x, arguments)
+    args, keywords = nests.mapped(
+        lambda x: by_name[x.name] if isinstance(x, InputSpec) else x, arguments
+    )
     return function(*args, **keywords)

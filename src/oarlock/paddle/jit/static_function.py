@@ -107,7 +107,7 @@ class StaticFunction:
         return graph, tensors
 
     def latest_arguments(self) -> Any:
-        """Those of the latest call, by position and by keyword, with an `InputSpec` for a tensor."""
+        """Those of the latest call, by position and by name, with an `InputSpec` for a tensor."""
         if self._latest is None:
             return None
         outline, specs = self._latest

@@ -1,18 +1,16 @@
 """The trace of a program, which stays open, and knows its variables by name."""
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from oarlock.core.errors import blame
-from oarlock.core.mode import mode, using
 from oarlock.core.op import Op
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Tensor, original, wrap
 from oarlock.ir import program as ir
 from oarlock.ir.cells import Cell, ViewCell
-from oarlock.ir.inference import Substitutes, for_inference
-from oarlock.ir.regions import Region
+from oarlock.ir.inference import for_inference
 from oarlock.ir.tracer import Capture, Trace
 from oarlock.paddle.framework import checks
 from oarlock.paddle.static.scopes import is_declared
@@ -25,7 +23,7 @@ if TYPE_CHECKING:
 class ProgramTrace(Trace):
     def __init__(self, program: "Program") -> None:
         super().__init__(may_pin=lambda x: not x.persistable and not is_declared(x))
-        self.program = program
+        self.program, self.may_be_saved = program, True
         self.version = 0
         """Grows with every change that a run could notice."""
         self.inputs: dict[str, Tensor] = {}
@@ -35,7 +33,6 @@ class ProgramTrace(Trace):
         self.results: list[Tensor] = []
         self.replaced: dict[ir.Value, ir.Value] = {}
         """For each value that an optimizer has given a variable, the one before."""
-        self.substitutes: Substitutes = {}
         self._keys: dict[str, int] = {}  # of the variables' captures
 
     def emit(

@@ -5,9 +5,11 @@ from typing import Any
 
 from oarlock import ops
 from oarlock.core.dim import Dim
+from oarlock.core.dtype import int64
 from oarlock.core.errors import blame
 from oarlock.core.mode import mode
 from oarlock.core.tensor import Tensor
+from oarlock.core.tracing import tracer
 from oarlock.ops.rules import require_rank, require_shape
 from oarlock.paddle import _args as args
 from oarlock.paddle import _nests as nests
@@ -71,6 +73,10 @@ def _unrolled(
     first = args.tensor(nests.leaves(inputs)[0], "inputs")
     require_rank(first.spec, 2, "inputs")
     count, batch, *_ = args.sizes_of(first)
+    if (trace := tracer()) is not None and trace.may_be_saved and not isinstance(count, int):
+        active = None if sequence_length is None else active_steps(sequence_length, count, batch)
+        whole, states = _looped(partial(cell, **keywords), inputs, states, active, is_reverse)
+        return whole if time_major else nests.mapped(swap_time, whole), states
     if not count:
         raise ValueError(blame("`inputs` must have a step, from which the cell shapes its outputs"))
     active = None if sequence_length is None else active_steps(sequence_length, count, batch)
@@ -88,6 +94,41 @@ def _unrolled(
         )
         outputs.append(output)
     return joined_steps(outputs[::order], time_major), states
+
+
+def _looped(
+    cell: Any, inputs: Any, states: Any, active: Tensor | None, is_reverse: bool
+) -> tuple[Any, Any]:
+    """For an open number of steps. The first is taken outside the loop, and shapes the outputs."""
+    from oarlock.ir.control_flow import while_loop
+
+    count = nests.leaves(inputs)[0].spec.shape[0]
+
+    def step(turn: Tensor, outputs: Any, states: Any) -> tuple[Any, Any]:
+        at = ops.reshape(ops.size_of(count - 1) - turn if is_reverse else turn, (1,))
+        output, new = cell(nests.mapped(lambda x: ops.gather_nd(x, at), inputs), states)
+        if active is not None:
+            new = nests.mapped(partial(by_sample, ops.gather_nd(active, at)), new, states)
+        if outputs is None:
+            return nests.mapped(lambda y: ops.broadcast_to(y, (count, *y.spec.shape)), output), new
+        return nests.mapped(lambda whole, y: ops.scatter_nd(whole, at, y, False), outputs, output), new
+
+    def nested(tensors: Any) -> Any:
+        places = iter(tensors)
+        return nests.mapped(lambda _: next(places), first)
+
+    def listed(nest: Any) -> list[Tensor]:
+        found: list[Tensor] = []
+        nests.mapped(found.append, nest)
+        return found
+
+    def body(turn: Tensor, *carried: Tensor) -> tuple[Tensor, list[Tensor]]:
+        return turn + 1 < ops.size_of(count), [turn + 1, *listed(step(turn, *nested(carried)))]
+
+    first, second = step(ops.full((), 0, int64), None, states), ops.full((), 1, int64)
+    _, *last = while_loop(second < ops.size_of(count), body, [second, *listed(first)])
+    outputs, states = nested(last)
+    return outputs, states
 
 
 @public("paddle.nn")
