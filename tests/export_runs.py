@@ -69,6 +69,7 @@ def op_names_in(paddle, path):
     """Those of a program that `paddle.save` wrote."""
     paddle.enable_static()
     try:
-        return [op.name() for op in paddle.load(os.fspath(path)).global_block().ops]
+        program = paddle.load(os.fspath(path))
+        return [op.name() for op in program.global_block().ops]
     finally:
         paddle.disable_static()

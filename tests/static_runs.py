@@ -76,7 +76,3 @@ def printed(paddle, source):
             names["image"] = live(paddle, "image", [2, 3, 4, 4])
         eval(source, names)
         return str(main), [op.name() for op in main.global_block().ops]
-
-
-def op_names(paddle):
-    return {f"pd_op.{name}" for name in dir(paddle.base.libpaddle.pir.ops)}

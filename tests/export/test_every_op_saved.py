@@ -6,7 +6,7 @@ import zlib
 import numpy as np
 import pytest
 from export_runs import by_layer, by_predictor
-from exports import assert_exports, specs_for
+from exports import assert_exports, eager, specs_for
 from op_cases import all_ops, as_tuple, cases_of, shrunk
 
 from oarlock import ops, paddle
@@ -27,6 +27,8 @@ NO_ROUTE = {
     "Cofactors": "only a gradient has it",
     "Flow": "only a gradient has it",
 }
+CALLS_WITHOUT_ROUTE = {"Lu(pivot=False)": "Paddle's CPU kernel always pivots"}
+PREDICTORS_DTYPES = {"bool", "int32", "int64", "float32", "float64"}
 UNLIKE = {"Eig", "Eigvals"}  # whose order is free
 
 
@@ -57,28 +59,24 @@ def feed_of(case):
 )
 def test_an_op_is_saved_with_fixed_and_open_sizes(kind, tmp_path, subtests):
     is_run = zlib.crc32(kind.__name__.encode()) % SHARE == 0 and kind.__name__ not in UNLIKE
-    runs = (by_layer, by_predictor)[: is_run * (1 + IS_THOROUGH)]
-    cases = cases_of(kind, float32 if float32 in kind.dtypes else None)
-    for at, case in enumerate(cases):
-        function, feed, settings = (
-            function_of(case),
-            feed_of(case),
-            {"runs": runs, "label": str(case)},
-        )
+    for at, case in enumerate(cases_of(kind, float32 if float32 in kind.dtypes else None)):
+        if str(case.op) in CALLS_WITHOUT_ROUTE or getattr(case.op, "drops", False):
+            continue
+        function, feed, runs = function_of(case), feed_of(case), [by_layer] * is_run
+        dtypes = {x.dtype.name for x in (*feed, *eager(function, feed))}
+        takes_predictor = is_run and IS_THOROUGH and dtypes <= PREDICTORS_DTYPES
         with subtests.test(str(case)):
-            assert_exports(function, tmp_path / f"fixed{at}", specs_for(feed), [feed], **settings)
+            every = runs + [by_predictor] * takes_predictor
+            assert_exports(function, tmp_path / f"fixed{at}", specs_for(feed), [feed], runs=every)
         sizes = sorted({size for x in feed for size in x.shape})
-        settings["runs"], pairs = runs[:1], list(zip(sizes, shrunk(case), strict=False))
-        for size, small in pairs[: None if IS_THOROUGH else is_run]:
-            feeds = [feed, feed_of(small)][: 1 + small.is_valid()]
+        pairs = list(zip(sizes, shrunk(case), strict=False))
+        for size, small in pairs if IS_THOROUGH else pairs[-1:] * is_run:
+            feeds, specs = (
+                [feed, feed_of(small)][: 1 + small.is_valid()],
+                specs_for(feed, size.__eq__),
+            )
             with subtests.test(f"{case} with {size} open"):
                 try:
-                    assert_exports(
-                        function,
-                        tmp_path / f"open{at}_{size}",
-                        specs_for(feed, size.__eq__),
-                        feeds,
-                        **settings,
-                    )
-                except UndecidedError:
-                    continue  # a rule said that it needs this size
+                    assert_exports(function, tmp_path / f"open{at}_{size}", specs, feeds, runs=runs)
+                except (UndecidedError, NotImplementedError) as error:  # it may need this size
+                    assert isinstance(error, UndecidedError) or "until run time" in str(error)

@@ -1,4 +1,4 @@
-"""Programs print as Paddle's do, and the table of ops reads back what it writes."""
+"""Programs print as Paddle's do."""
 
 import re
 

@@ -277,9 +277,7 @@ class Lister:
             *[each.operations[-1].operands[isinstance(op, While) :] for each in regions],
             strict=True,
         )
-        needs = [any(map(speller.needs_grad, each)) for each in yielded] + [
-            False
-        ]
+        needs = [any(map(speller.needs_grad, each)) for each in yielded] + [False]
         own = [
             Value(v.spec.with_grad(need)) if speller.is_for_file else v
             for v, need in zip(results, needs, strict=False)

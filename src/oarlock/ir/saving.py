@@ -17,6 +17,7 @@ from oarlock.ir.lines import Listed, ListedBlock, Vector, pruned, walk
 from oarlock.ir.listing import Lister, open_sizes
 from oarlock.ir.printing import short_name
 from oarlock.ir.program import Block, Value, needed
+from oarlock.ir.shielding import keep_operands, keep_unfused
 from oarlock.ir.spelling import Speller, held
 
 _VERSION = 4
@@ -59,6 +60,8 @@ def saved(
     _require_spelled(lines)
     parameters = [line.attributes["parameter_name"] for line in lines if line.name == _INPUTS[1]]
     constants = _stored_constants(lines, set(parameters))
+    keep_unfused(lines)
+    keep_operands(lines)
     header = {"magic": "pir", "trainable": trainable, "version": _VERSION}
     program = {"regions": [_Encoder().region(ListedBlock([], lines))]}
     text = json.dumps(
@@ -139,6 +142,7 @@ class _Encoder:
             return _parameter(line.attributes, results[0])
         dialect, name = line.name.split(".")
         kinds = signature_of(name).kinds if dialect == "pd_op" and not line.regions else {}
+        kinds = kinds | ({"is_inplace": "bool"} if "is_inplace" in line.attributes else {})
         flags = {
             key: "bool[]" for key in ("persistable", "stop_gradient") if key in line.attributes
         }

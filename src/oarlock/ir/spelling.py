@@ -87,7 +87,9 @@ class Speller:
     def add(
         self, name: str, operands: Iterable[Value | None], results: Sequence[Value], attributes: Any
     ) -> Listed:
-        stops = {"stop_gradient": [not self.needs_grad(each) for each in results]} if results else {}
+        stops = (
+            {"stop_gradient": [not self.needs_grad(each) for each in results]} if results else {}
+        )
         self.lines.append(Listed(name, [*operands], [*results], stops | attributes, self.source))
         return self.lines[-1]
 

@@ -30,10 +30,16 @@ class NoSpellingError(Exception):
 
 
 class Held(Placeholder):
-    """The buffer of a tensor in a row. `fill` is the value of all its elements, if one is known."""
+    """The buffer of a tensor in a row."""
 
-    def __init__(self, value: Any, fill: Number | None = None) -> None:
-        self.value, self.fill = value, fill
+    fill: Number | None = None
+    """The value of all its elements, if one is known."""
+
+    unspread: Tensor | None = None
+    """What it was broadcast from, if it was."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
 
 
 class Speller(Protocol):

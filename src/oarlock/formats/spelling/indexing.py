@@ -66,6 +66,13 @@ def _inside(places: Tensor, extent: Any) -> Tensor:
 
 @spells(gathers.TakeAlong)
 def _take_along(op: gathers.TakeAlong, x: Tensor, index: Tensor) -> Tensor:
+    row, size = index.buffer.unspread, index.spec.shape[op.axis]
+    after = index.spec.rank - op.axis - 1
+    is_row = (
+        row is not None and row.spec.size == size and row.spec.shape[-1 - after :][:1] == (size,)
+    )
+    if not op.lenient and is_row and row.spec.rank > after:
+        return selected(x, ops.reshape(row, (size,)), op.axis)
     if not op.lenient:
         return pir("take_along_axis", x, index, axis=op.axis)
     inside = _inside(index, x.spec.shape[op.axis])

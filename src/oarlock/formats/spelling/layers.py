@@ -23,7 +23,10 @@ from oarlock.ops import batch_norms, masking, norms, products
 
 @spells(products.Matmul)
 def _matmul(op: products.Matmul, x: Tensor, y: Tensor, bias: Tensor | None = None) -> Tensor:
-    result = pir("matmul", x, y, transpose_x=op.transpose_x, transpose_y=op.transpose_y)
+    if 0 in x.spec.shape:  # Paddle's predictor leaves a sum of nothing unwritten
+        result = ops.zeros(wanted())
+    else:
+        result = pir("matmul", x, y, transpose_x=op.transpose_x, transpose_y=op.transpose_y)
     return result if bias is None else result + bias
 
 

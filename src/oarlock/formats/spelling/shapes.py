@@ -5,7 +5,7 @@ from typing import Any
 
 from oarlock import ops
 from oarlock.core.dim import Dim, Symbolic, is_size, product
-from oarlock.core.dtype import float64, int32, int64
+from oarlock.core.dtype import int32, int64
 from oarlock.core.op import Op
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Tensor
@@ -83,9 +83,10 @@ def _broadcast_to(op: views.BroadcastTo, x: Tensor) -> Tensor:
         return filled(fill, x.spec.dtype, op.shape)
     own = (None,) * (len(op.shape) - x.spec.rank) + x.spec.shape
     pairs = zip(own, op.shape, strict=True)
-    return pir(
-        "expand", x, sizes([-1 if a == b and isinstance(b, Symbolic) else b for a, b in pairs])
-    )
+    shape = sizes([-1 if a == b and isinstance(b, Symbolic) else b for a, b in pairs])
+    spread = pir("expand", x, shape)
+    spread.buffer.unspread = x
+    return spread
 
 
 @spells(joins.Tile)
@@ -142,7 +143,8 @@ def _slice(op: views.Slice, x: Tensor) -> Tensor:
     if not cut.axes:
         return _flipped(x, cut.flipped)
     bounds = sizes(cut.starts), sizes(cut.ends)
-    if set(cut.steps) == {1}:
+    # Paddle's predictor leaves an axis on a float that has lost all of them.
+    if set(cut.steps) == {1} and (wanted().rank or not x.spec.dtype.is_float):
         flags = [
             1 if isinstance(a + b, int) else -1 for a, b in zip(cut.starts, cut.ends, strict=True)
         ]
@@ -155,6 +157,20 @@ def _slice(op: views.Slice, x: Tensor) -> Tensor:
     return _flipped(ops.reshape(part, wanted().shape), cut.flipped)
 
 
+def _has_image_margins(x: Tensor, margins: padding.Margins) -> bool:
+    is_image = 3 <= x.spec.rank <= 5 and x.spec.dtype.is_float
+    are_fixed = all(isinstance(side, int) for pair in margins for side in pair)
+    return is_image and are_fixed and margins[:2] == ((0, 0), (0, 0))
+
+
+def _padded(x: Tensor, margins: padding.Margins, **settings: Any) -> Tensor:
+    missing = (1,) * (5 - x.spec.rank)
+    sides = [side for pair in reversed(margins[2:]) for side in pair] + [0, 0] * len(missing)
+    old, new = ((*each[:2], *missing, *each[2:]) for each in (x.spec.shape, wanted().shape))
+    grown = pir("pad3d", ops.reshape(x, old), sizes(sides), like=x.spec.dense(new), **settings)
+    return ops.reshape(grown, wanted().shape)
+
+
 @spells(joins.SetSlice)
 def _set_slice(op: joins.SetSlice, x: Tensor, value: Tensor) -> Tensor:
     cut, shape = _Bounds(op.cuts, x.spec), views.Slice(op.cuts).infer(x.spec.dense()).shape
@@ -164,10 +180,10 @@ def _set_slice(op: joins.SetSlice, x: Tensor, value: Tensor) -> Tensor:
     spans = [views.span_of(*pair) for pair in zip(op.cuts, x.spec.shape, strict=True)]
     value = ops.reshape(value, tuple([count for _, count, _ in spans]))
     pairs = zip(spans, x.spec.shape, strict=True)
-    margins = [each for (start, count, _), n in pairs for each in (start, n - start - count)]
-    is_padding = all(step == 1 for *_, step in spans) and all(type(n) is int for n in margins)
-    if is_padding and x.spec.dtype.is_float and x.spec.rank <= 6 and fill_of(x) is not None:
-        return pir("pad", value, scalar(fill_of(x), float64), paddings=margins)
+    margins: Any = tuple([(start, size - start - count) for (start, count, _), size in pairs])
+    is_padding = fill_of(x) is not None and all(step == 1 for *_, step in spans)
+    if is_padding and _has_image_margins(x, margins):
+        return _padded(value, margins, mode="constant", pad_value=fill_of(x))
     bounds = map(sizes, (cut.starts, cut.ends, cut.steps))
     return pir(
         "set_value_with_tensor", x, value, *bounds, axes=cut.axes, decrease_axes=[], none_axes=[]
@@ -184,15 +200,9 @@ def selected(x: Tensor, places: Tensor, axis: int) -> Tensor:
 
 @spells(padding.Extend)
 def _extend(op: padding.Extend, x: Tensor) -> Tensor:
-    spec, missing = x.spec, (1,) * (5 - x.spec.rank)
-    if 3 <= spec.rank <= 5 and op.margins[:2] == ((0, 0), (0, 0)) and spec.dtype.is_float:
-        sides = [side for pair in reversed(op.margins[2:]) for side in pair] + [0, 0] * len(missing)
-        before, after = ((*each[:2], *missing, *each[2:]) for each in (spec.shape, wanted().shape))
-        grown = pir(
-            "pad3d", ops.reshape(x, before), sizes(sides), like=spec.dense(after), mode=op.rule
-        )
-        return ops.reshape(grown, wanted().shape)
-    for axis, (size, (first, last)) in enumerate(zip(spec.shape, op.margins, strict=True)):
+    if _has_image_margins(x, op.margins):
+        return _padded(x, op.margins, mode=op.rule)
+    for axis, (size, (first, last)) in enumerate(zip(x.spec.shape, op.margins, strict=True)):
         if first or last:
             places, end = counting(first + size + last) - first, ops.size_of(size - 1)
             if op.rule == "reflect":
@@ -216,10 +226,12 @@ def _set_diagonal(op: strided.SetDiagonal, x: Tensor, value: Tensor) -> Tensor:
     shape = view.infer(x.spec.dense()).shape
     if shape[-1] == 0:
         return x
-    places = ops.minimum(ops.minimum(rows, columns), ops.size_of(shape[-1] - 1))
+    places = ops.minimum(ops.minimum(rows, columns), ops.size_of(shape[-1]))
     first, second = sorted((view.rows, view.columns))
     square = ops.reshape(places, (x.spec.shape[first], x.spec.shape[second]))
-    laid = selected(ops.broadcast_to(typed(value, x.spec.dtype), shape), square, len(shape) - 1)
+    spare = ops.full((*shape[:-1], 1), 0, x.spec.dtype)  # for the places beyond the diagonal
+    values = ops.concat([ops.broadcast_to(typed(value, x.spec.dtype), shape), spare], rank - 2)
+    laid = selected(values, square, rank - 2)
     order = [*[at for at in range(rank) if at not in (first, second)], first, second]
     laid = ops.transpose(laid, tuple(map(order.index, range(rank))))
     return ops.where(ops.equal(columns - rows, view.shift), laid, x)

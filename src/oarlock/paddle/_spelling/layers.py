@@ -4,7 +4,7 @@ from fractions import Fraction
 from typing import Any
 
 from oarlock import ops
-from oarlock.core.dtype import int32, uint8
+from oarlock.core.dtype import float64, int32, uint8
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Tensor
 from oarlock.formats.spelling.calls import filled, pir, pir_results, speller, spells, typed, wanted
@@ -148,9 +148,10 @@ def _interpolate(x: Tensor, mode: str, data_format: str | None, **given: Any) ->
     if mode == "area" or given["antialias"] or not x.spec.dtype.is_float:
         return None
     extents = wanted().shape[1:-1] if _is_last(data_format) else wanted().shape[2:]
+    shape = wanted().shape
     settings: dict[str, Any] = {"out_d": -1, "out_h": -1, "out_w": -1}
     listed = None
-    # Paddle's default predictor fails on the attribute `scale`. Sizes do as well if it is exact.
+    # The sizes say as much as a factor that is exact.
     if factor is not None and not given["recompute_scale_factor"]:
         factors = factor if isinstance(factor, list | tuple) else [factor] * count
         ratios = [Fraction(args.real(each, "scale_factor")) for each in factors]
@@ -159,6 +160,13 @@ def _interpolate(x: Tensor, mode: str, data_format: str | None, **given: Any) ->
         is_exact = all(a * ratio.numerator == b * ratio.denominator for a, b, ratio in rows)
         if not is_exact and not given["align_corners"]:
             return None
+    # Paddle's default predictor fails on the two ops that it has oneDNN kernels for.
+    if speller().is_for_file and mode in ("nearest", "bilinear") and x.spec.dtype is not float64:
+        if mode == "nearest" or 1 in extents:
+            return None
+        at, mode, count, extents = 1 if _is_last(data_format) else 2, "trilinear", 3, (1, *extents)
+        x = ops.reshape(x, (*x.spec.shape[:at], 1, *x.spec.shape[at:]))
+        shape = (*shape[:at], 1, *shape[at:])
     if all(isinstance(each, int) for each in extents):
         settings |= dict(zip([*settings][-count:], extents, strict=True))
     else:
@@ -166,7 +174,9 @@ def _interpolate(x: Tensor, mode: str, data_format: str | None, **given: Any) ->
     axes = "DHW" if count == 3 else "HW"
     settings["data_format"] = f"N{axes}C" if _is_last(data_format) else f"NC{axes}"
     settings |= {name: given[name] for name in ("align_corners", "align_mode")}
-    return pir(f"{mode}_interp", x, None, listed, None, interp_method=mode, **settings)
+    settings |= {"like": x.spec.dense(shape), "interp_method": mode}
+    resized = pir(f"{mode}_interp", x, None, listed, None, **settings)
+    return resized if shape == wanted().shape else ops.reshape(resized, wanted().shape)
 
 
 @spells(f"{_F}.grid_sample")

@@ -115,7 +115,9 @@ class Scope:
     def _assign(self, node: Node, results: Any) -> None:
         given = results if isinstance(results, tuple) else (results,)
         if node.attributes.get("stop_gradient") is True:
-            given = tuple([detached(x) if isinstance(x, Tensor) and x.spec.needs_grad else x for x in given])
+            given = tuple(
+                [detached(x) if isinstance(x, Tensor) and x.spec.needs_grad else x for x in given]
+            )
         for slot, result in zip(node.results, given, strict=False):
             if isinstance(slot, tuple):
                 self.values.update(zip(slot, result, strict=True))

@@ -111,7 +111,9 @@ def _looped(
             new = nests.mapped(partial(by_sample, ops.gather_nd(active, at)), new, states)
         if outputs is None:
             return nests.mapped(lambda y: ops.broadcast_to(y, (count, *y.spec.shape)), output), new
-        return nests.mapped(lambda whole, y: ops.scatter_nd(whole, at, y, False), outputs, output), new
+        return nests.mapped(
+            lambda whole, y: ops.scatter_nd(whole, at, y, False), outputs, output
+        ), new
 
     def nested(tensors: Any) -> Any:
         places = iter(tensors)
