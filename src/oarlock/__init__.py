@@ -8,7 +8,7 @@ from typing import Any
 
 from oarlock.alias import install
 
-__all__ = ["__version__", "install", "show"]
+__all__ = ["__version__", "fallbacks", "install", "show"]
 
 __version__ = "0.1.0"
 
@@ -28,6 +28,19 @@ def show(
     from oarlock import viewer  # `import oarlock` loads no NumPy
 
     viewer.show(subject, arguments, feed, fetch_list, page)
+
+
+def fallbacks(clear: bool = False) -> dict[str, int]:
+    """How often each op ran on the host, since its device has no kernel for the call.
+
+    With `clear`, the counts then start again.
+    """
+    from oarlock.eager import host
+
+    counts = dict(host.fallbacks.most_common())
+    if clear:
+        host.fallbacks.clear()
+    return counts
 
 
 if _record_file := os.environ.get("OARLOCK_RECORD"):  # set by `oarlock run --record`

@@ -1,24 +1,26 @@
-"""What a device implements, and how devices are found."""
+"""What a device implements. This module is public: `docs/backends.md` describes it."""
 
 import abc
 import functools
 import operator
-import threading
+import time
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, cast
 
-from oarlock import system
-from oarlock.core.errors import blame
+from oarlock.backends.registry import backend
+from oarlock.backends.replay import Place, Replay, Step, in_turn
+from oarlock.core.dtype import DType
 from oarlock.core.op import Op, View
+from oarlock.core.placement import current_device
 from oarlock.core.source import plan_factory
 from oarlock.core.spec import CPU, Spec
-from oarlock.core.tensor import Array, Tensor
+from oarlock.core.tensor import Array, Tensor, from_array, wrap
 from oarlock.loops import Kernel
 
-ENTRY_POINTS = "oarlock.backends"
-
-_loading = threading.RLock()
-system.hold_across_fork(_loading)  # a child would wait for ever on a half-imported module
+__all__ = [
+    "Array", "Backend", "Buffer", "DType", "Kernel", "Launch", "MemoryUse", "Op", "Place",
+    "Properties", "Replay", "Spec", "Stages", "Step", "backend", "from_host", "on_host",
+]  # fmt: skip
 
 Buffer: TypeAlias = Any
 Launch: TypeAlias = Callable[..., Any]
@@ -92,16 +94,48 @@ def _unroller(
     return plan_factory(launches + allocators, count, [*body, "return False"], {})
 
 
+class Properties(NamedTuple):
+    name: str
+    total_memory: int = 0
+    capability: tuple[int, int] = (0, 0)
+    processors: int = 0
+
+
+class MemoryUse(NamedTuple):
+    """Bytes in live tensors, bytes taken from the device, and the peak of each."""
+
+    allocated: int
+    reserved: int
+    peak_allocated: int
+    peak_reserved: int
+
+
 class Backend(abc.ABC):
-    """A device. Kernels and overrides never meet a tensor without elements."""
+    """One device, such as "opencl:0". Kernels and overrides never meet a tensor without elements.
+
+    Nothing else looks inside its buffers. A Python number comes as a 0-D NumPy array instead.
+    """
+
+    def __init__(self, device: str) -> None:
+        self.device, self.index = device, int(device.partition(":")[2] or 0)
+
+    @classmethod
+    def count(cls) -> int:
+        """How many usable devices of this kind the machine has. It never raises."""
+        return 1
+
+    @classmethod
+    def why_absent(cls) -> str:
+        """What to tell a user who asks for a device while `count` is 0."""
+        return "its back end finds no such device"
 
     @abc.abstractmethod
     def allocator(self, spec: Spec) -> Callable[[], Buffer]:
         """A function that gives a new, uninitialised, row-major buffer on each call."""
 
     @abc.abstractmethod
-    def viewer(self, op: View, operand: Spec, result: Spec) -> Callable[[Buffer], Buffer]:
-        """A function that gives `result`'s layout, at `op.offset`, over a buffer's memory."""
+    def view(self, buffer: Buffer, spec: Spec, offset: int) -> Buffer:
+        """A new buffer of `spec`'s dtype and layout, that starts `offset` bytes after this one."""
 
     @abc.abstractmethod
     def read(self, buffer: Buffer, spec: Spec) -> Array:
@@ -130,6 +164,40 @@ class Backend(abc.ABC):
         """
         return None
 
+    def replay(self, steps: Sequence[Step]) -> Replay:
+        """Run a compiled graph's launches. One thread at a time calls the result."""
+        return in_turn(self.view, steps)
+
+    def properties(self) -> Properties:
+        return Properties(self.device)
+
+    def memory(self) -> MemoryUse:
+        raise NotImplementedError(f"the back end of {self.device!r} does not count its memory")
+
+    def reset_peaks(self) -> None:
+        """Start the peaks of `memory` again from the present figures."""
+        self.memory()
+
+    def release_memory(self) -> None:  # noqa: B027
+        """Give back what a pool holds for later use, if there is one."""
+
+    def address(self, buffer: Buffer) -> int:
+        """Where the first element lies in the device's memory."""
+        raise NotImplementedError(f"the back end of {self.device!r} shows no addresses")
+
+    def mark(self) -> Any:
+        """The point that the launches so far have been queued up to, for `seconds_between`."""
+        self.synchronize()
+        return time.perf_counter()
+
+    def seconds_between(self, start: Any, end: Any) -> float:
+        return float(end - start)
+
+    def viewer(self, op: View, operand: Spec, result: Spec) -> Callable[[Buffer], Buffer]:
+        """A function that gives `result`'s layout, at `op.offset`, over a buffer's memory."""
+        offset = cast(int, op.offset(operand)) * operand.dtype.itemsize if result.size else 0
+        return lambda buffer: self.view(buffer, result, offset)
+
     def view_plan(
         self, op: View, operand: Spec, result: Spec, tracks: bool, plain: Callable[..., Any]
     ) -> Callable[..., Any]:
@@ -153,26 +221,22 @@ class Backend(abc.ABC):
         return None
 
 
-@functools.cache
-def backend(device: str) -> Backend:
-    """The back end of a device such as "cpu", loaded on first use."""
-    with _loading:
-        return _loaded(device)
-
-
 def on_host(x: Tensor) -> Array:
     """A tensor's values, for reading only."""
     return backend(x.spec.device).read(x.buffer, x.spec)
 
 
-def _loaded(device: str) -> Backend:
-    if device == CPU:
-        from oarlock.backends.cpu.backend import CpuBackend
+def from_host(values: Array, device: str | None = None) -> Tensor:
+    """A leaf of these values, by default on the current device. The CPU takes the array over."""
+    made, device = from_array(values), device or current_device()
+    return made if device == CPU else placed_now(made, device)
 
-        return CpuBackend()
-    from importlib.metadata import entry_points
 
-    for entry in entry_points(group=ENTRY_POINTS, name=device):
-        found: Backend = entry.load()()
-        return found
-    raise ValueError(blame(f"no back end is installed for the device {device!r}; use 'cpu'"))
+def placed_now(x: Tensor, device: str) -> Tensor:
+    """`x` if it is on `device`, and otherwise a leaf that is. No tape or trace sees the copy."""
+    if x.spec.device == device or x.spec.is_number:
+        return x
+    spec, owner = Spec(x.spec.shape, x.spec.dtype, device), backend(device)
+    buffer = owner.allocator(spec)()
+    owner.write(buffer, spec, on_host(x))
+    return wrap(buffer, spec)

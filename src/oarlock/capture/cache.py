@@ -11,6 +11,7 @@ from oarlock.capture.reach import is_library
 from oarlock.capture.tracing import Graph
 from oarlock.capture.variables import SideEffectError
 from oarlock.core.mode import mode
+from oarlock.core.placement import current_device
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Tensor, spec_of
 
@@ -46,7 +47,7 @@ class Graphs:
         """
         specs = tuple(map(spec_of, tensors))
         chosen = mode()
-        context: Any = outline, chosen.records, chosen.policy, settings
+        context: Any = outline, chosen.records, chosen.policy, settings, current_device()
         graph = None
         if open_specs is not None:
             graph = self._graph((context, open_specs), outline, open_specs, tensors, False)

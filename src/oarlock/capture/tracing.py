@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from oarlock import ops
+from oarlock.backends.api import on_host
 from oarlock.capture.reach import Reach
 from oarlock.capture.snapshot import Randomness, Snapshot
 from oarlock.capture.statements import convert
@@ -96,12 +97,12 @@ class Graph:
             shared = [id(x.aliases) for x in inputs if x.aliases is not UNSHARED]
             if len(set(shared)) < len(shared) or len(set(map(id, tensors))) < len(tensors):
                 raise SideEffectError(blame("the function writes while its inputs share memory"))
-        return all(_is_equal(inputs[at].buffer, values) for at, values in self._pinned)
+        return all(_is_equal(on_host(inputs[at]), values) for at, values in self._pinned)
 
     def __call__(self, tensors: Sequence[Tensor]) -> Any:
         leaves: list[Any] = self.compiled(*tensors)
         for position in self._sizes:
-            leaves[position] = int(leaves[position].buffer)
+            leaves[position] = int(on_host(leaves[position]))
         for position, argument in self._echoes:
             leaves[position] = tensors[argument]
         return unflatten(self._outline, iter(leaves))

@@ -99,7 +99,9 @@ def _scaled(op: Matmul | Conv, factor: Tensor, x: Tensor, weight: Tensor, *bias:
 
 def _shifted(op: Matmul | Conv, term: Tensor, x: Tensor, weight: Tensor, *bias: Tensor) -> Any:
     axis = 0 if isinstance(op, Conv) else -1 - op.transpose_y
-    earlier = bias[0] if bias else ops.full((weight.spec.shape[axis],), 0, x.spec.dtype)
+    earlier = (
+        bias[0] if bias else ops.full((weight.spec.shape[axis],), 0, x.spec.dtype, x.spec.device)
+    )
     return run(op, x, weight, earlier + _as_row(term))
 
 

@@ -6,21 +6,21 @@ The interpreter runs the block once in a mode whose plans only note each launch.
 import functools
 import itertools
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, cast
 
 from oarlock import ops
-from oarlock.backends.api import Launch, Stages, backend
+from oarlock.backends.api import Backend, Buffer, Launch, Place, Replay, Stages, backend, from_host
 from oarlock.backends.cpu.native_plans import allocating
-from oarlock.backends.cpu.replay import Place, Replay
 from oarlock.compiler.layouts import laid_out
 from oarlock.compiler.memory import lay_out
 from oarlock.compiler.slots import ConstantSlot, Derived, DerivedSlot, Slot
 from oarlock.core.dtype import uint8
 from oarlock.core.mode import Mode, Plan, run, using
 from oarlock.core.op import Op, View
+from oarlock.core.placement import devices_of
 from oarlock.core.spec import CPU, Spec
-from oarlock.core.tensor import Array, Tensor, wrap
+from oarlock.core.tensor import Tensor, wrap
 from oarlock.core.timeline import timed_stages, watch
 from oarlock.eager.host import explain_failure
 from oarlock.eager.planner import launch_for
@@ -32,6 +32,10 @@ from oarlock.ops.copies import Cast
 _LIGHT_BYTES = 1 << 20
 
 
+class OtherDevice(Exception):
+    """A call involves a device that is not the schedule's, such as a 0-D tensor's on the CPU."""
+
+
 class _Step(NamedTuple):
     launch: Launch
     slots: list[Slot]
@@ -40,7 +44,8 @@ class _Step(NamedTuple):
 
 
 class _Recorder:
-    def __init__(self) -> None:
+    def __init__(self, device: Backend) -> None:
+        self.device = device
         self.steps: list[_Step] = []
         self.constants: dict[int, Slot] = {}
         self.images: set[Slot] = set()
@@ -55,12 +60,14 @@ class _Recorder:
 
     def _plan(self, mode: Mode, op: Op, specs: tuple[Spec, ...]) -> Plan:
         results = op.results(*specs)
+        if devices_of([*specs, *results]) - {self.device.device}:
+            raise OtherDevice
         if isinstance(op, View):
             return lambda x: wrap(Slot(results[0], self.slot_of(x), op), results[0])
 
         @functools.cache
         def launch_into(layouts: tuple[Spec, ...]) -> Launch | None:
-            return launch_for(backend(CPU), op, specs, layouts)
+            return launch_for(self.device, op, specs, layouts)
 
         def plan(*operands: Tensor) -> Any:
             sources = [*map(self.slot_of, operands)]
@@ -104,7 +111,8 @@ class _Recorder:
 
 class Schedule:
     def __init__(self, block: Block, specs: Sequence[Spec], sizes: Sizes, derived: Derived) -> None:
-        recorder, inputs = _Recorder(), [Slot(spec) for spec in specs]
+        self._device = backend(device_of(block))
+        recorder, inputs = _Recorder(self._device), [Slot(spec) for spec in specs]
         with using(recorder.mode):
             given = interpret(block, [wrap(slot, slot.spec) for slot in inputs], dict(sizes))
             outputs = [*map(recorder.in_order, given)]
@@ -129,7 +137,8 @@ class Schedule:
         needs = {root: cast(int, root.spec.size) * root.spec.dtype.itemsize for root in temporary}
         self._offsets, self.temporary_bytes = lay_out(used, needs)
         specs = [shown.get(root, root.spec) for root in fresh]
-        self._allocate = allocating([*specs, Spec((self.temporary_bytes,), uint8)])
+        workspace = Spec((self.temporary_bytes,), uint8, self._device.device)
+        self._allocate = _allocating(self._device, [*specs, workspace])
         derives = any(isinstance(slot, DerivedSlot) for slot in constants)
         self.is_light = self.temporary_bytes < _LIGHT_BYTES and not (derives or recorder.images)
         """Whether its launches are brief, and the very ones that eager calls would make."""
@@ -145,7 +154,7 @@ class Schedule:
         except IndexError:  # the first run, or another thread is in one
             launches = [s.launch for s in self._steps] if idle is self._idle else self._timed()
             places = [[*map(self._place, step.slots)] for step in self._steps]
-            replay = Replay([*zip(launches, places, strict=True)])
+            replay = self._device.replay([*zip(launches, places, strict=True)])
         failed = replay(*buffers)
         if failed is not None:
             self._explain(self._steps[failed], buffers)
@@ -169,15 +178,33 @@ class Schedule:
             return Place(self._positions[slot.root], slot.offset, slot.spec)
         return Place(len(self._positions), self._offsets[slot.root] + slot.offset, slot.spec)
 
-    def _explain(self, step: _Step, buffers: list[Array]) -> None:
-        copies: list[Array] = []
-        places = [self._place(slot) for slot in step.operands]
-        Replay([(lambda *arrays: copies.extend(each.copy() for each in arrays), places)])(*buffers)
-        specs = [s if s.is_number else s.dense() for s in (slot.spec for slot in step.operands)]
-        explain_failure(backend(CPU), step.op, *map(wrap, copies, specs))
+    def _explain(self, step: _Step, buffers: list[Buffer]) -> None:
+        device, copies = self._device, list[Tensor]()
+
+        def copy(*operands: Buffer) -> None:
+            for buffer, spec in zip(operands, [slot.spec for slot in step.operands], strict=True):
+                if spec.is_number:
+                    copies.append(wrap(buffer.copy(), spec))
+                else:
+                    copies.append(from_host(device.read(buffer, spec).copy(), device.device))
+
+        device.replay([(copy, [*map(self._place, step.operands)])])(*buffers)
+        explain_failure(device, step.op, *copies)
 
 
 _buffer_of = operator.attrgetter("buffer")
+
+
+def device_of(block: Block) -> str:
+    results = (value.spec for each in block.operations for value in each.results)
+    return next((spec.device for spec in results if not spec.is_number), CPU)
+
+
+def _allocating(device: Backend, specs: list[Spec]) -> Callable[[], Sequence[Tensor]]:
+    if device.device == CPU:
+        return allocating(specs)
+    allocators = [(device.allocator(spec), spec) for spec in specs]
+    return lambda: [wrap(allocate(), spec) for allocate, spec in allocators]
 
 
 def _as_root(output: Slot, outputs: list[Slot]) -> Slot:

@@ -2,14 +2,15 @@
 
 import functools
 import itertools
-from collections.abc import Sequence
+import operator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from oarlock import system
-from oarlock.compiler.schedule import Schedule
+from oarlock.compiler.schedule import OtherDevice, Schedule, device_of
 from oarlock.compiler.slots import Derived
 from oarlock.core.dim import Symbolic
-from oarlock.core.spec import CPU
+from oarlock.core.placement import devices_of
 from oarlock.core.tensor import Tensor, spec_of
 from oarlock.ir.program import Block, Operation, Value, free_values
 from oarlock.ir.structural import Constant, HostCall, Runner, SizeOf, Sizes, Structural
@@ -53,8 +54,11 @@ class Segment(Structural):
             if is_brief and key not in self._met_once:
                 _remember(self._met_once, key, None)
                 return None
-            with system.pausing_collection():
-                schedule = Schedule(self.body, specs, sizes, self.derived)
+            try:
+                with system.pausing_collection():
+                    schedule = Schedule(self.body, specs, sizes, self.derived)
+            except OtherDevice:
+                return None
             _remember(self.schedules, key, schedule)
         return schedule
 
@@ -84,9 +88,9 @@ def segment(block: Block) -> Block:
     uses = block.uses()
     constants = {e.results[0]: e for e in block.operations if isinstance(e.op, Constant)}
     operations: list[Operation] = []
-    for is_planned, members in itertools.groupby(block.operations, _is_planned):
-        body = list(members)
-        if not is_planned or all(isinstance(each.op, Structural) for each in body):
+    for device, members in itertools.groupby(_with_devices(block), operator.itemgetter(0)):
+        body = [operation for _, operation in members]
+        if device is None or all(isinstance(each.op, Structural) for each in body):
             operations += body
             continue
         inside: set[Operation | None] = set(body)
@@ -104,8 +108,14 @@ def segment(block: Block) -> Block:
     return block.running(operations)
 
 
-def _is_planned(operation: Operation) -> bool:
-    if isinstance(operation.op, Structural):
-        return isinstance(operation.op, Constant | SizeOf)
-    values = *operation.operands, *operation.results
-    return not operation.new_symbols and all(value.spec.device == CPU for value in values)
+def _with_devices(block: Block) -> Iterator[tuple[str | None, Operation]]:
+    """Each operation, after the device whose schedule can hold it, if there is one."""
+    latest = device_of(block)
+    for each in block.operations:
+        devices = devices_of(value.spec for value in (*each.operands, *each.results))
+        is_plain = not isinstance(each.op, Structural) and not each.new_symbols
+        if len(devices) > 1 or not (is_plain or isinstance(each.op, Constant | SizeOf)):
+            yield None, each
+        else:
+            latest = devices.pop() if devices else latest  # a number can stand anywhere
+            yield latest, each

@@ -4,10 +4,9 @@ from collections.abc import Hashable
 from typing import cast
 from weakref import WeakValueDictionary
 
-from oarlock.backends.api import Launch, backend
-from oarlock.backends.cpu.replay import Place, Replay
+from oarlock.backends.api import Launch, Place, backend
 from oarlock.core.op import View
-from oarlock.core.spec import CPU, Spec
+from oarlock.core.spec import Spec
 from oarlock.core.tensor import Tensor, wrap
 
 Derived = WeakValueDictionary[Hashable, Tensor]
@@ -46,9 +45,9 @@ class DerivedSlot(ConstantSlot):
     def tensor(self, derived: Derived) -> Tensor:
         made = derived.get(self.key)
         if made is None:
-            whole = Spec((self.spec.size,), self.spec.dtype)
-            made = wrap(backend(CPU).allocator(whole)(), whole)
+            whole, device = self.spec.dense((self.spec.size,)), backend(self.spec.device)
+            made = wrap(device.allocator(whole)(), whole)
             places = [Place(0, self._source.offset, self._source.spec), Place(1, 0, self.spec)]
-            Replay([(self._launch, places)])(self._root.tensor(derived).buffer, made.buffer)
+            device.replay([(self._launch, places)])(self._root.tensor(derived).buffer, made.buffer)
             derived[self.key] = made
         return made

@@ -10,6 +10,7 @@ from typing import Any
 
 from oarlock.core.mode import ROOT, Mode, Plan, mode, using
 from oarlock.core.op import Op, View
+from oarlock.core.placement import devices_of
 from oarlock.core.source import plan_factory
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Tensor, spec_of
@@ -86,6 +87,8 @@ class _Notes:
         results = op.results(*specs)
         if chosen is not self.mode or any(spec.is_symbolic for spec in results):
             raise NotImplementedError("the call needs another mode, or its sizes depend on data")
+        if len(devices_of(specs)) > 1:
+            raise NotImplementedError("the planner decides where the results lie")
         callee = self._name(self._real[op.signature(*specs)])
 
         def note(*operands: Tensor) -> Any:

@@ -124,7 +124,7 @@ class TensorMembers:
     def cpu(self) -> Tensor: "This tensor in the host's memory."
     def create_tensor(self, name: str | None = None, persistable: builtins.bool = False) -> Tensor: 'An empty tensor, for `paddle.assign` to fill.'
     def cross(self, y: Tensor, axis: builtins.int | None = 9, name: str | None = None) -> Tensor: 'The cross product along `axis`, by default the first of size 3.'
-    def cuda(self, device_id: builtins.int | None = None, blocking: builtins.bool = True) -> Tensor: 'This tensor on a GPU, of which there is none.'
+    def cuda(self, device_id: builtins.int | None = None, blocking: builtins.bool = True) -> Tensor: 'This tensor on an NVIDIA GPU: by default the current one, or else the first.'
     def cummax(self, axis: builtins.int | None = None, dtype: DTypeLike = 'int64', name: str | None = None) -> tuple[Tensor, Tensor]: 'The running maximum along `axis`, or of flattened `x`, and where it was last seen.'
     def cummin(self, axis: builtins.int | None = None, dtype: DTypeLike = 'int64', name: str | None = None) -> tuple[Tensor, Tensor]: 'The running minimum along `axis`, or of flattened `x`, and where it was last seen.'
     def cumprod(self, dim: builtins.int | None = None, *, dtype: DTypeLike | None = None, name: str | None = None, out: Any = None) -> Tensor: 'The running product along `dim`, or of flattened `x`, in `dtype` or that of `x`.'
@@ -213,7 +213,7 @@ class TensorMembers:
     def gcd_(self, y: Tensor, name: str | None = None) -> Tensor: '`gcd`, applied to its first argument in place.'
     def ge(self, y: Tensor, name: str | None = None, *, out: Any = None) -> Tensor: '`x >= y`, for each element.'
     def geometric_(self, probs: builtins.float | Tensor, name: str | None = None) -> Tensor: 'Fill `x` with times until a success of probability `probs`.'
-    def get_device(self) -> builtins.int: "The number of the tensor's GPU, or -1 on the CPU."
+    def get_device(self) -> builtins.int: "The number of the tensor's device, or -1 on the CPU."
     def get_strides(self) -> list[builtins.int]: 'The distance, in elements, between neighbours along each axis.'
     def get_tensor(self) -> Any: 'A handle through which older programs read and set the values.'
     @property

@@ -1,5 +1,6 @@
 """Running an op's NumPy `reference`: for host ops, rare dtypes and empty operands."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
@@ -10,15 +11,22 @@ from oarlock.core.dtype import convert
 from oarlock.core.errors import blame
 from oarlock.core.mode import Plan
 from oarlock.core.op import Op
-from oarlock.core.spec import Spec
+from oarlock.core.spec import CPU, Spec
 from oarlock.core.tensor import Tensor, wrap
 from oarlock.core.timeline import timed
+
+fallbacks: Counter[str] = Counter()
+"""How often each op has brought a device's values to the host."""
 
 
 def reference_launch(
     device: Backend, op: Op, specs: Sequence[Spec], results: Sequence[Spec]
 ) -> Launch:
+    is_fallback = _is_fallback(device, specs)
+
     def launch(*buffers: Buffer) -> None:
+        if is_fallback:
+            fallbacks[type(op).__name__] += 1
         values = _reference(device, op, specs, buffers)
         parts = values if isinstance(values, tuple) else (values,)
         for buffer, spec, part in zip(buffers[len(specs) :], results, parts, strict=True):
@@ -29,8 +37,11 @@ def reference_launch(
 
 def sized_by_data(device: Backend, op: Op, specs: Sequence[Spec], result: Spec) -> Plan:
     """The plan of an op whose result has a size that only the values decide."""
+    is_fallback = _is_fallback(device, specs)
 
     def plan(*operands: Tensor) -> Tensor:
+        if is_fallback:
+            fallbacks[type(op).__name__] += 1
         found = timed(_reference, op, specs, (), device, op, specs, [x.buffer for x in operands])
         values = convert(found, result.dtype)
         spec = result.dense(values.shape).with_grad(result.needs_grad)
@@ -39,6 +50,12 @@ def sized_by_data(device: Backend, op: Op, specs: Sequence[Spec], result: Spec) 
         return wrap(buffer, spec)
 
     return plan
+
+
+def _is_fallback(device: Backend, specs: Sequence[Spec]) -> bool:
+    """What empty operands give, such as the zeros of a sum, needs no values from the device."""
+    sizes = [spec.size for spec in specs if not spec.is_number]
+    return device.device != CPU and (any(sizes) or not sizes)
 
 
 def explain_failure(device: Backend, op: Op, *operands: Tensor) -> NoReturn:

@@ -1,20 +1,21 @@
 """Decides, once for each signature, how a call runs."""
 
-from collections.abc import Sequence
-
 from oarlock.autograd.recording import is_recorded, recorded, with_grads
 from oarlock.backends.api import Backend, Launch, Stages, backend
-from oarlock.core.errors import blame
 from oarlock.core.mode import Mode, Plan
 from oarlock.core.op import Op, View
-from oarlock.core.spec import CPU, Spec
-from oarlock.eager import host, plans
+from oarlock.core.placement import common_device
+from oarlock.core.spec import Spec
+from oarlock.eager import crossing, host, plans
 from oarlock.loops import kernels_of
+from oarlock.ops.copies import Transfer
 
 
 def plan_call(mode: Mode, op: Op, specs: tuple[Spec, ...]) -> Plan:
+    if gathered := crossing.gathering(op, specs):
+        return gathered
     results = op.results(*specs)
-    device = backend(_common_device([*specs, *results]))
+    device = backend(op.device if isinstance(op, Transfer) else common_device([*specs, *results]))
     records = mode.records and is_recorded(op, specs, results)
     if records and not op.has("vjp"):
         return op.expand
@@ -44,6 +45,8 @@ def launch_for(
     """How `device` computes `op`, or None if the op must be expanded."""
     if all(result.size == 0 for result in results):
         return lambda *buffers: False
+    if isinstance(op, Transfer):
+        return crossing.transfer_launch(specs[0], results[0])
     buffers = [*specs, *results]
     is_regular = all(spec.size != 0 for spec in buffers) and not any(map(Spec.may_overlap, results))
     if is_regular and (tuned := device.override(op, specs, results)):
@@ -55,10 +58,3 @@ def launch_for(
             stages.add(device.compile(kernel), *range(len(buffers)))
         return stages.simplest()
     return host.reference_launch(device, op, specs, results) if op.has("reference") else None
-
-
-def _common_device(specs: Sequence[Spec]) -> str:
-    devices = {spec.device for spec in specs if not spec.is_number} or {CPU}
-    if len(devices) > 1:
-        raise ValueError(blame(f"the tensors must be on one device, but got {sorted(devices)}"))
-    return devices.pop()

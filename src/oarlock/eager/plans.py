@@ -9,6 +9,7 @@ from oarlock import ops
 from oarlock.backends.api import Backend, Buffer, Launch
 from oarlock.core.mode import Plan, mode, using
 from oarlock.core.op import Op, View
+from oarlock.core.placement import devices_of
 from oarlock.core.source import plan_factory
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import UNSHARED, Tensor, wrap
@@ -23,7 +24,8 @@ def launching(
     explain = functools.partial(explain_failure, device, op)
     watched, arity = functools.partial(timed, launch, op, specs, results), len(specs)
     goals = [op.updates.get(position, spec) for position, spec in enumerate(results)]
-    if native := device.plan(launch, arity, goals, explain, watched):
+    is_local = devices_of(specs) <= {device.device}  # as all are but a transfer
+    if is_local and (native := device.plan(launch, arity, goals, explain, watched)):
         return native
     constants: list[Any] = [launch, watched, explain]
     for position, spec in enumerate(results):

@@ -155,7 +155,7 @@ def _stand_in(real: Tensor, value: _Value) -> Tensor:
 
 
 def _is_small(x: Tensor) -> bool:
-    return x.buffer.nbytes <= _MAX_CONSTANT_BYTES  # type: ignore[no-any-return]
+    return cast(int, x.spec.size) * x.spec.dtype.itemsize <= _MAX_CONSTANT_BYTES
 
 
 def _share_memory(x: Tensor, y: Tensor) -> bool:

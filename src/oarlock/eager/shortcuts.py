@@ -6,7 +6,7 @@ and its other arguments. `rehearsal.py` finds out whether those decide all that 
 
 import itertools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 from oarlock.core.mode import ROOT, Plan, mode
 from oarlock.core.tensor import Array
@@ -31,17 +31,30 @@ def _before_start(function: Callable[..., Any], args: Any, keywords: dict[str, A
     return function(*args, **keywords)
 
 
-call: Callable[[Callable[..., Any], tuple[Any, ...], dict[str, Any]], Any] = _before_start
+_Call: TypeAlias = Callable[[Callable[..., Any], tuple[Any, ...], dict[str, Any]], Any]
+
+call: _Call = _before_start
+_look_up: _Call = _before_start
 
 
 def start() -> None:
     from oarlock.backends.cpu.native_calls import finder
 
-    global call
-    if call is _before_start:
-        found, epoch = finder(_known, _missed)
+    global call, _look_up
+    if _look_up is _before_start:
+        _look_up, epoch = finder(_known, _missed)
         _epochs.append(epoch)
-        call = found
+        call = _look_up if call is _before_start else call
+
+
+def adapt(replacement: _Call) -> None:
+    """From now on a call is made, and looked up, with the function that `replacement` gives."""
+    global call
+
+    def adapted(function: Callable[..., Any], args: Any, keywords: dict[str, Any]) -> Any:
+        return _look_up(replacement(function, args, keywords), args, keywords)
+
+    call = adapted
 
 
 def forget() -> None:

@@ -7,9 +7,10 @@ from typing import Any, BinaryIO, TypeAlias
 
 import numpy as np
 
+from oarlock.backends.api import from_host
 from oarlock.core.dtype import BY_NUMPY, FLOAT8S, bfloat16
 from oarlock.core.spec import MAX_RANK
-from oarlock.core.tensor import Array, Tensor, from_array
+from oarlock.core.tensor import Array, Tensor
 from oarlock.formats.pickles import (
     SCALARS,
     STORABLE_DTYPE,
@@ -145,7 +146,7 @@ def read(file: BinaryIO, as_arrays: bool, keep_name_table: bool) -> Any:
         if typed.dtype not in BY_NUMPY or typed.ndim > MAX_RANK:
             return values
         if id(values) not in tensors:
-            tensors[id(values)] = from_array(typed)
+            tensors[id(values)] = from_host(typed)
         if name is not None:
             tensors[id(values)].name = name
         return tensors[id(values)]

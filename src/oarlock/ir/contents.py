@@ -15,7 +15,7 @@ from oarlock.ir.program import Operation, Value
 from oarlock.ir.structural import SizeOf
 from oarlock.ops.arithmetic import Add, FloorDivide, Multiply, Remainder, Subtract
 from oarlock.ops.bounds import Maximum, Minimum
-from oarlock.ops.copies import Cast, Full
+from oarlock.ops.copies import Cast, Full, Transfer
 from oarlock.ops.joins import Concat, SetSlice
 from oarlock.ops.reductions import Prod, Sum
 from oarlock.ops.views import Reshape
@@ -53,7 +53,7 @@ def contents(
 def _rule(op: Op) -> Callable[..., Any] | None:
     if isinstance(op, Reshape):
         return operator.methodcaller("reshape", op.shape)
-    if isinstance(op, View | Cast | Full | Concat | SetSlice):
+    if isinstance(op, View | Cast | Transfer | Full | Concat | SetSlice):
         return op.reference
     if isinstance(op, Sum | Prod):
         name = "sum" if isinstance(op, Sum) else "prod"

@@ -5,13 +5,15 @@ from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 from oarlock import ops
+from oarlock.core import placement
 from oarlock.core.dim import Symbolic, substitute
 from oarlock.core.mode import run
 from oarlock.core.op import Op, View
+from oarlock.core.placement import on_device
 from oarlock.core.tensor import Tensor
 from oarlock.ir.nesting import mapped
 from oarlock.ir.program import Block, Operation, Value
-from oarlock.ir.structural import Sizes, Structural
+from oarlock.ir.structural import HostCall, Sizes, Structural
 
 
 class _Step(NamedTuple):
@@ -38,7 +40,11 @@ def interpret(
     for operation, has_symbols, learns_sizes, last_used in steps:
         op = with_sizes(operation.op, sizes) if has_symbols else operation.op
         try:
-            results = apply(op, [*map(tensor_of, operation.operands)], sizes)
+            operands = [*map(tensor_of, operation.operands)]
+            if placement.uses_devices and isinstance(op, HostCall) and operation.results:
+                results = _placed_results(op, operands, operation.results, sizes)
+            else:
+                results = apply(op, operands, sizes)
         except Exception as error:
             locate(error, operation)
             raise
@@ -55,6 +61,15 @@ def apply(op: Op, operands: Sequence[Tensor], sizes: Sizes) -> Sequence[Tensor]:
         return op.execute(interpret, sizes, *operands)
     results = ops.viewed(op, *operands) if isinstance(op, View) else run(op, *operands)
     return results if isinstance(results, tuple) else (results,)
+
+
+def _placed_results(
+    op: HostCall, operands: Sequence[Tensor], wanted: Sequence[Value], sizes: Sizes
+) -> Sequence[Tensor]:
+    """The graph says where they lie, whichever device is the current one by now."""
+    with on_device(wanted[0].spec.device):
+        results = apply(op, operands, sizes)
+    return [ops.transfer(x, value.spec.device) for x, value in zip(results, wanted, strict=True)]
 
 
 def locate(error: Exception, operation: Operation) -> None:

@@ -30,6 +30,7 @@ from oarlock.core.tracing import (
     current_tracer,
     tracer,
 )
+from oarlock.eager.crossing import gathering
 from oarlock.eager.plans import viewing
 from oarlock.ir.cells import Cell, ViewCell
 from oarlock.ir.contents import contents
@@ -375,6 +376,8 @@ def _switched(trace: Trace | None) -> Iterator[None]:
 
 
 def _plan_call(chosen: Mode, op: Op, specs: tuple[Spec, ...]) -> Plan:
+    if gathered := gathering(op, specs):
+        return gathered
     # Nothing is worked out here, since each call whose size depends on data needs a new symbol.
     return lambda *operands: current_trace().apply(chosen.records, op, operands)
 

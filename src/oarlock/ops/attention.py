@@ -33,9 +33,9 @@ def swap_heads(x: Tensor) -> Tensor:
     return ops.transpose(x, (0, 2, 1, 3))
 
 
-def offsets(rows: Dim, columns: Dim) -> Tensor:
+def offsets(rows: Dim, columns: Dim, device: str | None = None) -> Tensor:
     """How far each key lies after each query."""
-    return ops.numbering((columns,)) - ops.numbering((rows, 1))
+    return ops.numbering((columns,), device) - ops.numbering((rows, 1), device)
 
 
 def repeated_heads(x: Tensor, heads: Dim) -> Tensor:
@@ -90,7 +90,9 @@ class _Attending(Op):
         elif not mask.spec.is_number:
             scores = scores + ops.cast(mask, scores.spec.dtype)
         if self.causal:
-            scores = ops.where(offsets(*shape[2:]) <= 0, scores, -math.inf)
+            scores = ops.where(
+                offsets(shape[2], shape[3], scores.spec.device) <= 0, scores, -math.inf
+            )
         return ops.broadcast_to(scores, shape)
 
     def dropped(self, weights: Tensor, *dropout: Tensor) -> Tensor:

@@ -11,6 +11,7 @@ from oarlock.core.dim import Dim, Shape, known_less
 from oarlock.core.dtype import DType, bfloat16, bool_, float32, float64, int32, int64
 from oarlock.core.mode import mode
 from oarlock.core.op import Call, Grads, Op
+from oarlock.core.placement import current_device
 from oarlock.core.samples import Draw, Sample
 from oarlock.core.spec import CPU, Spec
 from oarlock.core.tensor import Array, Number, Tensor, number
@@ -19,7 +20,8 @@ from oarlock.loops import Axes, Expr, Operand
 from oarlock.ops.rules import require_broadcast_to
 
 __all__ = [
-    "cast", "contiguous", "copy", "full", "numbering", "size_of", "steps", "zeros", "zeros_like",
+    "cast", "contiguous", "copy", "full", "numbering", "size_of", "steps", "transfer", "zeros",
+    "zeros_like",
 ]  # fmt: skip
 
 
@@ -47,6 +49,25 @@ class Cast(Op):
     def samples(cls, draw: Draw) -> Iterator[Sample]:
         for dtype in (float64, float32, bfloat16, int32, bool_):
             yield Sample(draw(3, 37), dtype=dtype)
+
+
+class Transfer(Op):
+    """A row-major copy on a device, which may be another."""
+
+    device: str
+
+    def infer(self, x: Spec) -> Spec:
+        return Spec(x.shape, x.dtype, self.device)
+
+    def reference(self, x: Array) -> Array:
+        return x
+
+    def vjp(self, grad: Tensor, call: Call) -> Grads:
+        return (transfer(grad, call.specs[0].device),)
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Iterator[Sample]:
+        yield Sample(draw(3, 5), device=CPU)
 
 
 class Full(Op):
@@ -102,16 +123,18 @@ class Steps(Op):
 
     count: Dim
     dtype: DType
+    device: str
 
     differentiable = 0
 
     def infer(self, start: Spec, step: Spec) -> Spec:
         for name, spec in {"start": start, "step": step}.items():
             require_broadcast_to(spec, (), name)
-        return Spec((self.count,), self.dtype)
+        return Spec((self.count,), self.dtype, self.device)
 
     def expand(self, start: Tensor, step: Tensor) -> Tensor:
-        places = cast(numbering((self.count,)), float64 if self.dtype.is_inexact else int64)
+        wide = float64 if self.dtype.is_inexact else int64
+        places = cast(numbering((self.count,), self.device), wide)
         return cast(places * step + start, self.dtype)
 
     def loop(self, at: Axes, start: Operand, step: Operand) -> Expr:
@@ -124,8 +147,8 @@ class Steps(Op):
 
     @classmethod
     def samples(cls, draw: Draw) -> Iterator[Sample]:
-        yield Sample(0.5, -0.1, count=37, dtype=float32)
-        yield Sample(-7, 3, count=37, dtype=int32)
+        yield Sample(0.5, -0.1, count=37, dtype=float32, device=CPU)
+        yield Sample(-7, 3, count=37, dtype=int32, device=CPU)
 
 
 class Assign(Op):
@@ -163,18 +186,25 @@ def contiguous(x: Tensor) -> Tensor:
     return x if x.spec.is_dense else copy(x)
 
 
-def full(shape: Shape, value: Number, dtype: DType, device: str = CPU) -> Tensor:
+def transfer(x: Tensor, device: str) -> Tensor:
+    """`x` itself if it is already on this device, or is a Python number."""
+    if x.spec.device == device or x.spec.is_number:
+        return x
+    return mode()[Transfer, x.spec, device](x)
+
+
+def full(shape: Shape, value: Number, dtype: DType, device: str | None = None) -> Tensor:
     fill = number(value)
-    return mode()[Full, fill.spec, shape, dtype, device](fill)
+    return mode()[Full, fill.spec, shape, dtype, device or current_device()](fill)
 
 
-def numbering(shape: Shape, device: str = CPU) -> Tensor:
-    return mode()[Numbering, shape, device]()
+def numbering(shape: Shape, device: str | None = None) -> Tensor:
+    return mode()[Numbering, shape, device or current_device()]()
 
 
 def steps(start: Number, step: Number, count: Dim, dtype: DType) -> Tensor:
     first, gap = number(start), number(step)
-    return mode()[Steps, first.spec, gap.spec, count, dtype](first, gap)
+    return mode()[Steps, first.spec, gap.spec, count, dtype, current_device()](first, gap)
 
 
 def zeros(like: Spec) -> Tensor:

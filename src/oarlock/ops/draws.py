@@ -14,8 +14,9 @@ from oarlock.core.dim import Shape
 from oarlock.core.dtype import DType, float32, float64, int32, int64
 from oarlock.core.mode import run
 from oarlock.core.op import Op
+from oarlock.core.placement import current_device
 from oarlock.core.samples import Draw, Sample
-from oarlock.core.spec import Spec
+from oarlock.core.spec import CPU, Spec
 from oarlock.core.tensor import Array, Tensor, number
 from oarlock.loops import Axes, Expr, Operand
 
@@ -45,11 +46,12 @@ class _Drawing(Op):
 
     shape: Shape
     dtype: DType
+    device: str
 
     differentiable = 0
 
     def infer(self, seed: Spec, first: Spec, second: Spec) -> Spec:
-        return Spec(self.shape, self.dtype)
+        return Spec(self.shape, self.dtype, self.device)
 
     def array_words(self, seed: Array) -> tuple[Array, Array]:
         shape = cast(tuple[int, ...], self.shape)
@@ -69,7 +71,7 @@ class _Drawing(Op):
     @classmethod
     def samples(cls, draw: Draw) -> Iterator[Sample]:
         for dtype in (float32, float64):
-            yield Sample(0x1234_5678_9ABC_DEF0, -1.5, 2.0, shape=(3, 37), dtype=dtype)
+            yield Sample(0x1234_5678_9ABC_DEF0, -1.5, 2.0, shape=(3, 37), dtype=dtype, device=CPU)
 
 
 class RandomUniform(_Drawing):
@@ -115,11 +117,13 @@ class RandomNormal(_Drawing):
 
 def random_uniform(shape: Shape, dtype: DType, low: float, high: float, seed: Tensor) -> Tensor:
     """`seed` is a random int64."""
-    values: Tensor = run(RandomUniform(shape, dtype), seed, number(float(low)), number(float(high)))
+    op = RandomUniform(shape, dtype, current_device())
+    values: Tensor = run(op, seed, number(float(low)), number(float(high)))
     return values
 
 
 def random_normal(shape: Shape, dtype: DType, mean: float, std: float, seed: Tensor) -> Tensor:
     """`seed` is a random int64."""
-    values: Tensor = run(RandomNormal(shape, dtype), seed, number(float(mean)), number(float(std)))
+    op = RandomNormal(shape, dtype, current_device())
+    values: Tensor = run(op, seed, number(float(mean)), number(float(std)))
     return values

@@ -46,7 +46,7 @@ def _at_targets(nodes: Tensor, moves: Spec, outside: float) -> Tensor:
     steps, samples, jumps, states = moves.shape
     margin = ops.full((steps, samples, jumps), outside, float64, moves.device)
     rows = ops.concat([ops.narrow(nodes, 0, 1, steps), margin], 2)
-    reached = ops.reshape(ops.numbering((jumps,)), (jumps, 1)) + ops.numbering((states,))
+    reached = ops.numbering((jumps, 1), moves.device) + ops.numbering((states,), moves.device)
     index = ops.broadcast_to(
         ops.reshape(reached, (jumps * states,)), (steps, samples, jumps * states)
     )

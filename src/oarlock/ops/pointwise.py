@@ -10,12 +10,13 @@ from oarlock.core.dtype import BY_NUMPY, INEXACT, DType, convert, float32
 from oarlock.core.errors import blame
 from oarlock.core.mode import Mode, Plan, mode, using
 from oarlock.core.op import Call, Grads, Op
+from oarlock.core.placement import current_device
 from oarlock.core.samples import Draw, Sample
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array, Number, Tensor, from_array, number, wrap
 from oarlock.core.tracing import OpenSize
 from oarlock.loops import Axes, Expr, Operand
-from oarlock.ops.copies import size_of
+from oarlock.ops.copies import size_of, transfer
 from oarlock.ops.rules import broadcast_shapes, promote
 
 __all__ = ["as_operand"]
@@ -155,8 +156,8 @@ _INLINING = Mode(records=False)
 _INLINING.planner = _inline
 
 
-def as_operand(value: object) -> Tensor:
-    """A tensor, a number or a NumPy array, as an op's operand."""
+def as_operand(value: object, beside: object = None) -> Tensor:
+    """A tensor, a number or a NumPy array, as an operand. An array joins the tensor `beside`."""
     if type(value) in (float, int, bool, complex):
         return number(value)  # type: ignore[arg-type]
     if isinstance(value, Tensor):
@@ -164,7 +165,8 @@ def as_operand(value: object) -> Tensor:
     if isinstance(value, np.generic) and (value.dtype.kind in "biufc" or value.dtype in BY_NUMPY):
         return number(value.item())
     if isinstance(value, np.ndarray) and value.dtype in BY_NUMPY:
-        return from_array(np.array(value, order="C"))
+        device = beside.spec.device if isinstance(beside, Tensor) else current_device()
+        return transfer(from_array(np.array(value, order="C")), device)
     if isinstance(value, int | float | complex):  # a subclass, such as an IntEnum
         return number(value * 1)
     if isinstance(value, OpenSize):
@@ -188,10 +190,10 @@ def binary_entry(
 
     def entry(x: Tensor | Number, y: Tensor | Number) -> Tensor:
         if not isinstance(x, Tensor):
-            x = as_operand(x)
+            x = as_operand(x, y)
         if isinstance(y, Tensor):
             return mode()[kind, x.spec, y.spec](x, y)
-        y = as_operand(y)
+        y = as_operand(y, x)
         return mode()[by_number if y.spec.is_number else kind, x.spec, y.spec](x, y)
 
     return entry

@@ -27,8 +27,7 @@ class _Restrided(View):
         strides = tuple([step // x.itemsize for step in x.strides])
         operand = Spec(x.shape, BY_NUMPY[x.dtype], strides=strides)
         result: Any = self.infer(operand)
-        start = x.__array_interface__["data"][0] + self.offset(operand) * x.itemsize
-        return np.asarray(_Window(x, start, result)).view(x.dtype)
+        return window(x, self.offset(operand) * x.itemsize, result)
 
     def vjp(self, grad: Tensor, call: Call) -> Grads:
         return (self._scattered(ops.zeros(call.specs[0]), grad, adds=True),)
@@ -41,6 +40,12 @@ class _Restrided(View):
         return ops.scatter_flat(x, shown, value, adds)
 
 
+def window(x: Array, offset: Dim, layout: Spec) -> Array:
+    """The memory from `offset` bytes after the first element of `x`. Nothing checks its bounds."""
+    start = x.__array_interface__["data"][0] + offset
+    return np.asarray(_Window(x, start, layout)).view(layout.dtype.numpy)
+
+
 class _Window:
     """Describes memory to NumPy, and keeps its owner alive."""
 
@@ -49,9 +54,9 @@ class _Window:
         self.__array_interface__ = {
             "version": 3,
             "data": (address, False),
-            "typestr": f"|V{owner.itemsize}",
+            "typestr": f"|V{layout.dtype.itemsize}",
             "shape": layout.shape,
-            "strides": tuple([stride * owner.itemsize for stride in layout.strides]),
+            "strides": tuple([stride * layout.dtype.itemsize for stride in layout.strides]),
         }
 
 

@@ -11,11 +11,14 @@ from oarlock.paddle.autograd.modes import *
 from oarlock.paddle.device.names import *
 from oarlock.paddle.device.places import *
 from oarlock.paddle.device.selection import *
+from oarlock.paddle.device.selection import choose_from_environment as _choose_from_environment
 from oarlock.paddle.tensor import *
 
 __version__ = version.full_version
 
 newaxis = None
+
+_choose_from_environment()
 
 __getattr__ = module_getattr(
     __name__,

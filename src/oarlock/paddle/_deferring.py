@@ -10,6 +10,7 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.autograd.node import carries_grad
+from oarlock.backends.api import on_host
 from oarlock.core.dim import Symbolic, UndecidedError, symbol, symbols_of
 from oarlock.core.errors import blame
 from oarlock.core.mode import mode, using
@@ -206,7 +207,7 @@ def _holds_only_slots(outline: Any) -> bool:
 
 
 def _state_of(x: Tensor) -> tuple[int, bytes]:
-    return x.aliases.version, x.buffer.tobytes()
+    return x.aliases.version, on_host(x).tobytes()
 
 
 def _with_open_rows(spec: Spec) -> Spec:

@@ -8,7 +8,7 @@ from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor
 from oarlock.core.tracing import tracer
 from oarlock.paddle._public import public
-from oarlock.paddle.device.places import require_available
+from oarlock.paddle.device.selection import set_device
 
 if TYPE_CHECKING:
     from oarlock.paddle.static.program import Program
@@ -63,7 +63,8 @@ def enable_static() -> None:
 @public()
 def disable_static(place: Any = None) -> None:
     """Make calls execute at once, on `place`."""
-    require_available(place, "place")
+    if place is not None:
+        set_device(place)
     if building() is not None:
         from oarlock.ir.tracer import switch_to
 

@@ -10,10 +10,11 @@ from typing import Any, NamedTuple, TypeAlias, cast
 import numpy as np
 
 from oarlock import ops
+from oarlock.backends.api import from_host
 from oarlock.core.dim import Dim, Symbolic, substitute, symbol, symbols_of
 from oarlock.core.dtype import DType, bool_, convert
 from oarlock.core.spec import Spec
-from oarlock.core.tensor import Array, Tensor, from_array, set_needs_grad
+from oarlock.core.tensor import Array, Tensor, set_needs_grad
 
 Sizes: TypeAlias = Mapping[Symbolic, int]
 
@@ -186,6 +187,6 @@ def _stand_in(operand: Operand | Symbolic, sizes: Sizes, fill: Callable[..., Any
         values = np.reshape([substitute(size, sizes) for size in operand.contents.flat], shape)
     else:
         values = fill(spec.dtype, shape)
-    made = from_array(convert(np.array(values, order="C"), spec.dtype))
+    made = from_host(convert(np.array(values, order="C"), spec.dtype), spec.device)
     set_needs_grad(made, spec.needs_grad)
     return ops.copy(made) if spec.needs_grad else made  # a leaf could not be written to

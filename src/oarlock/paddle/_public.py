@@ -8,10 +8,12 @@ from types import ModuleType
 from typing import Any, Literal, TypeAlias, TypeVar, cast
 
 from oarlock import ops
+from oarlock.core import placement
 from oarlock.core.dim import shapes_may_equal
 from oarlock.core.errors import blame, register_api
 from oarlock.core.interception import divert
 from oarlock.core.mode import mode, using
+from oarlock.core.placement import current_device, on_device
 from oarlock.core.tensor import Tensor
 from oarlock.core.tracing import tracer
 from oarlock.eager import shortcuts
@@ -282,6 +284,9 @@ def _without_out(function: _Function) -> _Function:
 def _in_place(function: Callable[..., Tensor], kind: bool | str) -> Callable[..., Tensor]:
     @functools.wraps(function)
     def twin(x: Tensor, *args: Any, **keywords: Any) -> Tensor:
+        if placement.uses_devices and isinstance(x, Tensor) and x.spec.device != current_device():
+            with on_device(x.spec.device):
+                return twin(x, *args, **keywords)
         if kind == "view":
             return ops.rebind(x, function(x, *args, **keywords))
         source = x

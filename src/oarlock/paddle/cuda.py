@@ -8,4 +8,4 @@ __all__ = ["device_count", "is_available", "is_initialized", "synchronize"]
 
 is_initialized = is_available
 
-__getattr__ = module_getattr(__name__, rest_from="paddle.device.accelerators")
+__getattr__ = module_getattr(__name__, rest_from="paddle.device.queries")

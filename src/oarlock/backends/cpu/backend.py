@@ -10,6 +10,7 @@ from oarlock.backends.cpu.buffers import buffers
 from oarlock.backends.cpu.kernels import compile_kernel
 from oarlock.backends.cpu.native_plans import MAX_TENSORS, native_plan
 from oarlock.backends.cpu.native_views import native_view
+from oarlock.backends.cpu.replay import NativeReplay
 from oarlock.backends.cpu.templates.attention import attention, attention_gradient
 from oarlock.backends.cpu.templates.batch_norm import batch_norm, batch_norm_gradient
 from oarlock.backends.cpu.templates.columns import blended_columns, indexed_columns
@@ -26,6 +27,7 @@ from oarlock.backends.cpu.templates.plane_sums import plane_sums
 from oarlock.backends.cpu.templates.softmaxes import softmax
 from oarlock.backends.cpu.templates.sorting import sorting
 from oarlock.backends.cpu.templates.sweeps import sweep, sweep_gradient
+from oarlock.backends.replay import Replay, Step
 from oarlock.codegen.target import host_target
 from oarlock.core.dtype import COMPLEXES, FLOAT8S, float16
 from oarlock.core.op import Op, View
@@ -46,6 +48,7 @@ from oarlock.ops.products import Matmul
 from oarlock.ops.reductions import Mean, Sum
 from oarlock.ops.searches import Argsort, ArgTop
 from oarlock.ops.softmaxes import CrossEntropy, CrossEntropyGrad, LogSoftmax, Softmax
+from oarlock.ops.strided import window
 from oarlock.ops.sweeps import Sweep, SweepGrad
 
 _TAKE_ANY_RESULT = (Finished, ConvInputGrad, MaxPool, SumPool)
@@ -54,6 +57,12 @@ _TAKE_ANY_RESULT = (Finished, ConvInputGrad, MaxPool, SumPool)
 class CpuBackend(Backend):
     def allocator(self, spec: Spec) -> Callable[[], Array]:
         return buffers.allocator_for(spec)
+
+    def view(self, buffer: Array, spec: Spec, offset: int) -> Array:
+        return window(buffer, offset, spec)
+
+    def address(self, buffer: Array) -> int:
+        return buffer.ctypes.data
 
     def viewer(self, op: View, operand: Spec, result: Spec) -> Callable[[Array], Array]:
         return op.reference
@@ -73,6 +82,9 @@ class CpuBackend(Backend):
 
     def compile(self, kernel: Kernel) -> Launch:
         return compile_kernel(kernel)
+
+    def replay(self, steps: Sequence[Step]) -> Replay:
+        return NativeReplay(steps)
 
     def view_plan(
         self, op: View, operand: Spec, result: Spec, tracks: bool, plain: Callable[..., Any]

@@ -9,16 +9,15 @@ import functools
 import itertools
 import operator
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from oarlock.backends.api import Launch
 from oarlock.backends.cpu.builtins import Builtin, class_of, data_of, data_word
+from oarlock.backends.replay import Step
 from oarlock.codegen import jit
 from oarlock.codegen.lowered import Function, Variable
 from oarlock.core.dtype import bool_, int64
-from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array
 from oarlock.core.tracing import no_values
 
@@ -27,18 +26,10 @@ _MIDDLE = 1 << 60
 _NOWHERE: Any = (ctypes.c_char * (2 * _MIDDLE)).from_address(4096)
 
 
-class Place(NamedTuple):
-    """An array that starts `offset` bytes into one of a run's buffers."""
-
-    buffer: int
-    offset: int
-    spec: Spec
-
-
-class Replay:
+class NativeReplay:
     """For one thread at a time. Whoever makes it vouches that each place lies in its buffer."""
 
-    def __init__(self, launches: Sequence[tuple[Launch, Sequence[Place]]]) -> None:
+    def __init__(self, launches: Sequence[Step]) -> None:
         self.arrays = {place: _detached(place.spec) for _, places in launches for place in places}
         self._calls = [(launch, *map(self.arrays.get, places)) for launch, places in launches]
         words = [id(np.ndarray), len(self.arrays)]

@@ -43,6 +43,11 @@ def _cast(op: copies.Cast, x: Tensor) -> Tensor:
     return pir("assign", x) if x.spec.dtype is op.dtype else pir("cast", x, dtype=op.dtype)
 
 
+@spells(copies.Transfer)
+def _transfer(op: copies.Transfer, x: Tensor) -> Tensor:
+    return ops.copy(x)  # a file names no device
+
+
 @spells(copies.Full)
 def _full(op: copies.Full, value: Tensor) -> Tensor:
     if constant(value) is None:

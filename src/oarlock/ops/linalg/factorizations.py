@@ -123,7 +123,8 @@ class Lu(Op):
         if rows == count:  # nothing is divided by the last pivot, so it may be 0
             upper = triangle(for_square, True)
             inner = for_lower - ops.matmul(upper, adjoint(triangle(square, True)))
-            is_last = ops.equal(ops.numbering((count, count)) + 1, ops.size_of(count * count))
+            serial = ops.numbering((count, count), square.spec.device)
+            is_last = ops.equal(serial + 1, ops.size_of(count * count))
             top = upper + _over_adjoint(triangle(inner, False, True), ops.where(is_last, 1, square))
         else:
             for_upper = ops.matmul(for_square, adjoint(triangle(square, True)))

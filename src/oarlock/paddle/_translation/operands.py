@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 
 from oarlock import ops
+from oarlock.backends.api import from_host
 from oarlock.core.dim import symbols_of
 from oarlock.core.dtype import DType, convert, int32, int64
-from oarlock.core.tensor import Tensor, from_array
+from oarlock.core.tensor import Tensor
 from oarlock.core.tracing import UntraceableError, tracer
 from oarlock.ir.tracer import current_trace
 from oarlock.paddle import _args as args
@@ -20,7 +21,7 @@ Integers = Tensor | list[Tensor] | None
 
 def constant(values: Any, dtype: DType) -> Tensor:
     """A tensor whose values a trace knows."""
-    made = from_array(convert(np.array(values), dtype))
+    made = from_host(convert(np.array(values), dtype))
     return made if tracer() is None else current_trace().constant(made)
 
 

@@ -6,11 +6,13 @@ from collections.abc import Hashable, Sequence
 from typing import Any
 
 from oarlock import ops, system
+from oarlock.backends.api import from_host
 from oarlock.compiler.function import CompiledFunction
 from oarlock.core.dim import symbol
 from oarlock.core.mode import mode
+from oarlock.core.placement import current_device, on_device
 from oarlock.core.spec import Spec
-from oarlock.core.tensor import Tensor, from_array
+from oarlock.core.tensor import Tensor
 from oarlock.core.tracing import tracer
 from oarlock.formats.exported import OPEN, Model, Node, Type, values_in, walk
 from oarlock.formats.model_files import Files, ModelError, read_model
@@ -27,6 +29,7 @@ class Runner:
     def __init__(self, model: Model, source: str) -> None:
         require_supported(model, source)
         self.model, self.source = model, source
+        self.device = current_device()
         self.graphs: dict[Hashable, Graph] = {}
         self._declared = [model.type_of(port.value) for port in model.inputs]
         self._tracing = threading.Lock()
@@ -43,12 +46,18 @@ class Runner:
     @functools.cached_property
     def stored(self) -> list[Tensor]:
         """The parameters as the files hold them."""
-        return [from_array(parameter.array) for parameter in self.model.parameters]
+        return [from_host(parameter.array, self.device) for parameter in self.model.parameters]
 
     def __call__(
         self, inputs: Sequence[Tensor], parameters: Sequence[Tensor] | None = None
     ) -> list[Tensor]:
         """The outputs. Without `parameters`, the stored ones are compiled in as constants."""
+        with on_device(parameters[0].spec.device if parameters else self.device):
+            return self._outputs(inputs, parameters)
+
+    def _outputs(
+        self, inputs: Sequence[Tensor], parameters: Sequence[Tensor] | None
+    ) -> list[Tensor]:
         if tracer() is not None:
             return self._inline(inputs, self.stored if parameters is None else parameters)
         try:
@@ -187,7 +196,7 @@ def declared_spec(declared: Type) -> Spec:
     dtype, dims, _ = declared
     assert dtype is not None
     assert dims is not None
-    return Spec(tuple([symbol() if size < 0 else size for size in dims]), dtype)
+    return Spec(tuple([symbol() if size < 0 else size for size in dims]), dtype, current_device())
 
 
 def _handed_on(model: Model, scope: Scope, late: Sequence[Node]) -> list[int]:

@@ -10,7 +10,7 @@ from oarlock.core.mode import current_mode, mode
 from oarlock.paddle._public import public
 from oarlock.paddle.amp.amp_lists import LOW_PRECISIONS
 from oarlock.paddle.amp.policy import MixedPrecision
-from oarlock.paddle.device.places import require_available
+from oarlock.paddle.device.places import device_named
 from oarlock.paddle.framework import checks
 
 __all__ = [
@@ -101,7 +101,7 @@ def get_autocast_dtype(device_type: Any = None) -> str:
 @public("paddle.amp")
 def is_float16_supported(device: Any = None) -> bool:
     """Whether `auto_cast` can use float16 on `device`, as it can on every available one."""
-    require_available(device, "device")
+    device_named(device, "device")
     return True
 
 

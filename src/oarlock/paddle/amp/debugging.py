@@ -9,12 +9,13 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from oarlock.backends.api import from_host
 from oarlock.core.dtype import bfloat16, convert, float16, float32, float64
 from oarlock.core.errors import blame
 from oarlock.core.mode import ROOT, Mode, Plan, current_mode, mode
 from oarlock.core.op import Op, View
 from oarlock.core.spec import Spec
-from oarlock.core.tensor import Tensor, from_array
+from oarlock.core.tensor import Tensor
 from oarlock.paddle import _args as args
 from oarlock.paddle._missing import module_getattr
 from oarlock.paddle._public import public
@@ -130,7 +131,7 @@ def check_numerics(
     overflows = debug_mode is DebugMode.CHECK_ALL_FOR_OVERFLOW and max(most, -least) > 65504
     if nans or infinities or overflows or debug_mode is DebugMode.CHECK_ALL:
         print(f"[PRECISION] {report}")
-    return from_array(np.array([nans, infinities, zeros], np.int64)), from_array(extremes)
+    return from_host(np.array([nans, infinities, zeros], np.int64)), from_host(extremes)
 
 
 @public(_PACKAGE)

@@ -10,6 +10,7 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.autograd.leaves import grad_of
+from oarlock.backends.api import placed_now
 from oarlock.core.dtype import bfloat16, float32
 from oarlock.core.errors import blame
 from oarlock.core.mode import mode, using
@@ -73,7 +74,7 @@ class AmpScaler:
         if not self._enable:
             return var
         with using(mode().casting(None)):
-            wide = var.spec.dtype.widened
+            wide, self._scale = var.spec.dtype.widened, placed_now(self._scale, var.spec.device)
             return ops.cast(var, wide) * ops.cast(ops.reshape(self._scale, ()), wide)
 
     def minimize(self, optimizer: Any, *args: Any, **kwargs: Any) -> Any:

@@ -43,7 +43,9 @@ class Jacobian:
     def _stacked(self, rows: range) -> Tensor:
         lead, sizes = self._lead, args.sizes_of(self._xs)
         if not rows:
-            return ops.full((*sizes[:lead], 0, *sizes[lead:]), 0, self._xs.spec.dtype)
+            return ops.full(
+                (*sizes[:lead], 0, *sizes[lead:]), 0, self._xs.spec.dtype, self._xs.spec.device
+            )
         layer = (*sizes[:lead], 1, *sizes[lead:])
         return ops.concat([ops.reshape(self._row(row), layer) for row in rows], lead)
 

@@ -191,7 +191,11 @@ class _Backward:
         def incoming(spec: Spec) -> Tensor | None:
             if (grad := next(arrived)) is not None:
                 return ops.copy(grad)  # the user may write to it
-            return ops.full(spec.shape, 0, spec.dtype) if context.materialize_grads else None
+            return (
+                ops.full(spec.shape, 0, spec.dtype, spec.device)
+                if context.materialize_grads
+                else None
+            )
 
         context.container = self._restored(node) or None
         try:

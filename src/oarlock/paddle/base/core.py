@@ -5,9 +5,9 @@ from types import SimpleNamespace
 from oarlock.core import dtype as _dtypes
 from oarlock.core import tensor as _tensor
 from oarlock.paddle._missing import module_getattr
-from oarlock.paddle.device.places import CPUPlace
+from oarlock.paddle.device.places import Place as Place
 
-DataType, Place = _dtypes.DType, CPUPlace
+DataType = _dtypes.DType
 eager = SimpleNamespace(Tensor=_tensor.Tensor)
 
 

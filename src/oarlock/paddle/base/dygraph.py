@@ -8,7 +8,7 @@ from oarlock.paddle._execution import dynamically
 from oarlock.paddle._missing import module_getattr
 from oarlock.paddle.autograd.gradients import grad
 from oarlock.paddle.autograd.modes import no_grad
-from oarlock.paddle.device.places import require_available
+from oarlock.paddle.device.accelerators import device_guard
 from oarlock.paddle.framework.modes import in_dygraph_mode as enabled
 
 __all__ = ["enabled", "grad", "guard", "no_grad"]
@@ -17,8 +17,7 @@ __all__ = ["enabled", "grad", "guard", "no_grad"]
 @contextmanager
 def guard(place: Any = None) -> Iterator[None]:
     """Run a `with` block in dynamic mode, on `place`."""
-    require_available(place, "place")
-    with dynamically():
+    with device_guard(place), dynamically():
         yield
 
 

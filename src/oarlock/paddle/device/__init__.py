@@ -1,4 +1,4 @@
-"""Devices. Only the CPU is available."""
+"""Choosing a device, and asking about it."""
 
 from oarlock.paddle._missing import module_getattr
 from oarlock.paddle._public import make_callable
@@ -7,5 +7,5 @@ from oarlock.paddle.device.names import Device
 from oarlock.paddle.device.selection import *
 from oarlock.paddle.device.selection import device_count, get_available_device, synchronize
 
-__getattr__ = module_getattr(__name__, lazy=("cuda",), rest_from="paddle.device.accelerators")
+__getattr__ = module_getattr(__name__, lazy=("cuda",), rest_from="paddle.device.queries")
 make_callable(__name__, Device)

@@ -69,10 +69,5 @@ def require_tensors(required: dict[str, Any], optional: dict[str, Any]) -> None:
         tensor(value, name)
 
 
-def require_cpu(place: Any, name: str) -> None:
-    if place is not None and str(place).lower() not in ("cpu", "cpu:0", "place(cpu)"):
-        raise ValueError(blame(f"`{name}` must be the CPU, but got {place!r}"))
-
-
 def unsupported(what: str) -> NotImplementedError:
     return NotImplementedError(blame(f"{what} is not implemented yet"))

@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 
 from oarlock import ops
+from oarlock.backends.api import placed_now
 from oarlock.core.dtype import DType, convert, float32, float64
 from oarlock.core.errors import blame
 from oarlock.core.mode import mode, using
+from oarlock.core.placement import on_device
 from oarlock.core.tensor import Array, Tensor, from_array
 from oarlock.core.tracing import UntraceableError
 from oarlock.paddle import _args as args
@@ -55,7 +57,7 @@ class Initializer:
         if args.tensor(param, "param").persistable and (program := building()) is not None:
             program.initialise(param, self)
             return
-        with using(mode().recording(False)):
+        with using(mode().recording(False)), on_device(param.spec.device):
             self.forward(param, block)
 
     def forward(self, var: Tensor, block: Any = None) -> None:
@@ -64,7 +66,8 @@ class Initializer:
         values = None
         if not var.spec.is_symbolic:
             with contextlib.suppress(UntraceableError):  # it draws, while a graph is being built
-                values = self._tensor(args.sizes_of(var), var.spec.dtype)
+                drawn = self._tensor(args.sizes_of(var), var.spec.dtype)
+                values = placed_now(drawn, var.spec.device)
         if values is None:
             values = on_each_run(type(self).__name__, self._tensor, var.spec.dense())
         ops.rebind(var, values)

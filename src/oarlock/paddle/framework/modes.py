@@ -4,8 +4,9 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+from oarlock.core.placement import current_device
 from oarlock.paddle._execution import in_dynamic_mode
-from oarlock.paddle.device.places import CPUPlace
+from oarlock.paddle.device.places import Place, place_of
 
 in_dygraph_mode = in_dynamic_mode
 
@@ -35,5 +36,5 @@ def dygraph_only(function: Callable[..., Any]) -> Callable[..., Any]:
     return checked
 
 
-def _current_expected_place() -> CPUPlace:
-    return CPUPlace()
+def _current_expected_place() -> Place:
+    return place_of(current_device())

@@ -9,10 +9,11 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from oarlock import ops
+from oarlock.backends.api import from_host
 from oarlock.core.dtype import DType
 from oarlock.core.errors import blame
 from oarlock.core.spec import Spec
-from oarlock.core.tensor import Array, Tensor, detached, from_array, set_needs_grad
+from oarlock.core.tensor import Array, Tensor, detached, set_needs_grad
 from oarlock.paddle import _args as args
 from oarlock.paddle._execution import building
 from oarlock.paddle._public import public
@@ -75,7 +76,7 @@ class Parameter(Tensor):
         need_clip: bool = True,
         is_distributed: bool = False,
     ) -> None:
-        data = from_array(np.zeros(0, np.float32)) if data is None else args.tensor(data, "data")
+        data = from_host(np.zeros(0, np.float32)) if data is None else args.tensor(data, "data")
         self.buffer, self.spec = data.buffer, data.spec.with_grad(bool(requires_grad))
         self.node, self.aliases = None, data.shared_aliases()
         self.aliases.owner = weakref.ref(self)
@@ -125,7 +126,7 @@ class Parameter(Tensor):
 
 
 def _unpickled(values: Array, name: str, trainable: bool, settings: dict[str, Any]) -> Parameter:
-    made = Parameter(from_array(np.array(values, order="C")), trainable, name=name)
+    made = Parameter(from_host(np.array(values, order="C")), trainable, name=name)
     vars(made).update(settings)
     return made
 
@@ -195,7 +196,7 @@ def new_parameter(
     Spec(sizes, dtype)  # refuses an impossible shape in its own words, before NumPy does
     name, program = attr.name or names.generate(f"{owner}.{'b' if is_bias else 'w'}"), building()
     parameter = Parameter(
-        from_array(np.zeros(sizes, dtype.numpy)),
+        from_host(np.zeros(sizes, dtype.numpy)),
         attr.trainable,
         name=names.claim(name) if program is None else name,  # programs share values by name
         optimize_attr={"learning_rate": checks.real(attr.learning_rate, "learning_rate")},

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO, TypeAlias
 import numpy as np
 
 from oarlock import system
+from oarlock.backends.api import from_host
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Array, Tensor, from_array
 from oarlock.formats import checkpoints, records, safetensors_files
@@ -175,7 +176,7 @@ def _read(file: BinaryIO, configs: dict[str, Any]) -> Any:
 
 
 def _result(array: Array, as_array: bool) -> Any:
-    return from_array(array).numpy() if as_array else from_array(array)
+    return from_array(array).numpy() if as_array else from_host(array)
 
 
 @public()

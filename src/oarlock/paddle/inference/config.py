@@ -24,7 +24,7 @@ class _MissingModel(ModelError, RuntimeError):
 class Config(Switches):
     """Takes a program file and its parameter file, a folder and a prefix, a folder, or a Config.
 
-    Only the choice of the model has an effect. The other methods tune Paddle's own engine.
+    Only the choices of model and device have an effect. The rest tunes Paddle's own engine.
     """
 
     Precision = PrecisionType
@@ -85,7 +85,7 @@ class Config(Switches):
     def summary(self) -> str:
         """The model's files, as lines of text."""
         named = {"model_dir": self._folder, "model_file": self._program}
-        named |= {"params_file": self._parameters, "use_gpu": "false"}
+        named |= {"params_file": self._parameters, "use_gpu": str(self.use_gpu()).lower()}
         named["model_from_memory"] = str(self.model_from_memory()).lower()
         return "".join(f"{option:18} {value}\n" for option, value in named.items() if value)
 

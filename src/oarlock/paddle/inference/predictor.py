@@ -6,6 +6,7 @@ from typing import Any
 from oarlock import ops
 from oarlock.core.errors import blame
 from oarlock.core.mode import mode, using
+from oarlock.core.placement import on_device
 from oarlock.core.tensor import Tensor, detached
 from oarlock.paddle import _args as args
 from oarlock.paddle._execution import dynamically
@@ -27,7 +28,8 @@ class Predictor:
     def __init__(self, config: Config) -> None:
         if not isinstance(config, Config):
             raise TypeError(blame(f"`config` must be a Config, but got {type(config).__name__}"))
-        self._start(config._load())
+        with on_device(config._device):
+            self._start(config._load())
 
     def _start(self, runner: Runner) -> None:
         self._runner, model = runner, runner.model
@@ -64,7 +66,7 @@ class Predictor:
         for handle in self._outputs:  # so that the new results can have their memory
             handle._value = None
         with dynamically(), using(mode().recording(False).casting(None)):
-            results = self._runner(given)
+            results = self._runner([ops.transfer(x, self._runner.device) for x in given])
             for handle, result in zip(self._outputs, results, strict=True):
                 handle._value = result
             # A result may be an input, a weight or another result.

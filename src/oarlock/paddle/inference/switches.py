@@ -4,7 +4,11 @@ import warnings
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from oarlock.backends.registry import GPU, count_of
 from oarlock.core.errors import blame
+from oarlock.core.spec import CPU
+from oarlock.paddle.device.places import device_named
+from oarlock.paddle.inference.kinds import PrecisionType
 
 __all__: list[str] = []
 
@@ -23,7 +27,7 @@ _DEFAULTS: dict[str, Any] = {
 """What the methods of these names answer."""
 
 _HINTS = (
-    "delete_pass", "disable_gpu", "disable_mkldnn_fc_passes", "disable_onnxruntime", "enable_cinn",
+    "delete_pass", "disable_mkldnn_fc_passes", "disable_onnxruntime", "enable_cinn",
     "enable_custom_passes", "enable_low_precision_io", "enable_memory_optim",
     "enable_mkldnn_bfloat16", "enable_new_executor", "enable_onnxruntime", "enable_openvino_engine",
     "enable_ort_optimization", "enable_profile", "enable_save_optim_model", "enable_tensorrt_dla",
@@ -67,6 +71,7 @@ class PassBuilder:
 class Switches:
     def __init__(self) -> None:
         self._answers, self._pass_builder = dict(_DEFAULTS), PassBuilder()
+        self._device = CPU
 
     def set_cpu_math_library_num_threads(self, cpu_math_library_num_threads: int) -> None:
         """It has no effect: the environment variable OARLOCK_NUM_THREADS sets the threads."""
@@ -107,22 +112,37 @@ class Switches:
     def enable_use_gpu(
         self, memory_pool_init_size_mb: int, device_id: int = 0, precision_mode: Any = None
     ) -> None:
-        """As in Paddle's CPU build, this warns, and the model runs on the CPU."""
-        _warn_of("GPU")
+        """Run on an NVIDIA GPU. Without any, as in Paddle, this warns and the CPU stands in."""
+        self._use(GPU, device_id, precision_mode, "GPU")
+
+    def disable_gpu(self) -> None:
+        """Run on the CPU, unless a plug-in's device has been chosen."""
+        if self._answers["use_gpu"]:
+            self._device, self._answers["use_gpu"] = CPU, False
 
     def enable_tensorrt_engine(self, *settings: Any, **named_settings: Any) -> None:
-        """As in Paddle's CPU build, this warns, and the model runs on the CPU."""
-        _warn_of("TensorRT")
+        """As in Paddle's builds without TensorRT, this only warns."""
+        _warn_of("TensorRT", self._device, 3)
 
     def enable_custom_device(
         self, device_type: str, device_id: int = 0, precision: Any = None
     ) -> None:
-        """As in Paddle's CPU build, this warns, and the model runs on the CPU."""
-        _warn_of(f"device {device_type!r}")
+        """Run on a plug-in's device. Without any, this warns and the CPU stands in."""
+        self._use(device_type, device_id, precision, f"device {device_type!r}")
+
+    def _use(self, kind: str, number: int, precision: Any, label: str) -> None:
+        if not count_of(kind):
+            _warn_of(label, self._device, 4)
+            return
+        if precision not in (None, PrecisionType.Float32):
+            raise NotImplementedError(blame(f"a precision of {precision} is not implemented yet"))
+        self._device = device_named(f"{kind}:{number}", "device_id")
+        self._answers |= {"use_gpu": kind == GPU, "gpu_device_id": number if kind == GPU else 0}
 
     def enable_xpu(self, *settings: Any, **named_settings: Any) -> None:
-        """Raises, since there is only the CPU."""
-        raise NotImplementedError(blame("Oarlock runs models on the CPU, and has no XPU or IPU"))
+        """Raises. A plug-in's device is chosen with `enable_custom_device`."""
+        problem = "Oarlock has no XPU or IPU; a plug-in's device needs `enable_custom_device`"
+        raise NotImplementedError(blame(problem))
 
     enable_ipu = enable_xpu
 
@@ -135,8 +155,11 @@ class Switches:
         def __getattr__(self, name: str) -> Any: ...
 
 
-def _warn_of(lacking: str) -> None:
-    warnings.warn(blame(f"Oarlock has no {lacking}, so the model runs on the CPU"), stacklevel=3)
+def _warn_of(lacking: str, device: str, level: int) -> None:
+    where = "the CPU" if device == CPU else repr(device)
+    warnings.warn(
+        blame(f"Oarlock has no {lacking}, so the model runs on {where}"), stacklevel=level
+    )
 
 
 def _answering(name: str) -> Callable[[Switches], Any]:

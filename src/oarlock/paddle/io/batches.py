@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from oarlock import ops
+from oarlock.backends.api import from_host
 from oarlock.core.dtype import BY_NUMPY
 from oarlock.core.errors import blame
-from oarlock.core.tensor import Tensor, from_array
+from oarlock.core.tensor import Tensor
 from oarlock.paddle._args import values_of
 from oarlock.paddle._public import public
 from oarlock.paddle.io.samplers import in_batches
@@ -32,7 +34,7 @@ def default_collate_fn(batch: Sequence[Any]) -> Any:
             shapes = sorted({np.shape(part) for part in parts})
             problem = f"a field must have one shape in a batch, but got {shapes[:4]}"
             raise ValueError(blame(problem)) from None
-        return from_array(stacked) if isinstance(first, Tensor) else stacked
+        return from_host(stacked, first.spec.device) if isinstance(first, Tensor) else stacked
     if isinstance(first, Mapping):
         return {key: default_collate_fn([sample[key] for sample in batch]) for key in first}
     if isinstance(first, Sequence):
@@ -54,16 +56,18 @@ def default_convert_fn(batch: Any) -> Any:
     return batch
 
 
-def with_tensors(batch: Any, is_own: bool) -> Any:
+def with_tensors(batch: Any, is_own: bool, device: str) -> Any:
     """`batch` with tensors for arrays, which are copied unless nothing else can reach them."""
     if isinstance(batch, np.ndarray):
         if batch.dtype in BY_NUMPY and is_own:
-            return from_array(batch)
-        return batch if batch.dtype.kind in "OSU" else to_tensor(batch)
+            return from_host(batch, device)
+        return batch if batch.dtype.kind in "OSU" else to_tensor(batch, place=device)
+    if isinstance(batch, Tensor):
+        return ops.transfer(batch, device)
     if isinstance(batch, Mapping):
-        return {key: with_tensors(value, is_own) for key, value in batch.items()}
+        return {key: with_tensors(value, is_own, device) for key, value in batch.items()}
     if isinstance(batch, list | tuple):
-        return [with_tensors(field, is_own) for field in batch]
+        return [with_tensors(field, is_own, device) for field in batch]
     return batch
 
 

@@ -5,9 +5,11 @@ from time import perf_counter_ns
 from typing import Any
 
 from oarlock.core.errors import blame
+from oarlock.core.placement import current_device
 from oarlock.core.timeline import note, watch
 from oarlock.paddle._execution import building, dynamically
 from oarlock.paddle._public import public
+from oarlock.paddle.device.places import device_named
 from oarlock.paddle.framework import checks
 from oarlock.paddle.io.batches import Fetcher, with_tensors
 from oarlock.paddle.io.datasets import IterableDataset, Unsized
@@ -49,8 +51,11 @@ class DataLoader:
         self.feed_list, self._feeds = feed_list, not return_list and building() is not None
         if self._feeds and not feed_list:
             raise AssertionError(blame("without `return_list`, `feed_list` must name the inputs"))
-        for place in places if isinstance(places, list | tuple) else [places]:
-            checks.require_cpu(place, "places")
+        listed = places if isinstance(places, list | tuple) else [places]
+        devices = {device_named(place, "places") for place in listed if place is not None}
+        if len(devices) > 1:
+            raise checks.unsupported("more than one device in `places`")
+        self._device = devices.pop() if devices else None
         self.dataset, self.collate_fn, self.worker_init_fn = dataset, collate_fn, worker_init_fn
         self.num_workers = checks.at_least(num_workers, "num_workers", 0, AssertionError)
         self.prefetch_factor = checks.at_least(
@@ -100,17 +105,17 @@ class DataLoader:
 
     def _batches(self) -> Iterator[Any]:
         fetcher = Fetcher(self.dataset, self.collate_fn, self.batch_size, self.drop_last)
-        is_own = fetcher.makes_new_arrays
+        is_own, device = fetcher.makes_new_arrays, self._device or current_device()
         if self.num_workers:
             for batch in self._from_workers(fetcher):
-                yield with_tensors(batch, is_own)
+                yield with_tensors(batch, is_own, device)
         elif self._is_stream:
             for batch in fetcher.stream():
-                yield with_tensors(batch, is_own)
+                yield with_tensors(batch, is_own, device)
         else:
             # Not `map`: a StopIteration from the dataset would end the epoch in silence.
             for positions in self._requests():
-                yield with_tensors(fetcher.at(positions), is_own)
+                yield with_tensors(fetcher.at(positions), is_own, device)
 
     def _from_workers(self, fetcher: Fetcher) -> Iterator[Any]:
         workers, self._idle_workers = self._idle_workers, None

@@ -24,6 +24,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from oarlock import system
+from oarlock.core import placement
+from oarlock.core.spec import CPU
 from oarlock.paddle._public import public
 from oarlock.paddle.io.batches import Fetcher
 from oarlock.paddle.tensor.generators import seed as seed_tensors
@@ -152,6 +154,7 @@ def _serve(
     """A worker's life: it answers requests until it is told to stop or its parent is gone."""
     global _info
     _info = info
+    placement.chosen = CPU  # a device cannot be used across a fork
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent handles Ctrl-C, and ends us
     seed = info.seed + info.id
     random.seed(seed)

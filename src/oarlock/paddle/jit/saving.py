@@ -12,6 +12,7 @@ from oarlock.capture.exporting import traced_for_file
 from oarlock.core.dim import UndecidedError
 from oarlock.core.dtype import int64
 from oarlock.core.errors import blame
+from oarlock.core.placement import current_device, on_device
 from oarlock.core.tensor import Tensor
 from oarlock.core.tracing import OpenSize
 from oarlock.formats.model_writing import Files, model_files, write_together
@@ -53,7 +54,8 @@ def save(layer: Any, path: str, input_spec: Sequence[Any] | None = None, **confi
         if len(methods) > 1 and configs.get(option):
             raise checks.unsupported(f"`{option}` for several methods")
     files: Files = {}
-    with dynamically():
+    weights = layer.parameters() if isinstance(layer, Layer) else []
+    with dynamically(), on_device(weights[0].spec.device if weights else current_device()):
         for name, method in methods.items():
             own = prefix if name == "forward" else f"{prefix}.{name}"
             is_loaded = input_spec is None and isinstance(layer, TranslatedLayer)

@@ -172,7 +172,7 @@ class StaticFunction:
         declared += [None] * (len(tensors) - len(declared))
         specs = []
         for position, (wanted, x) in enumerate(zip(declared, tensors, strict=True)):
-            key: Any = position, x.spec.dtype, *_open_shape(wanted, x.spec)
+            key: Any = (position, x.spec.device), x.spec.dtype, *_open_shape(wanted, x.spec)
             if key not in self._open_specs:
                 shape = tuple([symbol() if size == -1 else size for size in key[2:]])
                 self._open_specs[key] = x.spec.dense(shape)

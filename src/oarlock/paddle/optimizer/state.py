@@ -98,11 +98,11 @@ class _Checkpoint:
         self._keys_by_stem = {_stem(key): key for key in self.entries}
 
     def restore(self, state: State) -> None:
-        state.keys = self.keys_for(state)
+        state.keys, device = self.keys_for(state), state.parameter.spec.device
         for slot, key in state.keys.items():
-            ops.write(state.slots[slot], self.entries.pop(key))
+            ops.write(state.slots[slot], ops.transfer(self.entries.pop(key), device))
         if state.master is not None and state.parameter.name in self.masters:
-            ops.write(state.master, self.masters.pop(state.parameter.name))
+            ops.write(state.master, ops.transfer(self.masters.pop(state.parameter.name), device))
 
     def keys_for(self, state: State) -> dict[str, str]:
         """The key of each slot's entry, which must be there and fit."""

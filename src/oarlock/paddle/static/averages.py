@@ -31,7 +31,9 @@ class ExponentialMovingAverage:
         self._decay, self._thres_steps = checks.fraction(decay, "decay"), thres_steps
 
         def variable(key: str, like: Tensor) -> Tensor:
-            first = functools.partial(ops.full, like.spec.shape, 0, like.spec.dtype)
+            first = functools.partial(
+                ops.full, like.spec.shape, 0, like.spec.dtype, like.spec.device
+            )
             return program.declare(names.generate(f"{name or ''}{like.name}{key}"), first)
 
         averaged = [x for x in program.all_parameters() if x.do_model_average]

@@ -29,7 +29,7 @@ def _listed(given: Any, name: str) -> list[Tensor]:
 def _seed(root: Tensor, given: Any) -> Tensor:
     spec = root.spec
     if given is None:
-        return ops.full(spec.shape, 1, spec.dtype)
+        return ops.full(spec.shape, 1, spec.dtype, spec.device)
     got = args.tensor(given, "target_gradients", TypeError).spec
     if not shapes_may_equal(got.shape, spec.shape) or got.dtype is not spec.dtype:
         raise ValueError(blame(f"the gradient of a target must be {spec}, but got {got}"))

@@ -8,17 +8,28 @@ from typing import Any
 import numpy as np
 
 from oarlock import ops
+from oarlock.backends.api import placed_now
+from oarlock.backends.registry import GPU, count_of
 from oarlock.compiler.executable import Executable
+from oarlock.core import placement
 from oarlock.core.dtype import BY_NUMPY
 from oarlock.core.errors import blame
+from oarlock.core.placement import current_device, on_device
 from oarlock.core.tensor import Tensor, detached, from_array
 from oarlock.ir import program as ir
 from oarlock.ir.extraction import extract
+from oarlock.ir.moving import moved
 from oarlock.ir.structural import Store
 from oarlock.ir.tracer import untraced
 from oarlock.paddle import _nests
 from oarlock.paddle._public import public
-from oarlock.paddle.device.places import CPUPlace, refuse_device, require_available
+from oarlock.paddle.device.places import (
+    XPU,
+    CPUPlace,
+    Place,
+    device_named,
+    place_of,
+)
 from oarlock.paddle.framework import checks
 from oarlock.paddle.static.defaults import default_main_program, require_program
 from oarlock.paddle.static.operations import Operation
@@ -69,22 +80,25 @@ class Run:
         state = [value for value in block.inputs if value in used]
         self.inputs = [(name, value.spec) for name, value in inputs.items()]
         self.variables = [(trace.variables[value.name or ""], value in read) for value in state]
-        self.executable = Executable(
-            ir.Block([*inputs.values(), *state], operations, list(results))
-        )
+        whole = ir.Block([*inputs.values(), *state], operations, list(results))
+        self.device = current_device()
+        self.executable = Executable(moved(whole, self.device) if placement.uses_devices else whole)
 
     def arguments(self, feed: Mapping[str, Any], scope: Scope) -> list[Tensor]:
         given = []
         for name, spec in self.inputs:
             if name not in feed:
                 raise _Unfed(blame(f"`feed` must hold {name!r}, a {spec}, but got {list(feed)}"))
-            given.append(fed(feed[name], name, spec.dtype))
+            given.append(placed_now(fed(feed[name], name, spec.dtype), self.device))
         for variable, is_read in self.variables:
             if not is_read and is_declared(variable):
                 scope.var(variable.name).tensor = ops.full(
                     variable.spec.shape, 0, variable.spec.dtype
                 )
-            given.append(memory_of(variable, scope, RuntimeError))
+            memory = memory_of(variable, scope, RuntimeError)
+            if memory.spec.device != self.device and is_declared(variable):
+                memory = scope.var(variable.name).tensor = placed_now(memory, self.device)
+            given.append(memory)
         return given
 
 
@@ -109,7 +123,7 @@ def compiled(program: Program, fetch_list: Any, use_prune: bool = False) -> Run:
     wanted = [each for each in listed if not isinstance(each, Operation)]
     results = tuple([program.trace.fetched(_fetchable(program, each)) for each in wanted])
     updates = not use_prune or len(wanted) < len(listed) or not listed
-    key = program.trace.version, results, updates
+    key = program.trace.version, results, updates, current_device()
     run: Run | None = program.runs.get(key)
     if run is None:
         for oldest in list(program.runs)[: 1 - _MOST_RUNS]:
@@ -144,11 +158,11 @@ def one_feed(feed: Any) -> Mapping[str, Any]:
 
 @public(_PACKAGE)
 class Executor:
-    """Runs programs on the CPU."""
+    """Runs programs on `place`, or else on the current device."""
 
     def __init__(self, place: Any = None) -> None:
-        require_available(place, "place")
-        self.place, self._is_closed = CPUPlace(), False
+        self._device = device_named(place, "place")
+        self.place, self._is_closed = place_of(self._device), False
 
     def run(
         self,
@@ -176,7 +190,7 @@ class Executor:
             warnings.warn(blame(f"the program has no input {name!r} to feed"), stacklevel=2)
         if chosen.random_seed and not chosen.runs:
             seed(chosen.random_seed)
-        with untraced():
+        with untraced(), on_device(self._device):
             run = compiled(chosen, fetch_list, use_prune)
             for rate in chosen.rates.values():
                 rate.refresh(memory)
@@ -218,12 +232,18 @@ def cpu_places(device_count: int | None = None) -> list[CPUPlace]:
 
 
 @public(_PACKAGE)
-def cuda_places(device_ids: Sequence[int] | None = None) -> list[Any]:
-    """Raises, as there is no GPU."""
-    refuse_device("gpu", "the device")
+def cuda_places(device_ids: Sequence[int] | None = None) -> list[Place]:
+    """The places of these GPUs, or of all. There must be one."""
+    return _places(GPU, device_ids)
 
 
 @public(_PACKAGE)
-def xpu_places(device_ids: Sequence[int] | None = None) -> list[Any]:
-    """Raises, as there is no XPU."""
-    refuse_device("xpu", "the device")
+def xpu_places(device_ids: Sequence[int] | None = None) -> list[Place]:
+    """The places of these XPUs, or of all. There must be one."""
+    return _places(XPU, device_ids)
+
+
+def _places(kind: str, numbers: Sequence[int] | int | None) -> list[Place]:
+    listed = range(count_of(kind) or 1) if numbers is None else numbers
+    names = [f"{kind}:{each}" for each in ([listed] if isinstance(listed, int) else listed)]
+    return [place_of(device_named(name, "device_ids")) for name in names]

@@ -5,6 +5,7 @@ from typing import Any
 
 from oarlock.core.dim import symbol
 from oarlock.core.errors import blame
+from oarlock.core.placement import current_device
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array, Tensor
 from oarlock.paddle import _args as args
@@ -75,4 +76,8 @@ def open_spec(shape: Any, dtype: args.DTypeLike) -> Spec:
     if not isinstance(shape, list | tuple):
         raise TypeError(blame(f"`shape` must be a list or a tuple, but got {shape!r}"))
     sizes = [-1 if size is None else args.integer(size, "shape") for size in shape]
-    return Spec(tuple([symbol() if size == -1 else size for size in sizes]), args.dtype(dtype))
+    return Spec(
+        tuple([symbol() if size == -1 else size for size in sizes]),
+        args.dtype(dtype),
+        current_device(),
+    )

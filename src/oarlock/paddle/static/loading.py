@@ -8,6 +8,7 @@ from typing import Any
 from oarlock.core.dtype import BY_NUMPY
 from oarlock.core.errors import blame
 from oarlock.core.mode import mode, using
+from oarlock.core.placement import current_device
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Tensor, from_array
 from oarlock.formats import model_files
@@ -57,7 +58,7 @@ def _in_scope(model: Model, source: str) -> tuple[Program, list[Tensor]]:
     def variables(program: Program) -> list[Tensor]:
         made = []
         for name, _, array, is_trainable in model.parameters:
-            spec = Spec(array.shape, BY_NUMPY[array.dtype])
+            spec = Spec(array.shape, BY_NUMPY[array.dtype], current_device())
             like = Parameter(name=name) if is_trainable else None
             made.append(program.variable(name, spec, like))
         return made

@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from oarlock import ops
+from oarlock.backends.api import backend, from_host
 from oarlock.core.dtype import float32, float64
 from oarlock.core.errors import blame
 from oarlock.core.mode import mode, using
 from oarlock.core.spec import Spec
-from oarlock.core.tensor import Tensor, from_array, wrap
+from oarlock.core.tensor import Tensor, wrap
 from oarlock.core.tracing import Placeholder
 from oarlock.ir import program as ir
 from oarlock.ir.extraction import extract
@@ -220,7 +221,9 @@ class Rate:
         if rate != self._first:
             self._first = float("nan")
             if memory is not None and memory.tensor is not None:
-                memory.tensor.buffer[()] = self._optimizer.get_lr()
+                spec = memory.tensor.spec
+                value = np.array(self._optimizer.get_lr(), spec.dtype.numpy)
+                backend(spec.device).write(memory.tensor.buffer, spec, value)
 
 
 def description(x: Tensor) -> dict[str, Any]:
@@ -251,8 +254,8 @@ def _drawn(variable: Tensor, initializer: Initializer) -> Tensor:
 
 
 def _initialised(spec: Spec, name: str, initializer: Initializer) -> Tensor:
-    parameter = Parameter(from_array(np.zeros(spec.shape, spec.dtype.numpy)), False, name=name)
+    parameter = Parameter(from_host(np.zeros(spec.shape, spec.dtype.numpy)), False, name=name)
     initializer(parameter, None)
-    if parameter.spec.dense() is not spec.dense():
+    if (parameter.spec.shape, parameter.spec.dtype) != (spec.shape, spec.dtype):
         raise ValueError(blame(f"`{name}` must start as {spec}, but got {parameter.spec}"))
     return parameter

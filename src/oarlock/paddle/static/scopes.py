@@ -12,7 +12,7 @@ from oarlock.core.tensor import Array, Tensor, detached
 from oarlock.core.tracing import Placeholder
 from oarlock.ir.tracer import untraced
 from oarlock.paddle._public import public
-from oarlock.paddle.device.places import require_available
+from oarlock.paddle.device.places import device_named
 from oarlock.paddle.tensor.conversion import to_tensor
 
 __all__ = ["Scope", "global_scope", "scope_guard"]
@@ -31,9 +31,9 @@ class DenseTensor:
 
     def set(self, array: Any, place: Any = None) -> None:
         """Take a copy of an array, of any shape and dtype."""
-        require_available(place, "place")
+        device = device_named(place, "place")
         with untraced():
-            self.tensor = ops.copy(detached(as_tensor(array, "array")))
+            self.tensor = ops.transfer(ops.copy(detached(as_tensor(array, "array"))), device)
 
     def shape(self) -> list[Any]:
         """The size of each axis."""

@@ -227,7 +227,7 @@ def gcd_(x: Tensor, y: Tensor, name: str | None = None) -> Tensor: '`gcd`, appli
 def ge(x: Tensor, y: Tensor, name: str | None = None, *, out: Any = None) -> Tensor: '`x >= y`, for each element.'
 def geometric_(x: Tensor, probs: builtins.float | Tensor, name: str | None = None) -> Tensor: 'Fill `x` with times until a success of probability `probs`.'
 def ger(x: Tensor, y: Tensor, name: str | None = None, *, out: Any = None) -> Tensor: 'The matrix of the products of each element of `x` with each element of `y`.'
-def get_cuda_rng_state() -> list[GeneratorState]: "The state of each GPU's generator, of which there is none."
+def get_cuda_rng_state() -> list[GeneratorState]: "The state of each GPU's generator. All devices share the one."
 def get_default_dtype() -> str: 'The name of the dtype that new float tensors get.'
 def get_rng_state(device: Any = None) -> list[GeneratorState]: 'The state of each generator of a kind of device.'
 def greater(x: Tensor, y: Tensor, name: str | None = None, *, out: Any = None) -> Tensor: '`x > y`, for each element.'

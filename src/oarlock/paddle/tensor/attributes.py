@@ -9,15 +9,16 @@ from typing import Any, SupportsIndex, cast
 import numpy as np
 
 from oarlock import ops
+from oarlock.backends.api import from_host
 from oarlock.core.dim import Shape, shapes_are_equal
 from oarlock.core.dtype import INTEGERS, int64
 from oarlock.core.errors import blame
-from oarlock.core.tensor import Tensor, from_array, set_needs_grad
+from oarlock.core.tensor import Tensor, set_needs_grad
 from oarlock.core.tracing import tracer
 from oarlock.paddle import _args as args
 from oarlock.paddle._public import INPUT, attach, attribute, member, public
 from oarlock.paddle.device.names import Device
-from oarlock.paddle.device.places import CPUPlace
+from oarlock.paddle.device.places import Place, place_of
 
 __all__ = [
     "Size", "Tensor", "is_complex", "is_floating_point", "is_integer", "is_tensor", "numel",
@@ -149,20 +150,20 @@ attach(
 
 
 @attribute
-def place(self: Tensor) -> CPUPlace:
+def place(self: Tensor) -> Place:
     """Where the elements are."""
-    return CPUPlace()
+    return place_of(self.spec.device)
 
 
 @attribute
 def device(self: Tensor) -> Device:
     """The name of the device that the elements are on."""
-    return Device(self.spec.device)
+    return Device(place(self))
 
 
 @member
 def get_device(self: Tensor) -> int:
-    """The number of the tensor's GPU, or -1 on the CPU."""
+    """The number of the tensor's device, or -1 on the CPU."""
     index = device(self).index
     return -1 if index is None else index
 
@@ -210,7 +211,8 @@ def is_same_shape(self: Tensor, y: Tensor) -> bool:
 @public(method=True)
 def numel(x: Tensor, name: str | None = None) -> Tensor:
     """The number of elements, as a 0-D int64 tensor."""
-    return ops.copy(ops.size_of(args.tensor(x, "x", TypeError).spec.size), int64)
+    spec = args.tensor(x, "x", TypeError).spec
+    return ops.transfer(ops.copy(ops.size_of(spec.size), int64), spec.device)
 
 
 @public()
@@ -218,8 +220,9 @@ def shape(input: Tensor) -> Tensor:
     """The sizes, as an int64 vector."""
     sizes = args.tensor(input, "input").spec.shape
     if tracer() is None or not sizes:
-        return from_array(np.array(sizes, np.int64))
-    return ops.concat([ops.reshape(ops.copy(ops.size_of(n), int64), (1,)) for n in sizes], 0)
+        return from_host(np.array(sizes, np.int64), input.spec.device)
+    parts = [ops.reshape(ops.copy(ops.size_of(n), int64), (1,)) for n in sizes]
+    return ops.transfer(ops.concat(parts, 0), input.spec.device)
 
 
 @public(method=True, aliases={"obj": "x"})

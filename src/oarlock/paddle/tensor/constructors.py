@@ -11,6 +11,7 @@ from oarlock.core.tensor import Array, Number, Tensor, detached, from_array
 from oarlock.paddle import _args as args
 from oarlock.paddle._args import DTypeLike, IntsLike
 from oarlock.paddle._public import public, spread_sizes
+from oarlock.paddle.device.places import device_named
 from oarlock.paddle.tensor.conversion import to_tensor
 from oarlock.paddle.tensor.creation import full, like, placed
 
@@ -59,7 +60,8 @@ def asarray(
     if isinstance(obj, np.ndarray) and obj.dtype in dtypes.BY_NUMPY:
         shared = from_array(obj.view())
         shared = shared if np.may_share_memory(shared.buffer, obj) or not obj.size else None
-    if shared is None or like(shared, dtype)[1] is not shared.spec.dtype:
+    stays = shared is not None and shared.spec.device == device_named(device, "device")
+    if shared is None or not stays or like(shared, dtype)[1] is not shared.spec.dtype:
         raise ValueError(blame("`copy` is False, but `obj` can only be used as a copy"))
     return placed(shared, device, requires_grad)
 

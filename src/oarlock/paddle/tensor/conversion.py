@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from oarlock import ops
-from oarlock.backends.api import backend
+from oarlock.backends.api import backend, from_host, placed_now
 from oarlock.core.dtype import (
     BY_NUMPY,
     FLOAT8S,
@@ -19,13 +19,14 @@ from oarlock.core.dtype import (
     int64,
 )
 from oarlock.core.errors import blame
+from oarlock.core.placement import current_device
 from oarlock.core.spec import CPU, Spec
 from oarlock.core.tensor import Array, Tensor, detached, from_array, set_needs_grad
 from oarlock.core.tracing import tracer
 from oarlock.paddle import _args as args
 from oarlock.paddle._args import DTypeLike, values_of
 from oarlock.paddle._public import member, public
-from oarlock.paddle.device.places import require_available
+from oarlock.paddle.device.places import device_named
 from oarlock.paddle.tensor.dtypes import default_dtype
 
 __all__ = ["to_tensor", "tolist"]
@@ -41,14 +42,14 @@ def to_tensor(
     data: Any, dtype: DTypeLike | None = None, place: Any = None, stop_gradient: bool = True
 ) -> Tensor:
     """Copy a number, a nested list, an array or a tensor into a new leaf."""
-    require_available(place, "place")
+    device = current_device() if place is None else device_named(place, "place")
     chosen = None if dtype is None else args.dtype(dtype)
     if isinstance(data, Tensor) and tracer() is not None:
-        made = ops.copy(detached(data), chosen)
+        made = ops.transfer(ops.copy(detached(data), chosen), device)
         set_needs_grad(made, not stop_gradient)
         return made
     if isinstance(data, np.ndarray | np.generic):
-        values = _copied(data)
+        values = _copied(data) if device == CPU else np.asarray(data)
     elif not isinstance(data, Tensor | list | tuple | int | float | complex):
         wanted = "a number, a list, a tuple, a NumPy array or a Tensor"
         raise TypeError(blame(f"`data` must be {wanted}, but got {type(data).__name__}"))
@@ -58,6 +59,8 @@ def to_tensor(
         values = _array_of(data)
         chosen = chosen or _dtype_of_literals(values.dtype)
     made = from_array(_in_dtype(values, chosen))
+    if device != CPU:
+        made = placed_now(made, device)
     set_needs_grad(made, not stop_gradient)
     return made
 
@@ -132,19 +135,21 @@ def _construct(
     dtype: DTypeLike | None = None,
     device: Any = None,
 ) -> None:
-    require_available(place or device, "place")
+    place = device if place is None else place
     if isinstance(value, list | tuple):
-        source = to_tensor(value, dtype or float32)
+        source = to_tensor(value, dtype or float32, place)
     elif not isinstance(value, Tensor | np.ndarray):
         wanted = "sizes, a list, a NumPy array or a Tensor"
         raise ValueError(blame(f"`value` must be {wanted}, but got {type(value).__name__}"))
     elif isinstance(value, Tensor) and dtype is None:
         source = detached(value)
+        if place is not None:
+            source = ops.transfer(source, device_named(place, "place"))
     elif zero_copy and dtype is None:
         # A view of our own, so that the caller's array can change shape without harm.
-        source = from_array(_in_dtype(np.asarray(value).view(), None))
+        source = from_host(_in_dtype(np.asarray(value).view(), None), device_named(place, "place"))
     else:
-        source = to_tensor(value, dtype)
+        source = to_tensor(value, dtype, place)
     x.buffer, x.spec = source.buffer, source.spec.with_grad(not stop_gradient)
     x.node, x.aliases = None, source.aliases
     if persistable:
@@ -162,6 +167,8 @@ def numpy(self: Tensor) -> Array:
 
 @member
 def __array__(self: Tensor, dtype: Any = None, copy: bool | None = None) -> Array:
+    if copy is False and self.spec.device != CPU:
+        raise ValueError(blame(f"`copy` is False, but the tensor is on {self.spec.device!r}"))
     values = values_of(self).view()
     if dtype is None or dtype == _BITS.get(self.spec.dtype):
         values = values.view(_BITS.get(self.spec.dtype, values.dtype))

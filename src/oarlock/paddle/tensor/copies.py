@@ -7,15 +7,18 @@ from typing import Any
 import numpy as np
 
 from oarlock import ops
+from oarlock.backends.api import from_host
+from oarlock.backends.registry import GPU
 from oarlock.core.dim import shapes_are_equal
 from oarlock.core.dtype import BY_LABEL, DType
 from oarlock.core.errors import blame
 from oarlock.core.mode import mode, using
-from oarlock.core.tensor import Array, Tensor, detached, from_array, set_needs_grad
+from oarlock.core.spec import CPU
+from oarlock.core.tensor import Array, Tensor, detached, set_needs_grad
 from oarlock.paddle import _args as args
 from oarlock.paddle._args import DTypeLike, values_of
 from oarlock.paddle._public import attach, member, public, stored
-from oarlock.paddle.device.places import refuse_device, require_available
+from oarlock.paddle.device.places import device_named, one_of_kind
 from oarlock.paddle.tensor.conversion import to_tensor
 
 __all__ = ["assign", "cast", "cast_", "clone"]
@@ -84,25 +87,26 @@ def _converted(
     dtype: DTypeLike | None = None,
     other: Tensor | None = None,
     copy: bool = False,
-    blocking: bool | None = None,  # a copy on the host always finishes before it returns
+    blocking: bool | None = None,  # later calls always see the whole copy
     non_blocking: bool = False,
 ) -> Tensor:
-    require_available(device, "device")
     like = x if other is None else args.tensor(other, "other")
     chosen = like.spec.dtype if dtype is None else args.dtype(dtype)
-    return ops.copy(x, chosen) if copy else ops.cast(x, chosen)
+    goal = like.spec.device if device is None else device_named(device, "device")
+    moved = ops.transfer(x, goal)
+    return ops.copy(x, chosen) if copy and moved is x else ops.cast(moved, chosen)
 
 
 @member
 def cpu(self: Tensor) -> Tensor:
     """This tensor in the host's memory."""
-    return self
+    return ops.transfer(self, CPU)
 
 
 @member
 def cuda(self: Tensor, device_id: int | None = None, blocking: bool = True) -> Tensor:
-    """This tensor on a GPU, of which there is none."""
-    refuse_device(f"gpu:{device_id or 0}", "device_id")
+    """This tensor on an NVIDIA GPU: by default the current one, or else the first."""
+    return ops.transfer(self, one_of_kind(GPU, device_id, "device_id"))
 
 
 @member
@@ -121,7 +125,7 @@ def detach_(self: Tensor) -> Tensor:
 
 def set_data(x: Tensor, value: Tensor) -> None:
     spec = args.tensor(value, "data").spec
-    if (spec.shape, spec.dtype) != (x.spec.shape, x.spec.dtype):
+    if spec.dense() is not x.spec.dense():
         x.grad = None
     with using(mode().recording(False)):
         ops.rebind(x, value)
@@ -134,12 +138,12 @@ attach(data=property(detached, set_data))
 def set_value(self: Tensor, value: Tensor | Array) -> None:
     """Overwrite the values, outside the tape, from a tensor or array of this shape and dtype."""
     if isinstance(value, np.ndarray):
-        value = to_tensor(value)
+        value = to_tensor(value, place=self.spec.device)
     got = args.tensor(value, "value", AssertionError).spec
     if got.dtype is not self.spec.dtype or not shapes_are_equal(got.shape, self.spec.shape):
         raise AssertionError(blame(f"`value` must be {self.spec}, but got {got}"))
     with using(mode().recording(False)):
-        ops.write(self, value)
+        ops.write(self, ops.transfer(value, self.spec.device))
 
 
 @member
@@ -151,7 +155,7 @@ def copy_(self: Tensor, other: Tensor, blocking: bool = True, non_blocking: bool
     if shapes_are_equal(other.spec.shape, self.spec.shape):
         set_value(self, other)
     else:
-        set_data(self, ops.copy(detached(other)))
+        set_data(self, ops.copy(ops.transfer(detached(other), self.spec.device)))
     return self
 
 
@@ -168,8 +172,10 @@ def zero_(self: Tensor) -> Tensor:
     return fill_(self, 0)
 
 
-def _restored(kind: type[Tensor], values: Array, needs_grad: bool) -> Tensor:
-    source = from_array(np.array(values, order="C"))
+def _restored(
+    kind: type[Tensor], values: Array, needs_grad: bool, device: str | None = None
+) -> Tensor:
+    source = from_host(np.array(values, order="C"), device)
     x = object.__new__(kind)
     x.buffer, x.spec = source.buffer, source.spec.with_grad(needs_grad)
     x.node, x.aliases = None, source.aliases
@@ -187,7 +193,8 @@ def __reduce__(self: Tensor) -> tuple[Any, ...]:
 
 @member
 def __deepcopy__(self: Tensor, memo: dict[int, Any]) -> Tensor:
-    twin = memo[id(self)] = _restored(type(self), values_of(self), self.spec.needs_grad)
+    spec = self.spec
+    twin = memo[id(self)] = _restored(type(self), values_of(self), spec.needs_grad, spec.device)
     vars(twin).update(copying.deepcopy(_attributes(self), memo))
     # Optimizers key their state by name, so a copy needs one of its own.
     vars(twin)["name"] = f"{self.name}_deepcopy_{next(_copy_numbers)}"

@@ -10,7 +10,7 @@ from oarlock.core.tensor import Number, Tensor, set_needs_grad
 from oarlock.paddle import _args as args
 from oarlock.paddle._args import DTypeLike, IntsLike
 from oarlock.paddle._public import INPUT, public, spread_sizes
-from oarlock.paddle.device.places import refuse_pinning, require_available
+from oarlock.paddle.device.places import device_named, refuse_pinning
 from oarlock.paddle.tensor.dtypes import dtype_or_default
 
 __all__ = [
@@ -30,7 +30,8 @@ takes_sizes = public(out=True, aliases={"size": "shape"}, respell=spread_sizes(0
 
 def placed(made: Tensor, device: Any, requires_grad: bool, pin_memory: bool = False) -> Tensor:
     """Apply the options that every function which makes a tensor has."""
-    require_available(device, "device")
+    if device is not None:
+        made = ops.transfer(made, device_named(device, "device"))
     if pin_memory:
         refuse_pinning()
     set_needs_grad(made, bool(requires_grad))

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from oarlock import ops
+from oarlock.backends.api import from_host
 from oarlock.core.dim import Dim
 from oarlock.core.dtype import bool_
 from oarlock.core.errors import blame
 from oarlock.core.spec import Spec
-from oarlock.core.tensor import Tensor, from_array
+from oarlock.core.tensor import Tensor
 from oarlock.ops.rules import require_rank
 from oarlock.paddle import _args as args
 from oarlock.paddle._args import DTypeLike
@@ -118,7 +119,7 @@ def fill_diagonal_(
     main = np.arange(0, end, step)
     shift = max(-width, min(shift, width))
     columns = main % (width or 1) + shift
-    positions = from_array(main[(columns >= 0) & (columns < width)] + shift)
+    positions = from_host(main[(columns >= 0) & (columns < width)] + shift)
     fill = ops.full((), args.number(value, "value"), spec.dtype, spec.device)
     return ops.write(self, ops.scatter_flat(self, positions, fill, adds=False))
 

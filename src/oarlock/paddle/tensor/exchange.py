@@ -7,12 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from oarlock.backends.api import placed_now
 from oarlock.core.dtype import BY_NUMPY, bfloat16, float8_e4m3fn, float8_e5m2
 from oarlock.core.errors import blame
+from oarlock.core.spec import CPU
 from oarlock.core.tensor import Array, Tensor, from_array
 from oarlock.paddle import _args as args
 from oarlock.paddle._public import member, public
-from oarlock.paddle.device.places import require_available
+from oarlock.paddle.device.places import device_named
 
 __all__ = ["from_dlpack", "to_dlpack"]
 
@@ -64,6 +66,8 @@ def _header_of(capsule: object) -> tuple[_Header, bool]:
 
 
 def _export(x: Tensor, copy: bool | None = None, **options: Any) -> Any:
+    if x.spec.device != CPU and not copy:
+        raise BufferError(blame(f"memory on {x.spec.device!r} cannot be shared; use cpu()"))
     values, code = args.values_of(x), _NARROW_CODES.get(x.spec.dtype)
     if any(step < 0 for step in values.strides):  # torch aborts the process on these
         if copy is False:
@@ -110,14 +114,15 @@ def from_dlpack(dlpack: Any, *, device: Any = None, copy: bool | None = None) ->
 
     Memory that is read-only, unaligned or repeated by strides of 0 is copied.
     """
-    require_available(device, "device")
+    goal = CPU if device is None else device_named(device, "device")
     values = _consume(_capsule_of(dlpack) if hasattr(dlpack, "__dlpack__") else dlpack)
     made = from_array(values.copy() if copy else values)
-    if copy is False and values.size and not np.may_share_memory(made.buffer, values):
+    is_shared = goal == CPU and np.may_share_memory(made.buffer, values)
+    if copy is False and values.size and not is_shared:
         raise BufferError(blame("`copy` is False, but this memory can only be used as a copy"))
     if isinstance(dlpack, Tensor) and not copy:
         made.aliases = dlpack.shared_aliases()
-    return made
+    return placed_now(made, goal)
 
 
 def _capsule_of(source: Any) -> Any:

@@ -9,12 +9,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from oarlock.backends.api import placed_now
+from oarlock.backends.registry import GPU, count_of
 from oarlock.core.errors import blame
+from oarlock.core.placement import current_device
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Tensor, number, wrap
 from oarlock.core.tracing import UntraceableError, tracer
 from oarlock.paddle._public import public
-from oarlock.paddle.device.places import require_available
+from oarlock.paddle.device.places import device_named
 
 if TYPE_CHECKING:
     import numpy.random
@@ -48,7 +51,7 @@ class Generator:
     draws: "numpy.random.Generator"
 
     def __new__(cls, device: Any = None) -> "Generator":
-        require_available(device, "device")
+        device_named(device, "device")
         if Generator._only is None:
             made = super().__new__(cls)
             made._restart(_unforeseeable())
@@ -135,8 +138,10 @@ def drawing_from(draws: "numpy.random.Generator") -> Iterator[Callable[[], bool]
 
 def on_each_run(name: str, draw: Callable[..., Tensor], result: Spec, *settings: Any) -> Tensor:
     """`draw(shape, dtype, *settings)` now, or on each run of the graph that is being built."""
+    device = current_device()
     if (trace := tracer()) is None:
-        return draw(result.shape, result.dtype, *settings)
+        return placed_now(draw(result.shape, result.dtype, *settings), device)
+    result = Spec(result.shape, result.dtype, device)
     return trace.call(name, draw, (result.shape, result.dtype, *settings), [result])[0]
 
 
@@ -174,10 +179,12 @@ def set_rng_state(state_list: Sequence[GeneratorState], device: Any = None) -> N
 
 @public()
 def get_cuda_rng_state() -> list[GeneratorState]:
-    """The state of each GPU's generator, of which there is none."""
-    return []
+    """The state of each GPU's generator. All devices share the one."""
+    return [Generator().get_state() for _ in range(count_of(GPU))]
 
 
 @public()
 def set_cuda_rng_state(state_list: Sequence[GeneratorState]) -> None:
     """Restore the generator of each GPU. Without GPUs, as in Paddle, that is nothing."""
+    if count_of(GPU):
+        set_rng_state(state_list[:1])

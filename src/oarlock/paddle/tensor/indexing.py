@@ -13,6 +13,7 @@ from oarlock import ops
 from oarlock.core.dim import Dim, Shape, shapes_may_equal
 from oarlock.core.dtype import INTEGERS, bool_, int64
 from oarlock.core.errors import blame
+from oarlock.core.spec import CPU
 from oarlock.core.tensor import Tensor, number
 from oarlock.core.tracing import OpenSize, tracer
 from oarlock.ops.gathers import IndexOutOfRange
@@ -86,7 +87,7 @@ def _split(x: Tensor, index: Any) -> tuple[Tensor, Picks]:
         axis = len(cuts)
         if entry is None or isinstance(entry, bool):
             if entry is not None:
-                picks[len(shape)] = ops.full((int(entry),), 0, int64)
+                picks[len(shape)] = ops.full((int(entry),), 0, int64, x.spec.device)
             shape.append(1)
         elif isinstance(entry, int | OpenSize) or (
             isinstance(entry, Tensor) and not entry.spec.rank
@@ -97,7 +98,7 @@ def _split(x: Tensor, index: Any) -> tuple[Tensor, Picks]:
             shape.append(cut[1] if isinstance(cut, tuple) else sizes[axis])
         else:
             for positions in positions_of(entry, sizes[axis:]):
-                picks[len(shape)] = positions
+                picks[len(shape)] = ops.transfer(positions, x.spec.device)
                 shape.append(sizes[len(cuts)])
                 cuts.append(None)
     view = ops.select(x, tuple(cuts))
@@ -128,7 +129,7 @@ def _parsed(entry: Any) -> Any:
         values = np.array(entry)
         entry = values if values.size else values.astype(np.int64)
     if isinstance(entry, np.ndarray | np.generic):
-        entry = to_tensor(entry, int64 if entry.dtype.kind in "iu" else None)
+        entry = to_tensor(entry, int64 if entry.dtype.kind in "iu" else None, CPU)
     if not isinstance(entry, Tensor) or entry.spec.dtype not in (bool_, *INTEGERS):
         wanted = "an integer, a slice, None, an ellipsis, or integers or bools in a list or tensor"
         got = entry.spec if isinstance(entry, Tensor) else type(entry).__name__
@@ -163,7 +164,7 @@ def columns(rows: Tensor) -> list[Tensor]:
 
 def _is_whole_mask(x: Tensor, index: Any) -> bool:
     is_mask = isinstance(index, Tensor) and index.spec.dtype is bool_
-    return is_mask and index.spec.shape == x.spec.shape
+    return is_mask and (index.spec.shape, index.spec.device) == (x.spec.shape, x.spec.device)
 
 
 def _as_rows(x: Tensor, picks: Picks) -> tuple[Tensor, Tensor, tuple[int, ...]]:
@@ -221,7 +222,7 @@ def _as_value(value: Any, x: Tensor) -> Tensor:
     if isinstance(value, Tensor):
         return value
     if isinstance(value, np.ndarray | list | tuple):
-        return to_tensor(value, x.spec.dtype)
+        return to_tensor(value, x.spec.dtype, x.spec.device)
     return number(args.number(value, "value", ValueError))
 
 

@@ -30,11 +30,11 @@ def _equality(operation: Callable[[Tensor, Any], Tensor]) -> Callable[[Tensor, A
 def _matmul(x: Tensor, y: Any) -> Tensor:
     if isinstance(y, Tensor) and y.spec.dtype is x.spec.dtype:
         return ops.matmul(x, y)
-    return ops.matmul(*_in_dtype_of_first(x, ops.as_operand(y)))
+    return ops.matmul(*_in_dtype_of_first(x, ops.as_operand(y, x)))
 
 
 def _rmatmul(x: Tensor, y: Any) -> Tensor:
-    right, left = _in_dtype_of_first(x, ops.as_operand(y))
+    right, left = _in_dtype_of_first(x, ops.as_operand(y, x))
     return ops.matmul(left, right)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from oarlock import ops
+from oarlock.backends.api import from_host
 from oarlock.core.dim import known_less
 from oarlock.core.dtype import INEXACT, DType, complex64, convert, float32, float64, int32, int64
 from oarlock.core.errors import blame
@@ -263,5 +264,5 @@ def randperm(
     count = args.integer(n, "n")
     if count < 0:
         raise RuntimeError(blame(f"`n` must be 0 or more, but got {count}"))
-    made = from_array(convert(generator().permutation(count), args.dtype(dtype)))
+    made = from_host(convert(generator().permutation(count), args.dtype(dtype)))
     return placed(made, device, requires_grad, pin_memory)

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from oarlock import ops
+from oarlock.backends.api import from_host
 from oarlock.core.dim import is_size, maximum
 from oarlock.core.dtype import DType, convert, int64
 from oarlock.core.errors import blame
 from oarlock.core.spec import Spec
-from oarlock.core.tensor import Array, Tensor, from_array
+from oarlock.core.tensor import Array, Tensor
 from oarlock.core.tracing import tracer
 from oarlock.paddle import _args as args
 from oarlock.paddle._args import DTypeLike
@@ -118,7 +119,7 @@ def linspace(
     chosen, count = dtype_or_default(dtype), args.integer(num, "num")
     if count < 0:
         raise ValueError(blame(f"`num` must be 0 or more, but got {count}"))
-    made = from_array(convert(_spaced(start, stop, count, chosen), chosen))
+    made = from_host(convert(_spaced(start, stop, count, chosen), chosen))
     return placed(made, device, requires_grad)
 
 
@@ -137,4 +138,4 @@ def logspace(
         raise ValueError(blame(f"`num` must be 1 or more, but got {count}"))
     rounded = convert(args.number(base, "base"), chosen).item()
     with np.errstate(all="ignore"):
-        return from_array(convert(rounded ** _spaced(start, stop, count, chosen), chosen))
+        return from_host(convert(rounded ** _spaced(start, stop, count, chosen), chosen))

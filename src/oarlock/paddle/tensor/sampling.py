@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from oarlock import ops
+from oarlock.backends.api import from_host
 from oarlock.core.dtype import FLOATS, bool_, convert, float64, int64
 from oarlock.core.errors import blame
 from oarlock.core.spec import Spec
@@ -47,7 +48,7 @@ def binomial(count: Tensor, prob: Tensor, name: str | None = None) -> Tensor:
     if count.spec.dtype.is_inexact:
         trials = np.fmin(np.fmax(convert(trials, float64), 0), _LARGEST_COUNT)
     shape = args.integers(broadcast_shapes(count.spec.shape, prob.spec.shape), "shape")
-    return from_array(generator().binomial(np.maximum(convert(trials, int64), 0), chances, shape))
+    return from_host(generator().binomial(np.maximum(convert(trials, int64), 0), chances, shape))
 
 
 @public()
@@ -56,7 +57,7 @@ def poisson(x: Tensor, name: str | None = None) -> Tensor:
     means = _parameters(x, "x")
     is_huge = means > _LARGEST_COUNT  # the deviation is then under a billionth of the mean
     counts = generator().poisson(np.where(is_huge, 0, np.fmax(means, 0)), means.shape)
-    drawn = from_array(convert(np.where(is_huge, means, counts), x.spec.dtype))
+    drawn = from_host(convert(np.where(is_huge, means, counts), x.spec.dtype))
     return ops.where(ops.full((), False, bool_), x, drawn) if x.spec.needs_grad else drawn
 
 
@@ -65,7 +66,7 @@ def standard_gamma(x: Tensor, name: str | None = None) -> Tensor:
     """Draws from gamma distributions of scale 1 whose shapes are `x`. They are never 0."""
     shapes, dtype = _parameters(x, "x"), x.spec.dtype
     drawn = generator().standard_gamma(np.where(shapes <= 0, 0, shapes), shapes.shape)
-    return from_array(convert(np.maximum(drawn, finfo(dtype).tiny), dtype))
+    return from_host(convert(np.maximum(drawn, finfo(dtype).tiny), dtype))
 
 
 def _categories(weights: Array, fractions: Array) -> Array:
@@ -101,7 +102,7 @@ def multinomial(
         with np.errstate(divide="ignore"):
             keys = np.log(weights) + generator().gumbel(size=weights.shape)
         chosen = np.argsort(-keys, -1)[:, :count]
-    return from_array(np.array(chosen, np.int64).reshape(args.integers(shape, "shape")))
+    return from_host(np.array(chosen, np.int64).reshape(args.integers(shape, "shape")))
 
 
 @public(method=True)
@@ -145,7 +146,7 @@ def top_p_sampling(
     picked = [np.take_along_axis(order, _categories(weights, fractions[:, None]), -1)]
     results: list[Tensor] = []
     for positions in [*picked, order[:, :k].copy()] if return_top else picked:
-        results += [ops.take_along(detached(x), from_array(positions), 1), from_array(positions)]
+        results += [ops.take_along(detached(x), from_host(positions), 1), from_host(positions)]
     return tuple(results)
 
 

@@ -8,11 +8,13 @@ from typing import Any, cast
 import numpy as np
 
 from oarlock import ops
+from oarlock.backends.api import backend
 from oarlock.core.dim import Shape, UndecidedError, known_less, may_equal, product
 from oarlock.core.dtype import DType, int32
 from oarlock.core.errors import blame
-from oarlock.core.tensor import Tensor, from_array
-from oarlock.core.tracing import OpenSize, UntraceableError, tracer
+from oarlock.core.spec import CPU, Spec
+from oarlock.core.tensor import Tensor, from_array, wrap
+from oarlock.core.tracing import OpenSize, UntraceableError, no_values, tracer
 from oarlock.ops.rules import require_axes
 from oarlock.paddle import _args as args
 from oarlock.paddle._args import REQUIRED, DTypeLike, IntsLike
@@ -99,15 +101,37 @@ def view_as(x: Tensor, other: Tensor, name: str | None = None) -> Tensor:
     return view(x, args.tensor(other, "other").spec.shape)
 
 
-def _reinterpreted(x: Tensor, dtype: DType) -> Tensor:
-    if dtype is x.spec.dtype:
-        return ops.reshape(x, x.spec.shape)
+def _bits_on_host(x: Tensor, dtype: DType) -> Tensor | None:
     try:
         bits = args.values_of(x).view(dtype.numpy)
     except ValueError:
-        bits = None
-    result = None if bits is None else from_array(bits)
-    if result is None or result.buffer is not bits:
+        return None
+    result = from_array(bits)
+    return result if result.buffer is bits else None
+
+
+def _bits_on_device(x: Tensor, dtype: DType) -> Tensor | None:
+    if tracer() is not None:
+        no_values()
+    shape, strides = args.sizes_of(x), args.integers(x.spec.strides, "strides")
+    old, new = x.spec.dtype.itemsize, dtype.itemsize
+    if old != new:
+        if not shape or (strides[-1] != 1 and shape[-1] > 1):
+            return None
+        distances = [shape[-1] * old, x.offset, *[step * old for step in strides[:-1]]]
+        if any(distance % new for distance in distances):
+            return None
+        shape = *shape[:-1], shape[-1] * old // new
+        strides = *[step * old // new for step in strides[:-1]], 1
+    spec = Spec(shape, dtype, x.spec.device, strides)
+    return wrap(backend(spec.device).view(x.buffer, spec, 0), spec)
+
+
+def _reinterpreted(x: Tensor, dtype: DType) -> Tensor:
+    if dtype is x.spec.dtype:
+        return ops.reshape(x, x.spec.shape)
+    result = (_bits_on_host if x.spec.device == CPU else _bits_on_device)(x, dtype)
+    if result is None:
         wanted = f"a dense last axis that holds whole, aligned {dtype.label} elements"
         raise ValueError(blame(f"`x` must have {wanted}, but got {x.spec}"))
     result.aliases = x.shared_aliases()

@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 
 from oarlock import ops
+from oarlock.backends.api import backend
 from oarlock.core.errors import blame
+from oarlock.core.spec import CPU
 from oarlock.core.tensor import Array, Tensor, from_array, set_needs_grad
 from oarlock.paddle import _args as args
 from oarlock.paddle._args import DTypeLike
 from oarlock.paddle._public import attach, attribute, member, public
-from oarlock.paddle.device.places import require_available
+from oarlock.paddle.device.places import device_named
 from oarlock.paddle.tensor.constructors import asarray
 from oarlock.paddle.tensor.copies import set_data
 
@@ -46,15 +48,20 @@ def stride(self: Tensor, dim: int | None = None) -> Any:
 @member
 def data_ptr(self: Tensor) -> int:
     """The address of the first element."""
+    if self.spec.device != CPU:
+        return backend(self.spec.device).address(self.buffer)
     return args.values_of(self).ctypes.data
 
 
 @attribute
 def offset(self: Tensor) -> int:
     """How many bytes the first element lies past that of the tensor which this is a view of."""
-    base = self
+    base, distance = self, 0
     while base.origin is not None:
-        base = base.origin[0]
+        base, view = base.origin
+        distance += view.offset(base.spec) * base.spec.dtype.itemsize
+    if base.spec.device != CPU:
+        return distance
     owner = args.values_of(base)
     if type(owner.base) is np.ndarray and owner.base.dtype == owner.dtype:
         owner = owner.base  # a view made under no_grad has no `origin`
@@ -93,8 +100,8 @@ class DenseTensor:
 
     def set(self, array: Any, place: Any = None, zero_copy: bool = False) -> None:
         """Give the tensor the values, shape and dtype of an array."""
-        require_available(place, "place")
-        set_data(self._owner, asarray(np.asarray(array), copy=not zero_copy))
+        device = self._owner.spec.device if place is None else device_named(place, "place")
+        set_data(self._owner, asarray(np.asarray(array), device=device, copy=not zero_copy))
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.array(self._owner, dtype, copy=copy)

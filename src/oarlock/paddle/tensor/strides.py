@@ -7,7 +7,7 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.core.errors import blame
-from oarlock.core.spec import dense_strides
+from oarlock.core.spec import CPU, dense_strides
 from oarlock.core.tensor import Tensor, from_array
 from oarlock.core.tracing import tracer
 from oarlock.ops.rules import require_dtype
@@ -26,16 +26,15 @@ def _storage(x: Tensor) -> Tensor:
         base = base.origin[0]
     if tracer() is not None:
         return _traced_storage(base)
-    owner = base.buffer.base
+    owner = base.buffer.base if base.spec.device == CPU else None
     is_part = type(owner) is np.ndarray and owner.dtype == base.buffer.dtype
     if is_part and not base.spec.needs_grad and owner.size > base.spec.size:
         base = from_array(owner)  # a view made under no_grad has no `origin`
         base.aliases = x.shared_aliases()
-    strides = base.buffer.strides
+    strides = args.integers(base.spec.strides, "strides")
     ordered = ops.transpose(base, tuple(sorted(range(len(strides)), key=lambda at: -strides[at])))
     if not ordered.spec.is_dense:
-        steps = [step // base.spec.dtype.itemsize for step in strides]
-        got = f"strides {steps}; pass a contiguous copy"
+        got = f"strides {list(strides)}; pass a contiguous copy"
         raise ValueError(blame(f"`x` must cover its memory without gaps, but has {got}"))
     return ops.reshape(ordered, (ordered.spec.size,))
 

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from oarlock.backends.api import from_host
 from oarlock.core.dtype import FLOATS, convert
 from oarlock.core.errors import blame
 from oarlock.core.spec import Spec
-from oarlock.core.tensor import Array, Tensor, from_array
+from oarlock.core.tensor import Array, Tensor
 from oarlock.paddle import _args as args
 from oarlock.paddle._args import DTypeLike
 from oarlock.paddle._public import public
@@ -31,7 +32,7 @@ def _sampled(
         raise NotImplementedError(blame(f"`layout` must be 'strided', but got {layout!r}"))
     Spec((int(count),), chosen)  # refuses an impossible length
     places = np.linspace(-1, 1, int(count), endpoint=not periodic)
-    return from_array(convert(curve(places if count > 1 else 0 * places), chosen))
+    return from_host(convert(curve(places if count > 1 else 0 * places), chosen))
 
 
 def _cosines(*weights: float) -> Callable[[Array], Array]:

@@ -74,7 +74,7 @@ class Softmax(Configured):
 def _hide(scores: Tensor, mask: Tensor, extra_keys: int) -> Tensor:
     """`scores`, hidden where a bool `mask` is true, or with another added. Extra keys stay seen."""
     if extra_keys:
-        margin = ops.full((*mask.spec.shape[:-1], extra_keys), 0, mask.spec.dtype)
+        margin = ops.full((*mask.spec.shape[:-1], extra_keys), 0, mask.spec.dtype, mask.spec.device)
         mask = ops.concat([mask, margin], mask.spec.rank - 1)
     if mask.spec.dtype is bool_:
         return ops.where(mask, finfo(scores.spec.dtype).min, scores)
@@ -159,7 +159,7 @@ class MultiheadAttention(Layer):
 
         scores = scores_of(self._by_head(query), self._by_head(key, self.bias_k, zero))
         if attn_mask is None and is_causal:
-            attn_mask = offsets(rows, columns) > 0
+            attn_mask = offsets(rows, columns, query.spec.device) > 0
         if attn_mask is not None:
             if checks.ranked(attn_mask, "attn_mask", 2, 3, 4).spec.rank == 3:
                 attn_mask = ops.reshape(attn_mask, (batch, self.num_heads, rows, columns))

@@ -3,7 +3,8 @@
 import numpy as np
 
 from oarlock import ops
-from oarlock.core.tensor import Tensor, from_array
+from oarlock.backends.api import from_host
+from oarlock.core.tensor import Tensor
 from oarlock.ops.rules import broadcast_shapes
 from oarlock.paddle import _args as args
 from oarlock.paddle._floats import doubled, not_complex, promoting
@@ -68,7 +69,7 @@ def cosine_similarity(x1: Tensor, x2: Tensor, axis: int = 1, eps: float = 1e-08)
 def pdist(x: Tensor, p: float = 2.0, name: str | None = None) -> Tensor:
     """The distance of order `p` from each row of `x` to each later row, in one vector."""
     count = args.sizes_of(checks.ranked(x, "x", 2, error=AssertionError))[0]
-    earlier, later = (from_array(rows[:, None].copy()) for rows in np.triu_indices(count, 1))
+    earlier, later = (from_host(rows[:, None].copy()) for rows in np.triu_indices(count, 1))
     return ops.p_norm(
         ops.gather_nd(x, earlier) - ops.gather_nd(x, later), checks.real(p, "p"), (1,)
     )

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 
 from oarlock import ops
+from oarlock.backends.api import from_host
 from oarlock.core.dim import Dim, symbol
 from oarlock.core.errors import blame
-from oarlock.core.tensor import Tensor, detached, from_array
+from oarlock.core.tensor import Tensor, detached
 from oarlock.core.tracing import tracer
 from oarlock.ops.gathers import require_in_range
 from oarlock.ops.rules import require_indices
@@ -76,4 +77,4 @@ def _sampled(label: Tensor, classes: int, count: int) -> tuple[Tensor, Tensor]:
     ranks = generator().choice(classes - len(present), max(count - len(present), 0), False)
     others = ranks + np.searchsorted(present - np.arange(len(present)), ranks, "right")
     sampled = np.concatenate([present, others])
-    return from_array(positions.astype(present.dtype)), from_array(sampled.astype(present.dtype))
+    return from_host(positions.astype(present.dtype)), from_host(sampled.astype(present.dtype))

@@ -8,13 +8,16 @@ from typing import Any, Self
 
 from oarlock import ops
 from oarlock.autograd.leaves import clear_grad
+from oarlock.backends.registry import GPU
 from oarlock.core.dtype import DType, bfloat16, float16, float32, float64
 from oarlock.core.errors import blame, register_api
 from oarlock.core.mode import mode, using
+from oarlock.core.placement import on_device
 from oarlock.core.tensor import Tensor, set_needs_grad
 from oarlock.paddle import _args as args
 from oarlock.paddle._public import public
-from oarlock.paddle.framework import checks, names
+from oarlock.paddle.device.places import XPU, device_named, one_of_kind
+from oarlock.paddle.framework import names
 from oarlock.paddle.framework.initializers import Initializer
 from oarlock.paddle.framework.parameter import AttrLike, new_parameter
 from oarlock.paddle.nn.layer.hooks import Hooked
@@ -59,10 +62,10 @@ class Layer(Stateful, Hooked):
         device: Any = None,
     ) -> Any:
         """A parameter named after this layer, or None if `attr` is False. Assign it to keep it."""
-        checks.require_cpu(device, "device")
         attr = None if isinstance(attr, str) and not attr else attr
         chosen = dtype_or_default(dtype)
-        return new_parameter(self._full_name, shape, chosen, attr, is_bias, default_initializer)
+        with on_device(device_named(device, "device")):
+            return new_parameter(self._full_name, shape, chosen, attr, is_bias, default_initializer)
 
     def create_tensor(
         self,
@@ -137,11 +140,12 @@ class Layer(Stateful, Hooked):
         blocking: bool | None = None,
         non_blocking: bool | None = None,
     ) -> Self:
-        """Convert all parameters, their gradients and all buffers in place.
+        """Move and convert all parameters, their gradients and all buffers in place.
 
-        `blocking` and `non_blocking` are hints that change nothing on the CPU.
+        `blocking` and `non_blocking` are hints that change nothing.
         """
-        checks.require_cpu(device, "device")
+        if device is not None:
+            _move_layers(self.modules(), device_named(device, "device"))
         if dtype is not None:
             convert_layers(self.modules(), args.dtype(dtype))
         return self
@@ -152,11 +156,11 @@ class Layer(Stateful, Hooked):
 
     def cuda(self, device: Any = None) -> Self:
         """Move the layer to a GPU, given by its number or its place."""
-        return self.to(f"gpu:{device or 0}" if isinstance(device, int | None) else device)
+        return self.to(one_of_kind(GPU, device, "device"))
 
     def xpu(self, device: Any = None) -> Self:
         """Move the layer to an XPU, given by its number or its place."""
-        return self.to(f"xpu:{device or 0}" if isinstance(device, int | None) else device)
+        return self.to(one_of_kind(XPU, device, "device"))
 
     def astype(self, dtype: args.DTypeLike | None = None) -> Self:
         """Convert the floating parameters and buffers."""
@@ -243,6 +247,15 @@ def convert_layers(layers: Iterable[Layer], dtype: DType, only_floats: bool = Fa
                     convert(tensor)
                     convert(tensor.accumulated)
             layer._dtype = dtype.label
+
+
+def _move_layers(layers: Iterable[Layer], device: str) -> None:
+    with using(mode().recording(False)):
+        for layer in layers:
+            for tensor in [*layer.parameters(False), *layer.buffers(False)]:
+                for each in (tensor, tensor.accumulated):
+                    if each is not None and each.spec.device != device:
+                        ops.rebind(each, ops.transfer(each, device))
 
 
 def described(**settings: Any) -> str:

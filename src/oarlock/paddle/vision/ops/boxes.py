@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from oarlock import ops
+from oarlock.backends.api import from_host
 from oarlock.core.dtype import DType, convert
 from oarlock.core.errors import blame
-from oarlock.core.tensor import Array, Tensor, detached, from_array
+from oarlock.core.tensor import Array, Tensor, detached
 from oarlock.ops.rules import require_indices, require_shape
 from oarlock.paddle import _args as args
 from oarlock.paddle._floats import not_complex, widened
@@ -35,7 +36,7 @@ def on_host(x: Tensor) -> Array:
 
 
 def constant(values: Any, dtype: DType) -> Tensor:
-    return from_array(np.array(convert(np.asarray(values), dtype)))
+    return from_host(np.array(convert(np.asarray(values), dtype)))
 
 
 def numbers(values: Any, name: str) -> list[float]:

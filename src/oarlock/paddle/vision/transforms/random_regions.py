@@ -144,7 +144,7 @@ class RandomErasing(BaseTransform):
         if not isinstance(self.value, str):
             color = np.array(numbers_in(np.ravel(self.value), "value", *{1, channels}))
             return (
-                tensors.to_tensor(color[:, None, None], img.dtype)
+                tensors.to_tensor(color[:, None, None], img.dtype, img.place)
                 if is_tensor
                 else color[None, None]
             )

@@ -67,12 +67,12 @@ class RNNBase(LayerList):
     def flatten_parameters(self) -> None:
         """A hint that changes nothing: no kernel wants the weights in one block of memory."""
 
-    def _starts(self, given: Any, batch: Dim) -> list[list[Tensor]]:
+    def _starts(self, given: Any, batch: Dim, device: str) -> list[list[Tensor]]:
         """Each kind of state, for each cell."""
         cell, count = next(self[0].children()), self.num_layers * self.num_directions
         shapes = [(count, batch, size) for size in nests.leaves(cell.state_shape)]
         if given is None:
-            given = [ops.full(shape, 0, cell.state_dtype) for shape in shapes]
+            given = [ops.full(shape, 0, cell.state_dtype, device) for shape in shapes]
         states = args.tensors(nests.leaves(given), "initial_states")
         if len(states) != len(shapes):
             wanted = f"hold {len(shapes)} tensors"
@@ -116,7 +116,7 @@ class RNNBase(LayerList):
         active = None
         if sequence_length is not None:
             active = active_steps(sequence_length, steps, batch)[..., None]
-        starts, ends = zip(*self._starts(initial_states, batch), strict=True), []
+        starts, ends = zip(*self._starts(initial_states, batch, x.spec.device), strict=True), []
         for depth, layer in enumerate(self):
             x = F.dropout(x, self.dropout, None, True) if depth and self.training else x
             outputs = []

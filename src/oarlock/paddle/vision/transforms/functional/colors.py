@@ -43,7 +43,7 @@ def _is_grey(img: Img) -> bool:
 
 
 def _per_channel(values: Sequence[float], img: Img) -> Img:
-    return tensors.to_tensor(np.reshape(values, (3, 1, 1)), img.dtype)
+    return tensors.to_tensor(np.reshape(values, (3, 1, 1)), img.dtype, img.place)
 
 
 def _luma(img: Img) -> Img:

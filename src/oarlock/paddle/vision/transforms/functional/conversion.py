@@ -50,7 +50,7 @@ def normalize(img: Img, mean: Any, std: Any, data_format: str = "CHW", to_rgb: b
             f"have a value for each channel of a {data_format} image of shape {list(img.shape)}"
         )
         require(channels == 1 or len(values) in (1, channels), name, wanted, given)
-        terms.append(tensors.to_tensor(values) if is_tensor else values)
+        terms.append(tensors.to_tensor(values, place=img.place) if is_tensor else values)
     if to_rgb and img.ndim > 2:
         img = img.flip(axis) if is_tensor else np.flip(img, axis)
     if is_tensor and not img.is_floating_point():

@@ -87,8 +87,8 @@ def pad(img: Img, padding: Size, fill: Any = 0, padding_mode: str = "constant") 
     rows = np.pad(np.arange(height), (top, bottom), mode)
     columns = np.pad(np.arange(width), (left, right), mode)
     if kind == "tensor":
-        return img.index_select(tensors.to_tensor(rows), -2).index_select(
-            tensors.to_tensor(columns), -1
+        return img.index_select(tensors.to_tensor(rows, place=img.place), -2).index_select(
+            tensors.to_tensor(columns, place=img.place), -1
         )
     return like(img, np.asarray(img).take(rows, 0).take(columns, 1))
 
@@ -105,7 +105,7 @@ def pillow_color(img: Img, fill: Any) -> Any:
 
 def tensor_color(img: Img, fill: Any) -> Img:
     color = np.array(fill_color(fill, img.shape[-3]), np.float64).reshape(-1, 1, 1)
-    return tensors.to_tensor(color, img.dtype)
+    return tensors.to_tensor(color, img.dtype, img.place)
 
 
 @public(FUNCTIONS)

@@ -87,7 +87,7 @@ def _sampled(img: Img, to_source: Array, size: tuple[int, int], mode: str, fill:
     grid = 2 * points[..., :2] / points[..., 2:] / size_of(img)[::-1] - 1
 
     def read(planes: Img) -> Img:
-        places = tensors.to_tensor(grid[None], img.dtype)
+        places = tensors.to_tensor(grid[None], img.dtype, img.place)
         flat = planes.reshape([1, math.prod(planes.shape[:-2]), *planes.shape[-2:]])
         found: Img = F.grid_sample(flat, places, mode, align_corners=False)
         return found.reshape([*planes.shape[:-2], *size])
