@@ -31,7 +31,11 @@ generated: $(VENV)/installed-dev
 $(VENV)/pyvenv.cfg:
 	$(PYTHON) -m venv $(VENV)
 
+# The tests run the GPU schedules through the OpenCL plug-in, on a driver for the CPU.
+$(VENV)/installed-dev: PLUG_INS := --editable "./plugins/oarlock-opencl[pocl]"
+$(VENV)/installed-dev: plugins/oarlock-opencl/pyproject.toml
+
 # One marker for each extra of pyproject.toml, so that the demo installs neither Paddle nor torch.
 $(VENV)/installed-%: pyproject.toml | $(VENV)/pyvenv.cfg
-	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	$(BIN)/python -m pip install --quiet --editable ".[$*]" $(PLUG_INS)
 	touch $@

@@ -4,11 +4,11 @@ import numpy as np
 from op_cases import assert_close
 
 from oarlock.autograd.engine import gradients
+from oarlock.backends.api import from_host, on_host
 from oarlock.compiler.function import CompiledFunction
 from oarlock.core import dtype as dtypes
 from oarlock.core.dim import symbol
-from oarlock.core.spec import Spec
-from oarlock.core.tensor import from_array, set_needs_grad
+from oarlock.core.tensor import set_needs_grad
 from oarlock.core.tracing import tracer
 from oarlock.ir import control_flow
 from oarlock.ir.structural import Structural
@@ -34,7 +34,7 @@ def loop(holds, body, *carried):
 
 
 def leaf(array, needs_grad=True):
-    tensor = from_array(np.array(array))
+    tensor = from_host(np.array(array))
     set_needs_grad(tensor, needs_grad and tensor.spec.dtype.is_inexact)
     return tensor
 
@@ -45,7 +45,7 @@ def specs_of(tensors, symbolic=()):
     return [
         x.spec
         if x.spec.is_number
-        else Spec(tuple(symbols.get(n, n) for n in x.spec.shape), x.spec.dtype).with_grad(
+        else x.spec.dense(tuple(symbols.get(n, n) for n in x.spec.shape)).with_grad(
             x.spec.needs_grad
         )
         for x in tensors
@@ -63,10 +63,10 @@ def observed(function, tensors):
     leaves = [x for x in tensors if x.spec.needs_grad]
     found = gradients(roots, seeds, leaves, False, False)
     grads = [
-        np.zeros_like(x.buffer) if grad is None else grad.buffer
+        np.zeros_like(on_host(x)) if grad is None else on_host(grad)
         for x, grad in zip(leaves, found, strict=True)
     ]
-    return [*[x.buffer for x in (*results, *tensors)], *grads]
+    return [*map(on_host, (*results, *tensors)), *grads]
 
 
 def assert_same(eager, graph, make_tensors, label="", precision=dtypes.float32):

@@ -7,12 +7,14 @@ import ml_dtypes
 import numpy as np
 
 from oarlock import ops
-from oarlock.backends.api import backend
+from oarlock.backends.api import backend, from_host, placed_now
 from oarlock.core import dtype as dtypes
 from oarlock.core.mode import mode, run, using
 from oarlock.core.op import Op
+from oarlock.core.placement import current_device, on_device
 from oarlock.core.samples import Draw
-from oarlock.core.tensor import from_array, number, set_needs_grad
+from oarlock.core.spec import CPU, Spec
+from oarlock.core.tensor import from_array, number, set_needs_grad, wrap
 from oarlock.eager.host import reference_launch
 
 
@@ -39,6 +41,25 @@ def all_ops():
 
 def is_data(operand):
     return isinstance(operand, np.ndarray) and operand.dtype == np.float64
+
+
+def placed(array, device=None):
+    """A tensor on a device, by default the current one, with the array's own strides."""
+    x, device = from_array(array), device or current_device()
+    if x.spec.is_dense or device == CPU:
+        return placed_now(x, device)
+    array, owner = x.buffer, array if array.base is None else array.base
+    memory = from_host(owner.ravel("K"), device)
+    spec = Spec(array.shape, x.spec.dtype, device, x.spec.strides)
+    offset = array.ctypes.data - owner.ctypes.data
+    return wrap(backend(device).view(memory.buffer, spec, offset), spec)
+
+
+def moved(op, device):
+    """The op, with its result on `device` if it says where that goes."""
+    if "device" not in op.fields:
+        return op
+    return type(op)(**{name: getattr(op, name) for name in op.fields} | {"device": device})
 
 
 class Case(NamedTuple):
@@ -68,9 +89,8 @@ class Case(NamedTuple):
     def tensors(self, layout=lambda array: array, needs_grad=False):
         tensors = []
         for position, (operand, array) in enumerate(zip(self.operands, self.arrays(), strict=True)):
-            tensors.append(
-                from_array(layout(array)) if isinstance(array, np.ndarray) else number(array)
-            )
+            is_array = isinstance(array, np.ndarray)
+            tensors.append(placed(layout(array)) if is_array else number(array))
             if needs_grad and is_data(operand) and position not in self.op.constants:
                 set_needs_grad(tensors[-1], True)
         return tensors
@@ -94,7 +114,8 @@ def cases_of(kind, dtype=None):
     """The op's samples, by default in float64 or the last dtype that it takes."""
     dtype = dtype or (dtypes.float64 if dtypes.float64 in kind.dtypes else kind.dtypes[-1])
     samples = kind.samples(Draw(zlib.crc32(kind.__name__.encode())))
-    return [Case(kind(**sample.attributes), sample.operands, dtype) for sample in samples]
+    device = current_device()
+    return [Case(moved(kind(**each.attributes), device), each.operands, dtype) for each in samples]
 
 
 def emptied(case):
@@ -145,10 +166,11 @@ def computed(op, tensors):
 
 def expected(op, tensors):
     """The op's results by its NumPy reference, or else by the other ops that it expands to."""
+    op, tensors = moved(op, CPU), [placed_now(tensor, CPU) for tensor in tensors]
     specs = [tensor.spec for tensor in tensors]
     results = op.results(*specs)
     if not op.has("reference"):
-        with using(mode().recording(False)):
+        with using(mode().recording(False)), on_device(CPU):
             return [value.buffer for value in as_tuple(op.expand(*tensors))]
     if not all(isinstance(result.size, int) for result in results):
         return [op.reference(*[dtypes.convert(x.buffer, x.spec.dtype.widened) for x in tensors])]

@@ -16,13 +16,16 @@ from op_cases import (
 
 from oarlock import ops
 from oarlock.autograd.engine import gradients
+from oarlock.backends.api import backend, from_host, on_host
 from oarlock.core import dtype as dtypes
 from oarlock.core.dim import UndecidedError, may_equal, substitute, symbol
 from oarlock.core.op import View
-from oarlock.core.spec import Spec
-from oarlock.core.tensor import from_array, set_needs_grad
+from oarlock.core.placement import current_device, on_device
+from oarlock.core.spec import CPU
+from oarlock.core.tensor import set_needs_grad
 
 every_op = pytest.mark.parametrize("kind", all_ops(), ids=lambda kind: kind.__name__)
+every_view = pytest.mark.parametrize("kind", [kind for kind in all_ops() if issubclass(kind, View)])
 
 
 def has_gradient(kind):
@@ -42,11 +45,12 @@ def check_against_reference(case, layout=lambda array: array):
     is_view = isinstance(case.op, View)
     got = [ops.viewed(case.op, *tensors)] if is_view else computed(case.op, tensors)
     for result, reference in zip(got, want, strict=True):
-        assert_describes(result.spec, result.buffer)
-        assert_close(result.buffer, reference, case.dtype, str(case))
+        assert result.spec.device == current_device()
+        assert_describes(result.spec, on_host(result))
+        assert_close(on_host(result), reference, case.dtype, str(case))
     for position, (tensor, before) in enumerate(zip(tensors, case.arrays(), strict=True)):
         if position not in case.op.updates.values():
-            assert tensor.buffer.tobytes() == np.asarray(before).tobytes(), (
+            assert on_host(tensor).tobytes() == np.asarray(before).tobytes(), (
                 f"{case} changed an operand"
             )
 
@@ -113,7 +117,7 @@ def test_symbolic_shapes_evaluate_to_the_real_ones(kind):
             specs = [
                 x.spec
                 if x.spec.is_number
-                else Spec(tuple(symbols.get(n, n) for n in x.spec.shape), x.spec.dtype)
+                else x.spec.dense(tuple(symbols.get(n, n) for n in x.spec.shape))
                 for x in tensors
             ]
             try:
@@ -130,10 +134,24 @@ def test_symbolic_shapes_evaluate_to_the_real_ones(kind):
     assert inferred_once
 
 
-@pytest.mark.parametrize("kind", [kind for kind in all_ops() if issubclass(kind, View)])
-def test_views_share_memory_at_their_offset(kind):
+def add_into(x, shift):
+    backend(x.spec.device).write(x.buffer, x.spec, np.asarray(on_host(x) + shift))
+
+
+@every_view
+def test_views_show_later_writes(kind):
     for case in cases_of(kind):
         (x,) = case.tensors()
+        (view,) = computed(case.op, [x])
+        add_into(x, 1)
+        np.testing.assert_array_equal(on_host(view), case.op.reference(case.arrays()[0] + 1))
+
+
+@every_view
+def test_views_share_memory_at_their_offset(kind):
+    for case in cases_of(kind):
+        with on_device(CPU):
+            (x,) = case.tensors()
         (view,) = computed(case.op, [x])
         if view.spec.size:
             distance = view.buffer.ctypes.data - x.buffer.ctypes.data
@@ -165,13 +183,13 @@ def check_gradients(case, function=differentiable_results, step=1e-6):
     weights = [random_like(result, random) for result in results]
     positions = [at for at, tensor in enumerate(tensors) if tensor.spec.needs_grad]
     leaves = [tensors[at] for at in positions]
-    grads = gradients(results, [from_array(w) for w in weights], leaves, False, False)
+    grads = gradients(results, [from_host(w) for w in weights], leaves, False, False)
 
     def objective(position, shift):
         moved = case.tensors(needs_grad=True)
-        moved[position].buffer += shift
+        add_into(moved[position], shift)
         values = function(case.op, moved)
-        return sum(np.vdot(w, v.buffer).real for w, v in zip(weights, values, strict=True))
+        return sum(np.vdot(w, on_host(v)).real for w, v in zip(weights, values, strict=True))
 
     for position, leaf, grad in zip(positions, leaves, grads, strict=True):
         direction = random_like(leaf, random)
@@ -179,7 +197,7 @@ def check_gradients(case, function=differentiable_results, step=1e-6):
         slope = rise / (2 * step) if direction.size else 0  # the mean of nothing is NaN
         if grad is not None:
             assert (grad.spec.shape, grad.spec.dtype) == (leaf.spec.shape, leaf.spec.dtype)
-        claimed = 0 if grad is None else np.vdot(grad.buffer, direction).real
+        claimed = 0 if grad is None else np.vdot(on_host(grad), direction).real
         np.testing.assert_allclose(
             claimed, slope, rtol=1e-5, atol=1e-5, err_msg=f"{case}, operand {position}"
         )
@@ -218,7 +236,7 @@ def test_narrow_float_gradients_follow_float64(kind):
         for case in cases_of(kind, dtype):
             narrow = case.tensors(needs_grad=True)
             wide = [
-                from_array(dtypes.convert(x.buffer, dtypes.float64))
+                from_host(dtypes.convert(on_host(x), dtypes.float64))
                 if x.spec.dtype is dtype and is_data(raw)
                 else x
                 for x, raw in zip(narrow, case.operands, strict=True)
@@ -232,7 +250,7 @@ def test_narrow_float_gradients_follow_float64(kind):
                     set_needs_grad(leaf, True)
                 result = well_posed_results(case.op, tensors)[0]
                 weights = np.cos(np.arange(result.spec.size)).round(1).reshape(result.spec.shape)
-                seed = from_array(
+                seed = from_host(
                     np.array(
                         dtypes.convert(dtypes.convert(weights, dtypes.bfloat16), result.spec.dtype)
                     )
@@ -242,13 +260,12 @@ def test_narrow_float_gradients_follow_float64(kind):
                 assert (got is None) == (want is None)
                 if got is not None:
                     assert got.spec.dtype is dtype
-                    error = np.abs(dtypes.convert(got.buffer, dtypes.float64) - want.buffer).max(
-                        initial=0
-                    )
+                    got, want = on_host(got), on_host(want)
+                    error = np.abs(dtypes.convert(got, dtypes.float64) - want).max(initial=0)
                     bound = {dtypes.float32: 1e-5, dtypes.float16: 1e-2, dtypes.bfloat16: 6e-2}[
                         dtype
                     ]
-                    assert error <= bound * np.abs(want.buffer).max(initial=1), str(case)
+                    assert error <= bound * np.abs(want).max(initial=1), str(case)
 
 
 @every_op
@@ -260,3 +277,20 @@ def test_dtypes_that_an_op_does_not_take_are_refused_or_promoted(kind):
         else:
             with pytest.raises(RuntimeError, match=f"but got {dtype.label}"):
                 computed(case.op, case.tensors())
+
+
+def seeded_slice(count):
+    """Compiling every kernel for OpenCL takes minutes: `--device opencl` does that."""
+    random, kinds = np.random.default_rng(0), [kind for kind in all_ops() if kind.has("loop")]
+    for kind in sorted(random.choice(kinds, count, replace=False), key=lambda kind: kind.__name__):
+        dtype = random.choice([each for each in kind.dtypes if each not in dtypes.FLOAT8S])
+        yield pytest.param(kind, dtype, id=f"{kind.__name__}-{dtype.label}")
+
+
+@pytest.mark.parametrize(("kind", "dtype"), list(seeded_slice(16)))
+def test_a_slice_of_the_suite_passes_on_opencl(kind, dtype):
+    with on_device("opencl:0"):
+        sample = cases_of(kind, dtype)[0]
+        check_against_reference(sample, LAYOUTS["reversed"])
+        for case in filter(lambda case: case.is_valid(), emptied(sample)):
+            check_against_reference(case)

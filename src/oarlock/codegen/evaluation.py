@@ -63,7 +63,7 @@ class Evaluator:
         # Long float32 sums run in float64, so that their error does not grow with their length.
         is_long_sum = combine == "add" and not self.nest.short.issuperset(loops)
         dtype = float64 if is_long_sum and fold.dtype is float32 else fold.dtype
-        return Variable(self.f.constant(_identity(combine, dtype), dtype, lanes))
+        return Variable(self.f.constant(identity(combine, dtype), dtype, lanes))
 
     def value(self, at: int, scope: Scope) -> Value:
         if at not in scope.values:
@@ -241,7 +241,7 @@ def evaluate(formula: Expr, loaded: Sequence[Value]) -> Value:
     return value(formula)
 
 
-def _identity(combine: str, dtype: DType) -> float:
+def identity(combine: str, dtype: DType) -> float:
     if combine in ("add", "mul"):
         return int(combine == "mul")
     if dtype.is_float:

@@ -94,7 +94,7 @@ class Analysis(NamedTuple):
 def analyse(kernel: Kernel) -> Analysis:
     exprs = kernel.expressions()
     folds = [expr for expr in exprs if expr.operation in ("reduce", "scan")]
-    extents = _merged_extents(kernel, exprs, folds)
+    extents = merged_extents(kernel, exprs, folds)
     folded = {axis for fold in folds for axis in fold.detail[1]}
     independent = [
         axis
@@ -126,7 +126,7 @@ def analyse(kernel: Kernel) -> Analysis:
     return Analysis(nest, sizes, list(builder.buffers))
 
 
-def _merged_extents(kernel: Kernel, exprs: list[Expr], folds: list[Expr]) -> dict[Axis, int]:
+def merged_extents(kernel: Kernel, exprs: list[Expr], folds: list[Expr]) -> dict[Axis, int]:
     """The loops that are really needed, outermost first.
 
     An axis of one step is dropped. So is one that every index steps through evenly with the

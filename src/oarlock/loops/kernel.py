@@ -107,6 +107,8 @@ class Kernel(NamedTuple):
     """One pass over memory. Buffers are numbered operands first, then results."""
 
     stores: tuple[Store, ...]
+    numbers: frozenset[int] = frozenset()
+    """The buffers that hold Python numbers, which stay on the host."""
 
     def expressions(self) -> list[Expr]:
         """Every node, each after its operands."""
@@ -138,7 +140,8 @@ def kernels_of(op: Op, specs: Sequence[Spec], results: Sequence[Spec]) -> list[K
     if described is None:
         return []
     stages = described if isinstance(described, list) else [described]
-    kernels = [kernel_of(stage, at, goals) for stage in stages]
+    numbers = frozenset(n for n, spec in enumerate(specs) if spec.is_number)
+    kernels = [kernel_of(stage, at, goals)._replace(numbers=numbers) for stage in stages]
     return [kernel for kernel in kernels if kernel.stores]
 
 
