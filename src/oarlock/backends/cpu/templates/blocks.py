@@ -8,14 +8,20 @@ import functools
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import NamedTuple
 
+from oarlock.backends.cpu.templates.prefetching import LINE_BYTES, Prefetcher
 from oarlock.backends.cpu.templates.shuffles import transposed
-from oarlock.backends.cpu.templates.tiles import TILE_ROWS, Panel, multiply_tile, panel_columns
+from oarlock.backends.cpu.templates.tiles import (
+    TILE_ROWS,
+    Panel,
+    multiply_tile,
+    panel_columns,
+    turns_in,
+)
 from oarlock.codegen import jit, scalars
 from oarlock.codegen.lowered import Function, Integer, KernelFunction, Pointer, Value, Variable
 from oarlock.codegen.target import Target, host_target
 from oarlock.core.dtype import DType, int64
 
-LINE_BYTES = 64
 _AHEAD = 8  # rows; hardware prefetchers lose track of short rows that lie far apart
 _DOT_ROWS = 3
 _DOT_COLUMNS = 4
@@ -103,14 +109,15 @@ def multiply_routine(dtype: DType, target: Target, prefetches: bool = False) -> 
     )
     b = Block(f.pointer(words[5], dtype), words[6])
     panel, rows, columns, depth, adds = words[7].equals(0).select(width, words[7]), *words[8:]
-    per_panel = width // lanes
+    per_panel, ahead = width // lanes, [Prefetcher(f.stack(Prefetcher.WORDS))] if prefetches else []
 
     def tile(top: Integer, left: Value, height: int, vectors: int) -> None:
         # The minimum changes nothing, but keeps LLVM from chaining the rows' addresses.
         a_rows = [a.at((rows - 1).minimum(top + row)) for row in range(height)]
         columns_of_b = Panel(b.first + left // width * panel, b.down, depth, vectors, lanes)
-        ahead = Block(columns_of_b.first + panel, b.down).at if prefetches else None
-        totals = multiply_tile(a_rows, columns_of_b, lambda k: k * a.across, ahead)
+        totals = multiply_tile(
+            a_rows, columns_of_b, a.across, ahead if vectors == per_panel else ()
+        )
         goals = [
             (c.at(top + row, left) + at * lanes, Variable(total))
             for row, row_totals in enumerate(totals)
@@ -133,6 +140,10 @@ def multiply_routine(dtype: DType, target: Target, prefetches: bool = False) -> 
                 tile(0, left, height, span // lanes)
     for left in f.range(done.value, columns, width):
         needed = ((columns - left).minimum(width) + (lanes - 1)) // lanes
+        for prefetcher in ahead:
+            turns = (rows + (TILE_ROWS - 1)) // TILE_ROWS * turns_in(depth)
+            following = b.first + (left // width + 1) * panel
+            prefetcher.aim(following, b.down, depth, f.constant(width), turns)
         for vectors in range(1, per_panel + 1):
             with f.when(needed.equals(vectors)):
                 _row_tiles(rows, functools.partial(tile, left=left, vectors=vectors))

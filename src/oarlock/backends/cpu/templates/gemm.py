@@ -13,6 +13,7 @@ from oarlock.backends.cpu.kernels import compile_kernel
 from oarlock.backends.cpu.launcher import is_shared, thread_count
 from oarlock.backends.cpu.templates.finishing import PLAIN, Finishing
 from oarlock.backends.cpu.templates.gemm_kernel import (
+    BAND_ROWS,
     PACKED_BYTES,
     SLAB_DEPTH,
     Layout,
@@ -22,11 +23,13 @@ from oarlock.backends.cpu.templates.gemm_kernel import (
 from oarlock.backends.cpu.templates.terms import summed
 from oarlock.backends.cpu.templates.tiles import TILE_ROWS, panel_columns
 from oarlock.codegen import jit
-from oarlock.codegen.target import host_target
+from oarlock.codegen.target import host_caches, host_target
 from oarlock.core.dtype import DType
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array
 
+# A shallower slab can be wider, so that A is read, or packed, less often.
+_SLAB_DEPTHS = {Layout.WALKED: SLAB_DEPTH, Layout.ROWS: 256, Layout.COLUMNS: 192}
 _ITEMS_PER_THREAD = 4
 _LEAST_BLOCK = 192  # below this, packing and re-reading cost more than finer shares gain
 _LEAST_STRETCH = 1024
@@ -128,14 +131,12 @@ def _launch(
     rows, columns, depth = shape
     width = panel_columns(dtype, host_target())
     entries, stretches = len(c.starts), -(-depth // stretch)
-    slab = even_share(stretch, SLAB_DEPTH, 16)
     work = entries * rows * (columns + width // 4) * (depth + 16) / _PRODUCTS_PER_WORK
-    # Processors with narrower vectors also have smaller second-level caches.
-    room = PACKED_BYTES * host_target().vector_bytes // 96
-    is_packed = b.layout is Layout.PACKED
-    if is_packed:  # the next slab is prefetched beside this one
+    is_packed, room = b.layout is Layout.PACKED, min(host_caches().second // 2, PACKED_BYTES)
+    slab = even_share(stretch, SLAB_DEPTH if is_packed else _SLAB_DEPTHS[a.layout], 16)
+    if is_packed or rows <= 2 * BAND_ROWS:  # the next slab soon lies beside this one
         room = room * 3 // 4
-    widest = room // (slab * dtype.itemsize * width) * width
+    widest = max(room // (slab * dtype.itemsize * width), 1) * width
     products = entries * stretches
     # Between layers, a thread that keeps its rows finds them in its own cache.
     by_rows = is_packed and _COST_OF_CROSSING * rows * (columns + depth) > columns * depth

@@ -1,18 +1,25 @@
 """The register tile at the heart of every matrix product: 6 rows by a few vectors of columns."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
+from oarlock.backends.cpu.templates.prefetching import Prefetcher
 from oarlock.codegen.lowered import Integer, Pointer, Value, Variable
 from oarlock.codegen.target import Target
 from oarlock.core.dtype import DType
 
-TILE_ROWS = 6
+TILE_ROWS, LOW_TILE_ROWS = 6, 4
+_STEPS_PER_TURN = 64
 
 
 def panel_columns(dtype: DType, target: Target) -> int:
     """As wide as the registers allow, beside one row of B and one element of A."""
     return (target.vector_registers - 2) // (TILE_ROWS + 1) * target.lanes(dtype)
+
+
+def takes_low_tile(rows: Value) -> Value:
+    """With so many rows left. Two low tiles waste less than a full one and a nearly empty one."""
+    return (rows <= LOW_TILE_ROWS) | (rows > TILE_ROWS) & (rows <= 2 * LOW_TILE_ROWS)
 
 
 class Panel(NamedTuple):
@@ -49,14 +56,35 @@ class Totals:
 def multiply_tile(
     a_rows: Sequence[Pointer],
     panel: Panel,
-    along_row: Callable[[Value], Value] = lambda k: k,
-    ahead: Callable[[Value], Pointer] | None = None,
+    along_row: Integer | Pointer,
+    prefetchers: Sequence[Prefetcher] = (),
 ) -> list[list[Value]]:
-    """Each row of A times the panel, as vectors. Step k prefetches `ahead(k)`."""
-    totals = Totals(len(a_rows), panel)
-    for k in panel.first.function.range(0, panel.depth):
-        if ahead is not None:
-            ahead(k).prefetch()
-        step = along_row(k)
-        totals.add([a_row + step for a_row in a_rows], panel.first + k * panel.stride)
+    """Each row of A times the panel, as vectors.
+
+    `along_row` is A's step along the depth, or a table of offsets. The prefetchers get
+    `turns_in(panel.depth)` turns.
+    """
+    f, totals = panel.first.function, Totals(len(a_rows), panel)
+    k, in_a, in_b = (Variable(f.constant(0)) for _ in range(3))
+
+    def steps_until(stop: Value) -> None:
+        # Running offsets, since LLVM would otherwise multiply on every step.
+        with f.repeat_while(lambda: k.value < stop):
+            step = (along_row + k.value).load() if isinstance(along_row, Pointer) else in_a.value
+            totals.add([a_row + step for a_row in a_rows], panel.first + in_b.value)
+            in_a.value += 0 if isinstance(along_row, Pointer) else along_row
+            in_b.value += panel.stride
+            k.value += 1
+
+    if not prefetchers:
+        steps_until(panel.depth)
+        return totals.values()
+    with f.repeat_while(lambda: k.value < panel.depth):
+        for prefetcher in prefetchers:
+            prefetcher.turn()
+        steps_until((k.value + _STEPS_PER_TURN).minimum(panel.depth))
     return totals.values()
+
+
+def turns_in(depth: Value) -> Value:
+    return (depth + (_STEPS_PER_TURN - 1)) // _STEPS_PER_TURN

@@ -3,12 +3,18 @@
 from typing import NamedTuple
 
 from oarlock.backends.cpu.templates.channel_blocks import LINE
-from oarlock.backends.cpu.templates.tiles import TILE_ROWS, Panel, Totals, panel_columns
+from oarlock.backends.cpu.templates.tiles import (
+    LOW_TILE_ROWS,
+    TILE_ROWS,
+    Panel,
+    Totals,
+    panel_columns,
+    takes_low_tile,
+)
 from oarlock.codegen.lowered import Function, Pointer, Value, Variable
 from oarlock.codegen.target import Target
 from oarlock.core.dtype import float32, uint8
 
-_LOW_TILE = 4
 _MOST_UNROLLED = 8
 
 
@@ -57,17 +63,14 @@ class _Multiplier:
         for point in f.range(0, given.points):
             top.value, self.fetched.value = f.constant(0), given.ahead + point * given.ahead_stride
             with f.repeat_while(lambda: top.value < given.rows):
-                # Two low tiles waste less than a full one and a nearly empty one.
-                left = given.rows - top.value
-                is_low = (left <= _LOW_TILE) | (left > TILE_ROWS) & (left <= 2 * _LOW_TILE)
-                is_low &= needed.equals(most)
+                is_low = takes_low_tile(given.rows - top.value) & needed.equals(most)
                 with f.when(is_low):
-                    self._tile(point, top.value, _LOW_TILE, most, self.run)
+                    self._tile(point, top.value, LOW_TILE_ROWS, most, self.run)
                 for vectors in range(1, most + 1):
                     with f.when(~is_low & needed.equals(vectors)):
                         run = self.run if vectors == most else 2
                         self._tile(point, top.value, TILE_ROWS, vectors, run)
-                top.value += is_low.select(_LOW_TILE, TILE_ROWS)
+                top.value += is_low.select(LOW_TILE_ROWS, TILE_ROWS)
         return f
 
     def _offset(self, step: Value, is_channel: bool) -> Value:
