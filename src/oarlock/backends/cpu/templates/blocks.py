@@ -8,14 +8,13 @@ import functools
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import NamedTuple
 
-from oarlock.backends.cpu.templates.prefetching import LINE_BYTES, Prefetcher
+from oarlock.backends.cpu.templates.prefetching import LINE_BYTES
 from oarlock.backends.cpu.templates.shuffles import transposed
 from oarlock.backends.cpu.templates.tiles import (
     TILE_ROWS,
     Panel,
     multiply_tile,
     panel_columns,
-    turns_in,
 )
 from oarlock.codegen import jit, scalars
 from oarlock.codegen.lowered import Function, Integer, KernelFunction, Pointer, Value, Variable
@@ -91,7 +90,7 @@ def multiply(
 
 
 def prefetching_multiply_routine(dtype: DType, target: Target) -> Function:
-    """For a B that is larger than the caches, each panel fetches the next."""
+    """For a packed B that is larger than the caches."""
     return multiply_routine(dtype, target, prefetches=True)
 
 
@@ -109,15 +108,13 @@ def multiply_routine(dtype: DType, target: Target, prefetches: bool = False) -> 
     )
     b = Block(f.pointer(words[5], dtype), words[6])
     panel, rows, columns, depth, adds = words[7].equals(0).select(width, words[7]), *words[8:]
-    per_panel, ahead = width // lanes, [Prefetcher(f.stack(Prefetcher.WORDS))] if prefetches else []
+    per_panel = width // lanes
 
     def tile(top: Integer, left: Value, height: int, vectors: int) -> None:
         # The minimum changes nothing, but keeps LLVM from chaining the rows' addresses.
         a_rows = [a.at((rows - 1).minimum(top + row)) for row in range(height)]
         columns_of_b = Panel(b.first + left // width * panel, b.down, depth, vectors, lanes)
-        totals = multiply_tile(
-            a_rows, columns_of_b, a.across, ahead if vectors == per_panel else ()
-        )
+        totals = multiply_tile(a_rows, columns_of_b, a.across, reads_ahead=prefetches)
         goals = [
             (c.at(top + row, left) + at * lanes, Variable(total))
             for row, row_totals in enumerate(totals)
@@ -140,10 +137,6 @@ def multiply_routine(dtype: DType, target: Target, prefetches: bool = False) -> 
                 tile(0, left, height, span // lanes)
     for left in f.range(done.value, columns, width):
         needed = ((columns - left).minimum(width) + (lanes - 1)) // lanes
-        for prefetcher in ahead:
-            turns = (rows + (TILE_ROWS - 1)) // TILE_ROWS * turns_in(depth)
-            following = b.first + (left // width + 1) * panel
-            prefetcher.aim(following, b.down, depth, f.constant(width), turns)
         for vectors in range(1, per_panel + 1):
             with f.when(needed.equals(vectors)):
                 _row_tiles(rows, functools.partial(tile, left=left, vectors=vectors))

@@ -10,6 +10,7 @@ from oarlock.core.dtype import DType
 
 TILE_ROWS, LOW_TILE_ROWS = 6, 4
 _STEPS_PER_TURN = 64
+_ROWS_AHEAD = 32
 
 
 def panel_columns(dtype: DType, target: Target) -> int:
@@ -58,11 +59,12 @@ def multiply_tile(
     panel: Panel,
     along_row: Integer | Pointer,
     prefetchers: Sequence[Prefetcher] = (),
+    reads_ahead: bool = False,
 ) -> list[list[Value]]:
     """Each row of A times the panel, as vectors.
 
     `along_row` is A's step along the depth, or a table of offsets. The prefetchers get
-    `turns_in(panel.depth)` turns.
+    `turns_in(panel.depth)` turns. With `reads_ahead`, it prefetches the panel's own coming rows.
     """
     f, totals = panel.first.function, Totals(len(a_rows), panel)
     k, in_a, in_b = (Variable(f.constant(0)) for _ in range(3))
@@ -71,6 +73,8 @@ def multiply_tile(
         # Running offsets, since LLVM would otherwise multiply on every step.
         with f.repeat_while(lambda: k.value < stop):
             step = (along_row + k.value).load() if isinstance(along_row, Pointer) else in_a.value
+            if reads_ahead:
+                (panel.first + panel.stride * _ROWS_AHEAD + in_b.value).prefetch()
             totals.add([a_row + step for a_row in a_rows], panel.first + in_b.value)
             in_a.value += 0 if isinstance(along_row, Pointer) else along_row
             in_b.value += panel.stride
