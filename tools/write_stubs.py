@@ -115,7 +115,8 @@ def package_stub(package: ModuleType) -> str:
         if inspect.isfunction(value):
             body.append(stub.function(name, value))
         else:
-            home = next(each for each in _homes() if name in vars(each).get("__all__", ()))
+            homes = [each for each in _homes() if name in vars(each).get("__all__", ())]
+            home = next((h for h in homes if h.__name__.startswith(package.__name__)), homes[0])
             stub.imports.add(f"from {home.__name__} import {name} as {name}")
     return stub.text([f"__all__ = {sorted(package.__all__)}", "", *body])
 

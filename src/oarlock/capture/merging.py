@@ -8,7 +8,7 @@ import numpy as np
 from oarlock import ops
 from oarlock.capture.trees import flatten, unflatten
 from oarlock.core.dtype import bool_
-from oarlock.core.spec import Spec
+from oarlock.core.spec import CPU, Spec
 from oarlock.core.tensor import Tensor, number
 from oarlock.core.tracing import OpenSize
 from oarlock.ops.rules import promote
@@ -78,7 +78,7 @@ def _common_type(first: Any, second: Any) -> Spec | None:
             raise Mismatch(
                 f"{_described(first)} on one path, and {_described(second)} on the other"
             )
-        return max(a, b, key=lambda spec: spec.rank).dense()
+        return max(a, b, key=lambda spec: (spec.rank, spec.device != CPU)).dense()
     # A Python number yields to a tensor, and on its own becomes what `to_tensor` would make it.
     specs = [x.spec for x in tensors] or [Spec((), bool_)]
     numbers = [_operand(each).spec for each in given if not isinstance(each, Tensor)]
@@ -92,11 +92,10 @@ def _operand(value: Any) -> Tensor:
 def _as_tensor(leaf: Any, spec: Spec) -> Tensor:
     if isinstance(leaf, Tensor):
         fitted = leaf if leaf.spec.rank == spec.rank else ops.reshape(leaf, spec.shape)
-        return ops.cast(fitted, spec.dtype)
+        return ops.as_elements_of(spec, fitted)
     # A symbol may belong to the other path alone.
     shape = tuple(
         [size if isinstance(size, int) else int(leaf is not UNSET) for size in spec.shape]
     )
-    return ops.broadcast_to(
-        ops.copy(ops.as_operand(0 if leaf is UNSET else leaf), spec.dtype), shape
-    )
+    value = ops.as_operand(0 if leaf is UNSET else leaf)
+    return ops.broadcast_to(ops.stored(value, spec.dtype, spec.device), shape)

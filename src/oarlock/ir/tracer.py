@@ -21,6 +21,7 @@ from oarlock.core.errors import blame
 from oarlock.core.interception import intercepting
 from oarlock.core.mode import ROOT, Mode, Plan, current_mode, mode, using
 from oarlock.core.op import Op, View
+from oarlock.core.placement import common_device
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array, Tensor, detached, number, original, wrap
 from oarlock.core.tracing import (
@@ -235,8 +236,9 @@ class Trace:
     def _assign(self, destination: Tensor, value: Tensor) -> Tensor:
         spec = destination.spec
         with using(mode().recording(False)):
-            value = ops.copy(value, spec.dtype) if value.spec.is_number else value
-            fitted = ops.broadcast_to(ops.cast(value, spec.dtype), spec.shape)
+            value = ops.stored(value, spec.dtype, spec.device) if value.spec.is_number else value
+            fitted = ops.broadcast_to(ops.as_elements_of(spec, value), spec.shape)
+        common_device([spec, fitted.spec])
         return self._store(destination, self.value_of(fitted))
 
     def _store(self, destination: Tensor, value: Value) -> Tensor:

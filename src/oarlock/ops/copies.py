@@ -20,8 +20,8 @@ from oarlock.loops import Axes, Expr, Operand
 from oarlock.ops.rules import require_broadcast_to
 
 __all__ = [
-    "cast", "contiguous", "copy", "full", "numbering", "size_of", "steps", "transfer", "zeros",
-    "zeros_like",
+    "cast", "contiguous", "copy", "full", "numbering", "size_of", "steps", "stored", "transfer",
+    "zeros", "zeros_like",
 ]  # fmt: skip
 
 
@@ -184,6 +184,14 @@ def cast(x: Tensor, dtype: DType) -> Tensor:
 
 def contiguous(x: Tensor) -> Tensor:
     return x if x.spec.is_dense else copy(x)
+
+
+def stored(x: Tensor, dtype: DType, device: str | None = None) -> Tensor:
+    """A copy that lies on a device, by default the current one, even if `x` is a Python number."""
+    device = device or current_device()
+    if x.spec.is_number and device != CPU:
+        return mode()[Full, x.spec, (), dtype, device](x)
+    return transfer(copy(x, dtype), device)
 
 
 def transfer(x: Tensor, device: str) -> Tensor:

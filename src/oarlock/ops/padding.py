@@ -138,6 +138,6 @@ def extend(x: Tensor, margins: Margins, rule: str) -> Tensor:
 def pad(x: Tensor, margins: Margins, fill: Tensor) -> Tensor:
     """`x` inside margins of `fill`, which is a number or 0-D."""
     shape = x.spec.shape
-    around = ops.broadcast_to(ops.copy(fill, x.spec.dtype), _grown(shape, margins))
+    around = ops.broadcast_to(ops.stored(fill, x.spec.dtype, x.spec.device), _grown(shape, margins))
     cuts = tuple([(before, size, 1) for size, (before, _) in zip(shape, margins, strict=True)])
     return ops.set_slice(around, x, cuts)

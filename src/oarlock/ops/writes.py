@@ -3,12 +3,13 @@
 from oarlock import ops
 from oarlock.core.errors import blame
 from oarlock.core.mode import mode, run
+from oarlock.core.spec import Spec
 from oarlock.core.tensor import UNSHARED, Tensor
 from oarlock.core.tracing import tracer
 from oarlock.ops.copies import Assign
 from oarlock.ops.gathers import ScatterInto
 
-__all__ = ["is_live_leaf", "rebind", "require_writable", "write", "write_rows"]
+__all__ = ["as_elements_of", "is_live_leaf", "rebind", "require_writable", "write", "write_rows"]
 
 
 def is_live_leaf(x: Tensor) -> bool:
@@ -26,8 +27,15 @@ def write(destination: Tensor, value: Tensor) -> Tensor:
     mode()[Assign, spec, value.spec](destination, value)
     destination.shared_aliases().version += 1
     if tracked and spec.dtype.is_inexact:
-        _retape(destination, ops.broadcast_to(ops.cast(value, spec.dtype), spec.shape))
+        _retape(destination, ops.broadcast_to(as_elements_of(spec, value), spec.shape))
     return destination
+
+
+def as_elements_of(spec: Spec, value: Tensor) -> Tensor:
+    """`value` in the dtype of `spec` and, if it is a number or 0-D, on its device."""
+    if value.spec.device != spec.device and not value.spec.rank:
+        return ops.stored(value, spec.dtype, spec.device)
+    return ops.cast(value, spec.dtype)
 
 
 def write_rows(destination: Tensor, index: Tensor, updates: Tensor) -> None:

@@ -102,14 +102,29 @@ def _make_deferrable(function: _Function, home: str) -> None:
 
 
 def _with_shortcut(function: _Function, package: str) -> _Function:
-    if function.__name__ == "__setitem__" or function.__name__.removesuffix("__").endswith("_"):
-        return function  # it writes
+    if function.__name__ == "__setitem__":
+        return function  # it writes, and names its device itself
+    if function.__name__.removesuffix("__").endswith("_"):
+        return _renamed(_beside_its_target(function), package, function.__name__)
 
     @functools.wraps(function)
     def call(*args: Any, **keywords: Any) -> Any:
         return shortcuts.call(function, args, keywords)
 
     return _renamed(call, package, function.__name__)
+
+
+def _beside_its_target(function: _Function) -> _Function:
+    """What writes has no shortcut, which would otherwise choose the device of its new tensors."""
+
+    @functools.wraps(function)
+    def call(*args: Any, **keywords: Any) -> Any:
+        if placement.uses_devices and args and isinstance(args[0], Tensor):
+            with on_device(args[0].spec.device):
+                return function(*args, **keywords)
+        return function(*args, **keywords)
+
+    return call
 
 
 def _traced_or_deferred(

@@ -215,7 +215,7 @@ def accuracy(
         raise ValueError(blame(f"`input` must have 2 axes, but got shape {input.shape}"))
     hits = ops.cast(_hits(input, label, k), int32)
     right = ops.cast(ops.reduce_sum(hits, (0, 1)), int32)
-    rows = ops.cast(ops.size_of(input.spec.shape[0]), int32)
+    rows = ops.stored(ops.size_of(input.spec.shape[0]), int32)
     for given, count in [(correct, right), (total, rows)]:
         if given is not None:
             ops.rebind(given, count)

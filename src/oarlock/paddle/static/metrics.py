@@ -77,7 +77,7 @@ def ctr_metric_bundle(
     error, counts = scores - truths, ops.cast(_counts(ins_tag_weight), float32)
     parts = [tensor.sum(each) for each in (error * error, abs(error), scores, ops.sigmoid(scores))]
     parts[3] = parts[3] * counts
-    parts += tensor.sum(truths), ops.cast(ops.size_of(truths.spec.shape[0]), float32) * counts
+    parts += tensor.sum(truths), ops.stored(ops.size_of(truths.spec.shape[0]), float32) * counts
     totals = [
         lasting(names.generate("ctr_metric"), lambda: ops.full((1,), 0, float32)) for _ in parts
     ]

@@ -62,7 +62,7 @@ class Value(Tensor, metaclass=_InAnyGraph):
     @property
     def size(self) -> Tensor:
         """The number of elements, as a 0-D value."""
-        return ops.copy(ops.size_of(self.spec.size), int64)
+        return ops.stored(ops.size_of(self.spec.size), int64)
 
     @property
     def is_parameter(self) -> bool:

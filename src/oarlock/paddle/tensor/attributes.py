@@ -212,17 +212,17 @@ def is_same_shape(self: Tensor, y: Tensor) -> bool:
 def numel(x: Tensor, name: str | None = None) -> Tensor:
     """The number of elements, as a 0-D int64 tensor."""
     spec = args.tensor(x, "x", TypeError).spec
-    return ops.transfer(ops.copy(ops.size_of(spec.size), int64), spec.device)
+    return ops.stored(ops.size_of(spec.size), int64, spec.device)
 
 
 @public()
 def shape(input: Tensor) -> Tensor:
     """The sizes, as an int64 vector."""
-    sizes = args.tensor(input, "input").spec.shape
+    sizes, device = args.tensor(input, "input").spec.shape, input.spec.device
     if tracer() is None or not sizes:
-        return from_host(np.array(sizes, np.int64), input.spec.device)
-    parts = [ops.reshape(ops.copy(ops.size_of(n), int64), (1,)) for n in sizes]
-    return ops.transfer(ops.concat(parts, 0), input.spec.device)
+        return from_host(np.array(sizes, np.int64), device)
+    parts = [ops.reshape(ops.stored(ops.size_of(n), int64, device), (1,)) for n in sizes]
+    return ops.concat(parts, 0)
 
 
 @public(method=True, aliases={"obj": "x"})

@@ -102,7 +102,8 @@ def signbit(x: Tensor, name: str | None = None) -> Tensor:
 @public(method=True)
 def is_empty(x: Tensor, name: str | None = None) -> Tensor:
     """Whether `x` has no elements, as a 0-D tensor."""
-    return ops.equal(ops.size_of(args.tensor(x, "x").spec.size), 0)
+    spec = args.tensor(x, "x").spec
+    return ops.transfer(ops.equal(ops.size_of(spec.size), 0), spec.device)
 
 
 @public(method=True, aliases={"elements": "x", "test_elements": "test_x"})

@@ -45,12 +45,16 @@ def __setitem__(self: Tensor, index: Any, value: Any) -> None:
     ops.require_writable(self)
     value = _as_value(value, self)
     if _is_whole_mask(self, index) and value.spec.rank == 0:
-        ops.write(self, ops.where(index, ops.copy(value, self.spec.dtype), self))
+        ops.write(
+            self, ops.where(index, ops.stored(value, self.spec.dtype, self.spec.device), self)
+        )
         return
     cuts = _plain_cuts(self.spec.shape, index)
     view, picks = _split(self, index) if cuts is None else (ops.select(self, cuts), {})
     if picks:
-        ops.write_rows(*_as_updates(view, picks, ops.copy(value, self.spec.dtype)))
+        ops.write_rows(
+            *_as_updates(view, picks, ops.stored(value, self.spec.dtype, self.spec.device))
+        )
     else:
         ops.write(view, fitted(value, view.spec.shape))
 

@@ -30,14 +30,14 @@ rows(
     fill=lambda x, value: filled(x.spec.shape, value, x.spec.dtype),
     full_int_array=lambda *, value, dtype=int64: constant(value, dtype),
     full_like=lambda x, value, *, dtype=None: filled(x.spec.shape, value, dtype or x.spec.dtype),
-    is_empty=lambda x: ops.logical_not(ops.copy(ops.size_of(x.spec.size), bool_)),
+    is_empty=lambda x: ops.logical_not(ops.stored(ops.size_of(x.spec.size), bool_)),
     linspace=lambda start, stop, count, *, dtype: T.linspace(
         scalar(start), scalar(stop), modest(integer(count)), dtype
     ),
     logspace=lambda start, stop, count, base, *, dtype: T.logspace(
         scalar(start), scalar(stop), modest(integer(count)), scalar(base), dtype
     ),
-    numel=lambda x: ops.copy(ops.size_of(x.spec.size), int64),
+    numel=lambda x: ops.stored(ops.size_of(x.spec.size), int64),
     ones=lambda *, shape, dtype: ops.full(tuple(shape), 1, dtype),
     ones_like=lambda x, *, dtype=None: T.ones_like(x, dtype),
     range_v2=lambda start, end, step, *, dtype: T.range(

@@ -29,7 +29,7 @@ def _counts(boxes: Tensor, given: Tensor | None) -> Tensor:
     """Each image's number of boxes. Without sequence offsets, older models take one image."""
     if given is not None:
         return given
-    return ops.reshape(ops.copy(ops.size_of(boxes.spec.shape[0]), int32), (1,))
+    return ops.reshape(ops.stored(ops.size_of(boxes.spec.shape[0]), int32), (1,))
 
 
 def _cells(height: int, width: int) -> tuple[int, int]:

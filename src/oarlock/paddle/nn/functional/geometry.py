@@ -61,7 +61,7 @@ def counting(count: Dim, dtype: DType, like: Tensor) -> Tensor:
 
 def measure(size: Dim, dtype: DType) -> Tensor:
     """A size as a 0-D tensor, whose arithmetic rounds as `dtype` does."""
-    return ops.copy(ops.size_of(size), dtype)
+    return ops.stored(ops.size_of(size), dtype)
 
 
 def blended_along(x: Tensor, axis: int, places: Tensor, weights: Tensor) -> Tensor:

@@ -85,7 +85,7 @@ def _open_batch_norm(
 ) -> Tensor:
     """Training on symbolic sizes, where only a run can tell whether a channel has one value."""
     count = product(replaced(x.spec.shape, axis, 1))
-    is_spread = ops.copy(ops.size_of(count - 1), bool_)
+    is_spread = ops.stored(ops.size_of(count - 1), bool_)
     mean, variance = (ops.copy(detached(each)) for each in statistics)
     result = ops.batch_norm(x, weight, bias, mean, variance, axis, *rates)
     for running, moved in zip(map(detached, statistics), (mean, variance), strict=True):

@@ -78,7 +78,7 @@ def cell_places(features: Tensor, dtype: DType) -> Tensor:
 
 
 def width_and_height(features: Tensor, dtype: DType) -> Tensor:
-    sizes = [ops.copy(ops.size_of(size), dtype) for size in features.spec.shape[:1:-1]]
+    sizes = [ops.stored(ops.size_of(size), dtype) for size in features.spec.shape[:1:-1]]
     return ops.concat([ops.reshape(size, (1,)) for size in sizes], 0)
 
 

@@ -81,7 +81,7 @@ def cross_entropy(
     if reduction == "mean" and weights is not None and scores.size != 0:
         mean = weighted_mean(losses, weights)
         if scores.is_symbolic:  # the mean of an empty batch is NaN
-            return ops.where(ops.copy(ops.size_of(scores.size), bool_), mean, math.nan)
+            return ops.where(ops.stored(ops.size_of(scores.size), bool_), mean, math.nan)
         return mean
     if reduction == "none" and len(given) < scores.rank and not smoothing:
         return ops.reshape(losses, given)

@@ -84,7 +84,7 @@ def adaptive_means(x: Tensor, sizes: Shape) -> Tensor:
     pixels = product(x.spec.shape[2:])
     if may_equal(pixels, 0):  # the mean of nothing is NaN
         means = means * ops.where(
-            ops.copy(ops.size_of(pixels), bool_), ops.full((), 1, means.spec.dtype), math.nan
+            ops.stored(ops.size_of(pixels), bool_), ops.full((), 1, means.spec.dtype), math.nan
         )
     return ops.cast(means, x.spec.dtype)
 
