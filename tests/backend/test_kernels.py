@@ -76,6 +76,7 @@ def test_new_sizes_compile_nothing():
         ops.max_pool(ops.conv(image, filters, None, windows, 1), (ops.Window(2, 2),) * 2)
 
     calls(5, 7)
+    ops.exp(from_array(np.ones(1 << 20, np.float32)))  # a large result loads the cache of buffers
     compiled = set(jit.loaded)
     for rows, columns in [(4, 8), (64, 64), (33, 1000), (700, 301)]:
         calls(rows, columns)

@@ -163,10 +163,11 @@ def test_the_generator_refuses_a_trace():
 
 
 def test_functions_get_their_own_code_back():
-    own, during = paddle.reshape.__code__, []
-    traced(lambda x, n: during.append(paddle.reshape.__code__) or [])
+    body = paddle.reshape.__wrapped__.__wrapped__  # inside its shortcut and its other spellings
+    own, during = body.__code__, []
+    traced(lambda x, n: during.append(body.__code__) or [])
     assert during != [own]
-    assert paddle.reshape.__code__ is own
+    assert body.__code__ is own
 
 
 def test_a_deferred_gradient_meets_the_draws_of_its_call():
