@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
-.PHONY: demo test lint bench bench-models generated
+.PHONY: demo test lint bench bench-models bench-inference generated
 
 demo: $(VENV)/installed-demo
 	$(BIN)/oarlock run examples/train_digits.py $(ARGS)
@@ -22,6 +22,9 @@ bench: $(VENV)/installed-bench
 
 bench-models: $(VENV)/installed-bench
 	$(BIN)/python -m benchmarks.models $(ARGS)
+
+bench-inference: $(VENV)/installed-bench
+	$(BIN)/python -m benchmarks.inference $(ARGS)
 
 # Tests fail while one of these files is stale.
 generated: $(VENV)/installed-dev

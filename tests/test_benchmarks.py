@@ -27,6 +27,14 @@ def test_model_benchmark_checks_and_times_both_modes():
     assert re.search(r"^\| MLP( \| [\d.]+ m?s){3}( \| [\d.]+x){2} \|$", output, re.MULTILINE)
 
 
+def test_inference_benchmark_checks_and_times_an_export():
+    options = ["--processes", "1", "--no-tune", "--only", "MobileNet"]
+
+    output = output_of(*PYTHON, "-m", "benchmarks.inference", *options, cwd=ROOT)
+
+    assert re.search(r"^step( +[\d.]+ m?s){2} +[\d.]+x .*MobileNetV3", output, re.MULTILINE)
+
+
 def test_the_sizes_share_their_apis_but_for_views():
     files = [ROOT / f"benchmarks/{size}.txt" for size in ("tiny", "medium", "large")]
     tiny, medium, large = ({line.case.api for line in read_cases(file)} for file in files)
