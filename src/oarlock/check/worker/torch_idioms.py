@@ -78,6 +78,17 @@ def _attention(a: Any) -> Tensor:
     return mixed.transpose(1, 2)
 
 
+def _pad(x: Tensor, a: Any) -> Tensor:
+    return F.pad(x, a.pad, a.mode, a.value if a.mode == "constant" else None)
+
+
+def _set_item(a: Any) -> Tensor:
+    """On a copy, as Paddle's is timed."""
+    copy = a.x.clone()
+    copy[a.index] = a.value
+    return copy
+
+
 def _extreme(reduce: Callable[..., Tensor]) -> Idiom:
     return lambda a: reduce(a.x, () if a.axis is None else a.axis, a.keepdim)
 
@@ -93,6 +104,8 @@ IDIOMS: dict[str, Idiom] = {
     "interpolate": _in_any_layout(
         lambda x, a: F.interpolate(x, a.size, a.scale_factor, a.mode, a.align_corners or None)
     ),
+    "pad": _in_any_layout(_pad),
+    "__setitem__": _set_item,
     "pixel_shuffle": _in_any_layout(lambda x, a: F.pixel_shuffle(x, a.upscale_factor)),
     "prelu": _in_any_layout(lambda x, a: F.prelu(x, a.weight)),
     "batch_norm": _in_any_layout(_batch_norm),
