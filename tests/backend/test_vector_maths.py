@@ -66,3 +66,25 @@ def test_logarithms_and_powers_are_exact_where_they_can_be(dtype):
         powers = ops.power(base, from_array(counts))
         assert powers.buffer.tolist() == [base**count for count in range(11)]
         assert logarithm(powers).buffer.tolist() == counts.tolist()
+
+
+def test_float32_remainders_are_exact():
+    random = np.random.default_rng(0)
+    y = np.exp(random.uniform(-20, 20, 40_000)).astype(np.float32) * random.choice([-1, 1], 40_000)
+    y = y.astype(np.float32)
+    multiples = y * np.round(2 ** np.linspace(0, 40, len(y))).astype(np.float32)
+    for x in (multiples, np.nextafter(multiples, 0), -y / 3):
+        np.testing.assert_array_equal(ops.remainder(from_array(x), from_array(y)).buffer, x % y)
+
+
+@pytest.mark.parametrize("dtype", [np.int32, np.int64])
+def test_integer_quotients_are_exact_on_both_sides_of_32_bits(dtype):
+    top = np.iinfo(dtype).max
+    sizes = [n for n in (1, 2, 7, 46341, 2**31 - 2, 2**31 - 1, 2**32, 2**53 + 1) if n <= top]
+    values = np.repeat([*sizes, *[-n for n in sizes], -(2**31)], 8).astype(dtype)
+    x, y = np.meshgrid(values, values[::8])
+    with np.errstate(all="ignore"):
+        quotients, rests = np.divmod(x, y)
+
+    np.testing.assert_array_equal(ops.floor_divide(from_array(x), from_array(y)).buffer, quotients)
+    np.testing.assert_array_equal(ops.remainder(from_array(x), from_array(y)).buffer, rests)

@@ -1,20 +1,21 @@
 """The loop IR's operations on lowered values, defined for every input."""
 
 from oarlock.codegen import vector_maths, vector_trigonometry
-from oarlock.codegen.lowered import Value
+from oarlock.codegen.lowered import Value, Variable
 from oarlock.core.dtype import (
     DType,
     bfloat16,
     bool_,
     float16,
     float32,
+    float64,
     int16,
     int32,
     int64,
     uint8,
 )
 
-_LIBM = ("erf", "hypot", "lgamma", "log10", "pow")
+_LIBM = ("hypot", "lgamma", "log10", "pow")
 
 
 def compute(operation: str, *operands: Value) -> Value:
@@ -27,6 +28,8 @@ def compute(operation: str, *operands: Value) -> Value:
                 return forms[operation](*x.function.aligned(operands))
         if operation in _LIBM:
             return vector_maths.libm(operation, *operands)
+        if operation == "rem" and x.dtype is float32:
+            return _remainder(*x.function.aligned(operands))
         if operation in ("max", "min"):
             y = operands[1]
             # In this form a running `x` waits on one instruction, and keeps a NaN.
@@ -43,8 +46,34 @@ def _divided(operation: str, x: Value, y: Value) -> Value:
     if x.dtype is uint8:
         return x.apply(operation, x, y.maximum(1))
     negates = y.equals(-1)
-    result = x.apply(operation, x, (negates | y.equals(0)).select(1, y))
-    return negates.select(-x, result) if operation == "div" else result
+    x, y = x.function.aligned([x, (negates | y.equals(0)).select(1, y)])
+    quotient = _quotient(x, y)
+    return negates.select(-x, quotient) if operation == "div" else x - quotient * y
+
+
+def _quotient(x: Value, y: Value) -> Value:
+    """Vector units divide only floats. float64 is exact for integers of 32 bits."""
+    if x.lanes == 1:
+        return x // y
+    top, bottom = x.convert(int32), y.convert(int32)
+    is_small = top.convert(x.dtype).equals(x) & bottom.convert(x.dtype).equals(y)
+    quotient = Variable(
+        (top.convert(float64) / bottom.convert(float64)).convert(int32).convert(x.dtype)
+    )
+    if x.dtype is int64:
+        with x.function.when((~is_small).any()):
+            quotient.value = x // y
+    return quotient.value
+
+
+def _remainder(x: Value, y: Value) -> Value:
+    """float64 is exact while the quotient has no more bits than float32. C does the others."""
+    top, bottom = x.convert(float64), y.convert(float64)
+    quotient = top.apply("trunc", top / bottom)
+    rest = Variable(vector_maths.with_sign_of((top - quotient * bottom).convert(float32), x))
+    with x.function.when((~(abs(quotient) < 2.0**24) | rest.value.is_nan()).any()):
+        rest.value = x % y
+    return rest.value
 
 
 def cast(x: Value, dtype: DType) -> Value:

@@ -36,6 +36,20 @@ _ERF_LIMIT = 3.92
 _ERF_P = (1.12837915, 0.190406069, 0.0527486745, 3.76560056e-3, 2.84882463e-4, 2.05009196e-6)
 _ERF_Q = (1.0, 0.502075726, 0.114108951, 0.0149691843, 1.1625317e-3, 3.80917493e-5)
 
+# In float64, Chebyshev fits: erf(x) = x P(x²) below 1, and 1 - exp(-x²) Q((x - 2.5) / (x + 2.5)).
+_WIDE_ERF_LIMIT = 6
+_WIDE_ERF_P = (
+    1.1283791670955126, -0.37612638903183543, 0.11283791670945006, -0.02686617064323777,
+    0.0052239776071164225, -0.0008548325975389692, 0.00012055294904839707, -1.492473690741966e-05,
+    1.6447424703317362e-06, -1.6208483801871705e-07, 1.3720064546777686e-08, -7.795898827002142e-10,
+)  # fmt: skip
+_WIDE_ERF_Q = (
+    0.2108063640611436, -0.37173673394897294, 0.2517131932174488, -0.12503305237891782,
+    0.03992253907546523, -0.003993701160123029, -0.0026423659518134547, 0.0008759152875774328,
+    0.0002283799633257643, -0.00012887483134837842, -3.4175718896856294e-05, 1.8596747731144528e-05,
+    7.499735050763299e-06, -2.2328516517555215e-06, -1.587633893127344e-06,
+)  # fmt: skip
+
 
 def libm(function: str, *operands: Value) -> Value:
     """A function of C's maths library, which takes one lane at a time."""
@@ -81,6 +95,13 @@ def _exp_parts(x: Value, terms: int = 0) -> tuple[Value, Value, Value]:
     return p, a, b
 
 
+def _moderate_exp_parts(x: Value) -> tuple[Value, Value]:
+    """(p, a) with exp(x) = (1 + p) a, where that is a normal number."""
+    form = _FORMATS[x.dtype]
+    p, shifted = _exp_reduced(x, form.bias, form.exp_terms)
+    return p, (shifted << form.fraction_bits).bits_as(x.dtype)
+
+
 def exp(x: Value) -> Value:
     low, high = _FORMATS[x.dtype].exp_range
     # Masked scores are common, and an underflow costs some processors a hundred cycles.
@@ -91,10 +112,8 @@ def exp(x: Value) -> Value:
 
 def quick_exp(x: Value) -> Value:
     """A cheaper `exp`, for a softmax. Near the ends of the range it gives 0 and infinity early."""
-    form = _FORMATS[x.dtype]
-    limit = (form.bias - 2) * math.log(2)
-    p, shifted = _exp_reduced(x, form.bias, form.exp_terms)
-    power = (shifted << form.fraction_bits).bits_as(x.dtype)
+    limit = (_FORMATS[x.dtype].bias - 2) * math.log(2)
+    p, power = _moderate_exp_parts(x)
     return (x < -limit).select(0, (x > limit).select(math.inf, p.multiply_add(power, power)))
 
 
@@ -106,8 +125,8 @@ def expm1(x: Value) -> Value:
 
 def tanh(x: Value) -> Value:
     doubled = 2 * abs(x)
-    p, a, b = _exp_parts((doubled > 40).select(40, doubled))
-    grown = p.multiply_add(a * b, a * b - 1)
+    p, power = _moderate_exp_parts((doubled > 40).select(40, doubled))
+    grown = p.multiply_add(power, power - 1)
     return with_sign_of(grown / (grown + 2), x)
 
 
@@ -171,6 +190,14 @@ def erf(x: Value) -> Value:
     return (abs(x) >= _ERF_LIMIT).select(with_sign_of(x.like(1), x), result)
 
 
+def wide_erf(x: Value) -> Value:
+    near = (abs(x) > _WIDE_ERF_LIMIT).select(_WIDE_ERF_LIMIT, abs(x))
+    square = near * near
+    p, power = _moderate_exp_parts(-square)
+    tail = p.multiply_add(power, power) * polynomial((near - 2.5) / (near + 2.5), _WIDE_ERF_Q)
+    return with_sign_of((near < 1).select(near * polynomial(square, _WIDE_ERF_P), 1 - tail), x)
+
+
 # From here on, x * x + 1 and x * x - 1 round to x * x, so the inverse hyperbolics are log(2 x).
 _FAR = 2.0**28
 
@@ -231,5 +258,5 @@ _BOTH = (exp, expm1, sinh, cosh, tanh, log, log2, log1p, asinh, acosh, atanh)
 _OF_BOTH: dict[str, Callable[..., Value]] = {function.__name__: function for function in _BOTH}
 FUNCTIONS: dict[DType, dict[str, Callable[..., Value]]] = {
     float32: {**_OF_BOTH, "erf": erf, "hypot": hypot, "log10": log10, "pow": power},
-    float64: _OF_BOTH,
+    float64: {**_OF_BOTH, "erf": wide_erf},
 }

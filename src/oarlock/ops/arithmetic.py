@@ -265,6 +265,8 @@ def power(x: Tensor | Number, y: Tensor | Number) -> Tensor:
             return mode()[Cube, x.spec](x)
         if y == 0.5:
             return ops.sqrt(x)
+    elif isinstance(x, Tensor) and x.spec.dtype in INTEGERS and type(y) is int and y == 2:
+        return multiply(x, x)
     return _power(x, y)
 
 
