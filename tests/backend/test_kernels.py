@@ -71,7 +71,7 @@ def test_new_sizes_compile_nothing():
         ops.reduce_sum(ops.gelu(x + row, False) * 3, (0, 1))
         ops.normalize(ops.softmax(ops.cumprod(x, 1), 1), row, row, (1,), (1,), 1 / rows)
         ops.matmul(x, x, False, True)
-        filters = from_array(np.ones((columns % 9 + 2, 4, 3, 3), np.float32))
+        filters = from_array(np.ones((columns % 9 + 8, 4, 3, 3), np.float32))
         windows = (ops.Window(3, 1, 1, 1),) * 2
         ops.max_pool(ops.conv(image, filters, None, windows, 1), (ops.Window(2, 2),) * 2)
 

@@ -121,7 +121,7 @@ def _rule(
     routine_mode = ROOT.plain if op.differentiable == 1 else None  # a Bundle has no Spec
     routines = Routines(pull_back)
     rule = _checking(len(saves))(name, routine_mode, routines, in_any_mode)
-    if isinstance(op, Slice):
+    if isinstance(op, Slice) and not op.is_whole(call.specs[0]):
         rule = _patching(op, call.specs[0], routines, rule)
     rule.__name__ = f"{name}GradNode"
     return rule

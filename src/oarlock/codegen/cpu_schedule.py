@@ -6,6 +6,7 @@
             for inner loops:              the vector loop comes last, if it is one of them
                 store
 
+A scatter of rows opens its inner loops first, so that it passes along each row.
 Every value is computed in the outermost place where its loops are open. The order of a
 reduction depends on sizes alone, never on the number of threads.
 """
@@ -15,7 +16,7 @@ from collections.abc import Iterator, Sequence
 from typing import Generic, NamedTuple, TypeVar, cast
 
 from oarlock.codegen import scalars
-from oarlock.codegen.evaluation import FEW_LANES, Evaluator, Scope
+from oarlock.codegen.evaluation import Evaluator, Scope
 from oarlock.codegen.lowered import KernelFunction, Pointer, Value, Variable
 from oarlock.codegen.nest import Nest, Write
 from oarlock.codegen.target import Target
@@ -26,8 +27,10 @@ _Size = TypeVar("_Size", int, Value)
 _CHEAP = {"index", "load", "cast", "constant", "given", "add", "sub", "mul", "reduce", "scan"}
 
 _LIGHT = {*_CHEAP, *COMPARISONS, "where", "and", "or", "xor", "not", "neg", "abs", "max", "min"}
+_MOVING = {*_LIGHT, "require"}
 _MOST_LIGHT_NODES = 20
 _CACHE_LINE = 64
+_FEW_LANES = 4  # where they are moved one by one, more would only run out of registers
 
 
 class Partition(NamedTuple, Generic[_Size]):
@@ -55,9 +58,12 @@ def lower(nest: Nest, target: Target) -> KernelFunction:
 def vector_widths(nest: Nest, target: Target) -> tuple[int, int]:
     """The lanes of a plain loop, and of a fold, which needs more to hide its chain's latency."""
     lanes, folds = target.lanes(float32), nest.folds()
-    if nest.gathers():
-        scans = any(nest.nodes[at].operation == "scan" for at in folds)
-        return (FEW_LANES, FEW_LANES) if scans else (lanes, lanes)
+    if far := nest.far_addresses():
+        if any(nest.nodes[at].operation == "scan" for at in folds):
+            return _FEW_LANES, _FEW_LANES
+        is_computed = any(nest.vector in nest.nodes[at].free for x in far for at in x.operands)
+        width = lanes if folds or not _only_moves(nest) else 1 if is_computed else _FEW_LANES
+        return width, width
     if nest.short:
         return lanes, lanes
     is_cheap = len(folds) == 1 and all(n.operation in _CHEAP for n in nest.nodes if n.free)
@@ -70,10 +76,21 @@ def _is_map(nest: Nest) -> bool:
     return is_flat and not nest.folds() and not nest.gathers()
 
 
+def scatters_rows(nest: Nest) -> bool:
+    """Whether it is a map of whole vectors, inside loops whose steps come in turn."""
+    is_nested = nest.vector_is_outer and nest.loops > 1 and not (nest.turned or nest.crosswise)
+    return is_nested and len(nest.writes) == 1 and not nest.folds() and not nest.gathers()
+
+
+def _only_moves(nest: Nest) -> bool:
+    return all(node.operation in _MOVING for node in nest.nodes if nest.vector in node.free)
+
+
 def _is_light(nest: Nest) -> bool:
     """Whether it is a map of so few instructions that those of its loop count."""
     varying = [node.operation for node in nest.nodes if nest.vector in node.free]
-    return _is_map(nest) and len(varying) <= _MOST_LIGHT_NODES and _LIGHT.issuperset(varying)
+    is_map = _is_map(nest) or scatters_rows(nest)
+    return is_map and len(varying) <= _MOST_LIGHT_NODES and _LIGHT.issuperset(varying)
 
 
 def can_stream(nest: Nest) -> bool:
@@ -118,14 +135,13 @@ def _roots(writes: Sequence[Write]) -> list[int]:
     return [at for w in writes for at in (w.address, w.value, w.guard) if at is not None]
 
 
-def _stepped(digits: Sequence[Variable], counts: Sequence[Value]) -> Value:
-    """Add 1 to a number whose digits have those bases, and give the carry."""
+def _step(digits: Sequence[Variable], counts: Sequence[Value]) -> None:
+    """Add 1 to a number whose digits have those bases."""
     carry = counts[0].like(1)
     for digit, count in zip(reversed(digits), reversed(counts), strict=True):
         stepped = digit.value + carry
         wraps = stepped.equals(count)
         digit.value, carry = wraps.select(0, stepped), wraps.convert(int64)
-    return carry
 
 
 class Lowering:
@@ -142,9 +158,9 @@ class Lowering:
 
     def function(self) -> KernelFunction:
         nest, partition = self.nest, self.partition
-        for chunk, *coordinates, block in self._items():
+        for chunk, coordinates, start, stop in self._items():
             self.evaluator.start_item(coordinates)
-            for scope in self.block(chunk, block):
+            for scope in self.block(chunk, start, stop):
                 if self.split:
                     self._reduce_chunk(chunk, coordinates, scope)
                     with self.f.when(partition.saves.equals(0)):
@@ -157,36 +173,39 @@ class Lowering:
         self.f.result = self.evaluator.failed.value.convert(int64)
         return self.f
 
-    def _items(self) -> Iterator[list[Value]]:
-        """Count through the chunks, the outer loops and the blocks, dividing only once."""
-        f, outer = self.f, self.evaluator.sizes[: self.nest.outer]
-        counts = [self.partition.chunks, *outer, self.partition.blocks]
+    def _items(self) -> Iterator[tuple[Value, list[Value], Value, Value]]:
+        """Each one's chunk, its steps of the outer loops, and where its block starts and stops."""
+        f, nest, partition = self.f, self.nest, self.partition
+        counts = [partition.chunks, *self.evaluator.sizes[: nest.outer], partition.blocks]
         digits: list[Variable] = []
         rest = f.first
         for count in reversed(counts):
             digits.insert(0, Variable(rest % count))
             rest //= count
-        *slow, row, block = digits
         item, (*_, rows, blocks) = Variable(f.first), counts
         with f.repeat_while(lambda: item.value < f.last):
-            # Rows may be short, so the loops around the last two get a loop of their own.
-            fixed, start = [digit.value for digit in slow], item.value
-            item.value = f.last.minimum(start + (rows - row.value) * blocks - block.value)
-            for _ in f.range(start, item.value):
-                yield [*fixed, row.value, block.value]
-                row.value += _stepped([block], [blocks]) if self.nest.vector_is_outer else 1
-            row.value = f.constant(0)
-            _stepped(slow, counts[:-2])
+            chunk, *slow, top, block = (digit.value for digit in digits)
+            start = block * partition.block
+            stop = start + partition.block
+            if nest.vector is not None:
+                stop = stop.minimum(self.extents[nest.vector])
+            # Rows of one block may be short, so they get a plain loop of their own.
+            count = blocks.equals(1).select((f.last - item.value).minimum(rows - top), 1)
+            for row in f.range(top, top + count):
+                yield chunk, [*slow, row], start, stop
+            item.value += count
+            digits[-2].value = top + count - 1
+            _step(digits, counts)
 
-    def block(self, chunk: Value, block: Value) -> Iterator[Scope]:
+    def block(self, chunk: Value, start: Value, stop: Value) -> Iterator[Scope]:
         nest, scope = self.nest, Scope({}, {})
         if nest.vector is None or not nest.vector_is_outer:
             yield scope
             return
-        start = block * self.partition.block
-        stop = (start + self.partition.block).minimum(self.extents[nest.vector])
-        if _is_map(nest):
-            yield from self.row(nest.vector, start, stop, scope)
+        if _is_map(nest) or scatters_rows(nest):
+            others = [loop for loop in range(nest.loops) if loop != nest.vector]
+            for inside in self._loops(others, _roots(nest.writes), 1, scope):
+                yield from self.row(nest.vector, start, stop, inside)
             return
         if not self.split:  # a split reduction must wait for its chunk
             self._prepare(_roots(nest.writes), scope)

@@ -12,9 +12,6 @@ from oarlock.codegen.nest import STRIDED, Form, Nest, Node, Write
 from oarlock.core.dtype import DType, bool_, float32, float64
 from oarlock.loops import Expr
 
-FEW_LANES = 4
-"""Up to this many lanes far apart are moved one by one, which beats a gather or a scatter."""
-
 
 class Scope(NamedTuple):
     """The step of each open loop, the values known there, and the vector loop's lanes."""
@@ -142,9 +139,9 @@ class Evaluator:
         return step if scope.lanes > 1 else 0
 
     def _one_by_one(self, buffer: int, address: int, scope: Scope) -> list[Pointer] | None:
-        """Each lane's address, if they are few and evenly spaced."""
+        """Each lane's address, if they are evenly spaced. That beats a gather or a scatter."""
         node = self.nodes[address]
-        if scope.lanes > FEW_LANES or node.operands:
+        if any(self.nest.vector in self.nodes[at].free for at in node.operands):
             return None
         first = self.place(buffer, address, scope)
         return [first + self.lane_step(node.detail) * lane for lane in range(scope.lanes)]
@@ -164,6 +161,10 @@ class Evaluator:
                 loaded.value = self._load(buffer, address, None, scope)
             return loaded.value
         source = start + offset
+        if step == -1:
+            back = range(lanes - 1, -1, -1)
+            mask = None if mask is None else mask.shuffle(back)
+            return (source + (1 - lanes)).load(lanes, mask).shuffle(back)
         if step != 2:
             return source.load(lanes if step else 1, mask)
         if mask is not None:
@@ -172,11 +173,10 @@ class Evaluator:
         low, high = source.load(lanes), (source + (lanes - 1)).load(lanes)
         return low.shuffle([2 * lane + (2 * lane >= lanes) for lane in range(lanes)], high)
 
-    def _even(self, mask: Value | None, lanes: int) -> Value:
+    def _even(self, mask: Value, lanes: int) -> Value:
         """`mask`, spread over the even ones of twice as many lanes."""
-        always, never = (self.f.constant(truth, bool_, lanes) for truth in (True, False))
         order = [lane // 2 + lanes * (lane % 2) for lane in range(2 * lanes)]
-        return (always if mask is None else mask.splat(lanes)).shuffle(order, never)
+        return mask.shuffle(order, self.f.constant(False, bool_, lanes))
 
     def stored(self, write: Write, scope: Scope) -> Value:
         """What is now at the place of `write`."""
@@ -198,17 +198,15 @@ class Evaluator:
             terms = value, self.stored(write, scope)
             new, old = (scalars.cast(term, value.dtype.widened) for term in terms)
             value = scalars.cast(new + old, value.dtype)
-        if step == STRIDED and mask is None and (each := self._one_by_one(buffer, address, scope)):
+        is_far = step not in (0, 1)
+        if is_far and mask is None and (each := self._one_by_one(buffer, address, scope)):
             for lane, pointer in enumerate(each):
                 pointer.store(value.splat(lanes).shuffle([lane]))
             return
-        goal = self.buffers[buffer] + self._index(address, scope, step == STRIDED)
+        goal = self.buffers[buffer] + self._index(address, scope, is_far)
         if step == 0:
             with self.f.when(self.f.constant(True, bool_) if mask is None else mask):
                 goal.store(value)
-        elif step == 2:
-            doubled = value.splat(lanes).shuffle([lane // 2 for lane in range(2 * lanes)])
-            goal.store(doubled, self._even(mask, lanes))
         elif scope.streams is None:
             goal.store(value.splat(lanes), mask)
         else:

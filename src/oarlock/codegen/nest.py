@@ -1,5 +1,6 @@
 """Splits a Kernel into its structure, which is compiled, and its sizes, which are passed."""
 
+import math
 import struct
 from collections.abc import Sequence
 from typing import Any, NamedTuple, cast
@@ -9,8 +10,12 @@ from oarlock.loops import Axis, Expr, Index, Kernel, Store
 
 _LEAST_OUTER = 2  # spare loops of one step let ranks 1 to 3 share their code
 _MOST_TURNED = 4
-STRIDED = -1
-"""The step of an index along the vector loop, when it is not 0, 1 or 2."""
+STRIDED = 3
+"""The step of an index along the vector loop, when it is not -1, 0, 1 or 2."""
+NARROW = 8
+"""A row of fewer elements fills too little of a vector."""
+LEAST_CROSSWISE = 8192
+"""So many elements in narrow rows repay a kernel of their own."""
 
 
 class Node(NamedTuple):
@@ -49,6 +54,7 @@ class Nest(NamedTuple):
     numbered from 0; `vector` is the one whose steps are lanes, and may be independent too.
     The sizes start with the outer loops' extents, then those of the numbered loops.
     `turned` loads are contiguous along the one other numbered loop, and are read through tiles.
+    A `crosswise` nest has narrow rows: its lanes are rows, and their loops lie inside.
     """
 
     nodes: tuple[Node, ...]
@@ -60,16 +66,22 @@ class Nest(NamedTuple):
     short: frozenset[int]
     sizes: int
     turned: tuple[int, ...]
+    crosswise: bool
 
     def folds(self) -> list[int]:
         return [at for at, node in enumerate(self.nodes) if node.operation in ("reduce", "scan")]
 
     def gathers(self) -> bool:
         """Whether the lanes of some access lie far apart."""
+        return bool(self.far_addresses())
+
+    def far_addresses(self) -> list[Node]:
+        """Those whose lanes are moved one by one. A store cannot pass over gaps as a load can."""
         loads = {at for at, node in enumerate(self.nodes) if node.operation == "load"}
-        addresses = [self.nodes[at].operands[0] for at in loads.difference(self.turned)]
-        addresses += [write.address for write in self.writes]
-        return any(self.nodes[at].detail.vector_step == STRIDED for at in addresses)
+        read = [self.nodes[self.nodes[at].operands[0]] for at in loads.difference(self.turned)]
+        written = [self.nodes[write.address] for write in self.writes]
+        far = [address for address in read if address.detail.vector_step == STRIDED]
+        return far + [address for address in written if address.detail.vector_step not in (0, 1)]
 
     def in_order(self, loops: Sequence[int]) -> list[int]:
         """Some loops as they are nested, outermost first."""
@@ -102,11 +114,16 @@ def analyse(kernel: Kernel) -> Analysis:
         if axis not in folded
         and all(axis in s.axes and axis not in s.ordered for s in kernel.stores)
     ]
-    turn = None if len(independent) < len(extents) or folds else _turn(kernel, exprs, independent)
-    vector = turn.along if turn else _vector_axis(kernel, exprs, extents)
+    vector, inside = _crosswise(kernel, exprs, extents, independent, folds)
+    is_map = len(independent) == len(extents) and not (folds or inside)
+    turn = _turn(kernel, exprs, independent) if is_map else None
+    if turn:
+        vector, inside = turn.along, [turn.across]
+    elif not inside:
+        vector = _vector_axis(kernel, exprs, extents)
     if vector is None and independent and any(fold.operation == "scan" for fold in folds):
         vector = independent[-1]  # a scan waits on its last step, so a few rows run side by side
-    outer = [axis for axis in independent if axis not in (vector, turn and turn.across)]
+    outer = [axis for axis in independent if axis not in (vector, *inside)]
     numbered = [axis for axis in extents if axis not in outer]
     spare = max(_LEAST_OUTER - len(outer), 0)
     sizes = [1] * spare + [extents[axis] for axis in outer + numbered]
@@ -122,6 +139,7 @@ def analyse(kernel: Kernel) -> Analysis:
         short=frozenset(number for number, axis in enumerate(numbered) if axis.short),
         sizes=len(sizes),
         turned=tuple(map(builder.node, turn.loads)) if turn else (),
+        crosswise=bool(inside) and not turn,
     )
     return Analysis(nest, sizes, list(builder.buffers))
 
@@ -158,7 +176,35 @@ def _step(address: Expr, axis: Axis) -> int:
     if any(axis in term.free for term in terms if not isinstance(term, Axis)):
         return STRIDED
     step = terms.get(axis, 0)
-    return cast(int, step) if step in (0, 1, 2) else STRIDED
+    return cast(int, step) if step in (-1, 0, 1, 2) else STRIDED
+
+
+def _crosswise(
+    kernel: Kernel,
+    exprs: list[Expr],
+    extents: dict[Axis, int],
+    independent: list[Axis],
+    folds: list[Expr],
+) -> tuple[Axis | None, list[Axis]]:
+    """For many narrow rows, the vector axis and the axes that go inside it. Otherwise none do."""
+    long = [axis for axis in extents if extents[axis] >= NARROW and not axis.short]
+    if len(long) in (0, len(extents)) or math.prod(extents.values()) < LEAST_CROSSWISE:
+        return None, []
+    addresses = [expr.operands[0] for expr in exprs if expr.operation == "load"]
+    addresses += [store.address for store in kernel.stores]
+    narrow = [
+        axis
+        for axis in extents
+        if axis not in long and not axis.short
+        if any(_step(at, axis) in (-1, 1) and long[-1] in at.free for at in addresses)
+    ]
+    folded = {axis for fold in folds for axis in fold.detail[1]}
+    is_scan = any(fold.operation == "scan" for fold in folds)
+    if not narrow or is_scan or (folds and not (folded >= {*narrow} and folded.isdisjoint(long))):
+        return None, []
+    if long[-1] not in independent:  # the rows of a scatter, which come in turn
+        return None, [] if folds else narrow
+    return long[-1], [*narrow, *independent[independent.index(long[-1]) + 1 :]]
 
 
 class _Turn(NamedTuple):
@@ -192,7 +238,7 @@ def _vector_axis(kernel: Kernel, exprs: list[Expr], extents: dict[Axis, int]) ->
     best, lowest = None, float("inf")
     for axis in extents:
         steps = [_step(address, axis) for address, _ in accesses]
-        if axis.short or axis in barred or not {1, 2}.intersection(steps):
+        if axis.short or axis in barred or not {-1, 1, 2}.intersection(steps):
             continue
         # An access inside more loops happens more often.
         cost = sum(
@@ -207,8 +253,8 @@ def _vector_axis(kernel: Kernel, exprs: list[Expr], extents: dict[Axis, int]) ->
 
 
 _GATHER = 8
-_LOAD_COSTS = {0: 1, 1: 1, 2: 2, STRIDED: _GATHER}
-_STORE_COSTS = {0: 2, 1: 1, 2: 3, STRIDED: 12}
+_LOAD_COSTS = {-1: 1, 0: 1, 1: 1, 2: 2, STRIDED: _GATHER}
+_STORE_COSTS = {-1: 3, 0: 2, 1: 1, 2: 3, STRIDED: 12}
 
 
 class _Builder:

@@ -28,7 +28,9 @@ class Nonzero(Op):
 
     def reference(self, x: Array) -> Array:
         # Several times faster than np.argwhere, since both steps have vector loops.
-        rest = np.flatnonzero(x.astype(bool, copy=False))
+        (rest,) = x.astype(bool, copy=False).ravel().nonzero()
+        if x.ndim == 1:
+            return rest[:, None]
         rows = np.empty((len(rest), x.ndim), np.int64)
         for axis in range(x.ndim - 1, 0, -1):
             outer = rest // x.shape[axis]

@@ -127,7 +127,13 @@ class Slice(View):
         return x[*index, ...]  # the ellipsis keeps a 0-D result a view
 
     def vjp(self, grad: Tensor, call: Call) -> Grads:
+        if self.is_whole(call.specs[0]):  # a flip undoes itself
+            return (select(grad, self.cuts),)
         return (self.put(ops.zeros(call.specs[0]), grad),)
+
+    def is_whole(self, x: Spec) -> bool:
+        """Whether it keeps every element and axis of a tensor of known sizes."""
+        return not x.is_symbolic and self.infer(x).shape == x.shape
 
     def put(self, x: Tensor, value: Tensor) -> Tensor:
         return ops.set_slice(x, value, self.cuts)
@@ -136,6 +142,7 @@ class Slice(View):
     def samples(cls, draw: Draw) -> Iterator[Sample]:
         yield Sample(draw(3, 4, 7), cuts=(1, None, (6, 4, -2)))
         yield Sample(draw(5), cuts=(4,))
+        yield Sample(draw(2, 37), cuts=(None, (36, 37, -1)))
         yield Sample(draw(5), cuts=((2, 0, 1),))
 
 

@@ -9,7 +9,14 @@ from oarlock.backends.cpu.buffers import new_stages
 from oarlock.backends.cpu.launcher import bind
 from oarlock.backends.cpu.templates.turning import lower_turning, tile_side
 from oarlock.codegen import jit
-from oarlock.codegen.cpu_schedule import Partition, can_stream, lower, splittable, vector_widths
+from oarlock.codegen.cpu_schedule import (
+    Partition,
+    can_stream,
+    lower,
+    scatters_rows,
+    splittable,
+    vector_widths,
+)
 from oarlock.codegen.nest import Nest, analyse
 from oarlock.codegen.target import host_caches, host_target
 from oarlock.core.dtype import int64
@@ -20,6 +27,7 @@ _BLOCK_ELEMENTS = 4096
 _CHUNK_ELEMENTS = 16384
 _LEAST_CHUNK_ROWS = 32
 _ENOUGH_ROWS = 64
+_SCATTERED_ELEMENTS = 384  # of a row, so that threads can share even a single table
 _COSTS = {
     **dict.fromkeys(["load", "reduce"], 0.5),
     **dict.fromkeys(["div", "sqrt", "scan"], 1.5),
@@ -36,6 +44,7 @@ class _Compiled(NamedTuple):
     split_loop: int | None
     reductions: int
     can_stream: bool
+    scatters_rows: bool
 
 
 @functools.cache
@@ -50,12 +59,13 @@ def _compiled(nest: Nest) -> _Compiled:
         nest.in_order(nest.nodes[split[0]].detail[1])[0] if split else None,
         len(split),
         can_stream(nest),
+        scatters_rows(nest),
     )
 
 
 def compile_kernel(kernel: Kernel) -> Launch:
     nest, sizes, positions = analyse(kernel)
-    address, cost, widest, split_loop, reductions, may_stream = _compiled(nest)
+    address, cost, widest, split_loop, reductions, may_stream, scatters = _compiled(nest)
     rows, extents = math.prod(sizes[: nest.outer]), sizes[nest.outer : nest.outer + nest.loops]
     across = extents[nest.vector] if nest.vector_is_outer and nest.vector is not None else 1
     depth = math.prod(extents) // across
@@ -63,6 +73,8 @@ def compile_kernel(kernel: Kernel) -> Launch:
     chunk = _chunk_length(length, depth // length, rows, across)
     chunks, work = -(-length // chunk), rows * across * depth * cost
     block = -(-_BLOCK_ELEMENTS * chunks // (depth * widest)) * widest
+    if scatters:
+        block = max(block, _even_parts(across, _SCATTERED_ELEMENTS, widest))
     streams = may_stream and _overflows_caches(kernel, work)
     whole = Partition(block, -(-across // block), chunk, 1, saves=0, merges=0, streams=streams)
     if nest.turned:

@@ -16,6 +16,7 @@ from oarlock.core.errors import blame
 from oarlock.core.spec import CPU
 from oarlock.core.tensor import Tensor, number
 from oarlock.core.tracing import OpenSize, tracer
+from oarlock.eager import shortcuts
 from oarlock.ops.gathers import IndexOutOfRange
 from oarlock.ops.rules import broadcast_shapes, replaced, require_broadcast_to, require_indices
 from oarlock.paddle import _args as args
@@ -34,8 +35,12 @@ def __getitem__(self: Tensor, index: Any) -> Tensor:
     cuts = _plain_cuts(self.spec.shape, index)
     if cuts is not None:
         return ops.select(self, cuts)
-    if _is_whole_mask(self, index) and self.spec.rank > 1:
-        self, index = (ops.reshape(x, (x.spec.size,)) for x in (self, index))
+    if (rank := _axes_masked(self, index)) > 1:
+        shape = self.spec.shape
+        self = ops.reshape(self, (index.spec.size, *shape[rank:]))
+        index = ops.reshape(index, (index.spec.size,))
+    if rank:
+        return ops.gather_nd(self, ops.nonzero(index))
     view, picks = _split(self, index)
     return gathered(view, picks) if picks else view
 
@@ -44,19 +49,22 @@ def __getitem__(self: Tensor, index: Any) -> Tensor:
 def __setitem__(self: Tensor, index: Any, value: Any) -> None:
     ops.require_writable(self)
     value = _as_value(value, self)
-    if _is_whole_mask(self, index) and value.spec.rank == 0:
-        ops.write(
-            self, ops.where(index, ops.stored(value, self.spec.dtype, self.spec.device), self)
-        )
-        return
-    cuts = _plain_cuts(self.spec.shape, index)
-    view, picks = _split(self, index) if cuts is None else (ops.select(self, cuts), {})
-    if picks:
-        ops.write_rows(
-            *_as_updates(view, picks, ops.stored(value, self.spec.dtype, self.spec.device))
-        )
-    else:
-        ops.write(view, fitted(value, view.spec.shape))
+    operands = shortcuts.call(_operands_of_write, (self, index, value), {})
+    (ops.write if len(operands) == 2 else ops.write_rows)(*operands)
+
+
+def _operands_of_write(x: Tensor, index: Any, value: Tensor) -> tuple[Tensor, ...]:
+    """Those of `write`, or of `write_rows`. This part only reads, so it can be replayed."""
+    spec = x.spec
+    if value.spec.rank == 0 and 0 < _axes_masked(x, index) == spec.rank:
+        return x, ops.where(index, ops.stored(value, spec.dtype, spec.device), x)
+    cuts = _plain_cuts(spec.shape, index)
+    view, picks = _split(x, index) if cuts is None else (ops.select(x, cuts), {})
+    if not picks:
+        return view, fitted(value, view.spec.shape)
+    if value.spec.is_number or (value.spec.dtype, value.spec.device) != (spec.dtype, spec.device):
+        value = ops.stored(value, spec.dtype, spec.device)
+    return _as_updates(view, picks, value)
 
 
 @member
@@ -105,7 +113,7 @@ def _split(x: Tensor, index: Any) -> tuple[Tensor, Picks]:
                 picks[len(shape)] = ops.transfer(positions, x.spec.device)
                 shape.append(sizes[len(cuts)])
                 cuts.append(None)
-    view = ops.select(x, tuple(cuts))
+    view = x if picks and not any(cut is not None for cut in cuts) else ops.select(x, tuple(cuts))
     return view if view.spec.rank == len(shape) else ops.reshape(view, tuple(shape)), picks
 
 
@@ -166,9 +174,12 @@ def columns(rows: Tensor) -> list[Tensor]:
     return [ops.select(rows, (None, axis)) for axis in range(args.sizes_of(rows)[1])]
 
 
-def _is_whole_mask(x: Tensor, index: Any) -> bool:
-    is_mask = isinstance(index, Tensor) and index.spec.dtype is bool_
-    return is_mask and (index.spec.shape, index.spec.device) == (x.spec.shape, x.spec.device)
+def _axes_masked(x: Tensor, index: Any) -> int:
+    """How many leading axes of `x` the index covers, if it is one mask that fits them."""
+    if not isinstance(index, Tensor) or index.spec.dtype is not bool_:
+        return 0
+    mask, spec = index.spec, x.spec
+    return mask.rank if (mask.shape, mask.device) == (spec.shape[: mask.rank], spec.device) else 0
 
 
 def _as_rows(x: Tensor, picks: Picks) -> tuple[Tensor, Tensor, tuple[int, ...]]:

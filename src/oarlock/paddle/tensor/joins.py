@@ -32,8 +32,11 @@ def stack(x: Sequence[Tensor], axis: int = 0, name: str | None = None) -> Tensor
     parts = args.tensors(x, "x")
     shape = parts[0].spec.shape
     for position, part in enumerate(parts):
-        require_shape(part.spec, shape, f"x[{position}]")
+        if part.spec.shape != shape:
+            require_shape(part.spec, shape, f"x[{position}]")
     along = args.axis(axis, len(shape) + 1)
+    if along < len(shape) and not any(part.spec.is_symbolic for part in parts):
+        return ops.reshape(ops.concat(parts, along), (*shape[:along], len(parts), *shape[along:]))
     layer = (*shape[:along], 1, *shape[along:])
     return ops.concat([ops.reshape(part, layer) for part in parts], along)
 

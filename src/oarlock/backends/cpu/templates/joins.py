@@ -1,4 +1,4 @@
-"""Concat as one launch, where each part gives each row of the result a contiguous run of bytes.
+"""Concat, where each part gives each row of the result a contiguous run of bytes.
 
 It is also quick to plan, which counts for a cache of keys that has a new size on every call.
 """
@@ -6,12 +6,13 @@ It is also quick to plan, which counts for a cache of keys that has a new size o
 import itertools
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 from oarlock.backends.api import Launch
+from oarlock.backends.cpu.buffers import new_stages
 from oarlock.backends.cpu.launcher import MAX_BUFFERS, bind
 from oarlock.backends.cpu.templates.blocks import address
-from oarlock.backends.cpu.templates.rows import row_stride
+from oarlock.backends.cpu.templates.rows import copy_bytes, row_stride
 from oarlock.codegen.lowered import KernelFunction
 from oarlock.codegen.target import Target
 from oarlock.core.dtype import int64, uint8
@@ -21,41 +22,44 @@ from oarlock.ops.joins import Concat
 _CHUNK_BYTES = 32 << 10
 _LEAST_RUN_BYTES = 128  # on average, unless there are only a few runs
 _FEW_RUNS = 64
+_PARTS_PER_LAUNCH = MAX_BUFFERS - 1
 
 
 def concat(op: Concat, parts: Sequence[Spec], result: Spec) -> Launch | None:
     shape: Any = result.shape
     rows, itemsize = math.prod(shape[: op.axis]), result.dtype.itemsize
     length = math.prod(shape[op.axis :]) * itemsize
-    strides: Any = [row_stride(part, result.rank - op.axis) for part in parts]
-    is_fine = length < _LEAST_RUN_BYTES * len(parts) and rows * len(parts) > _FEW_RUNS
-    if None in strides or is_fine or len(parts) >= MAX_BUFFERS:
+    found = {part: row_stride(part, result.rank - op.axis) for part in set(parts)}
+    is_fine = length < _LEAST_RUN_BYTES * len(parts) and rows > 1 and rows * len(parts) > _FEW_RUNS
+    if None in found.values() or is_fine:
         return None
-    runs: Any = [part.size // rows * itemsize for part in parts]
-    table = zip(
-        itertools.accumulate(runs), runs, [step * itemsize for step in strides], strict=True
-    )
-    chunks = -(-length // _CHUNK_BYTES)
-    sizes = [len(parts), length, chunks, *itertools.chain(*table)]
-    return bind(
-        address(concat_kernel),
-        [len(parts), *range(len(parts))],
-        sizes,
-        rows * chunks,
-        rows * length / 4,
-    )
+    stages, left = new_stages(), 0
+    for first in range(0, len(parts), _PARTS_PER_LAUNCH):
+        group: Any = parts[first : first + _PARTS_PER_LAUNCH]
+        runs = [part.size // rows * itemsize for part in group]
+        strides = [cast(int, found[part]) * itemsize for part in group]
+        table, width = zip(itertools.accumulate(runs), runs, strides, strict=True), sum(runs)
+        chunks = -(-width // _CHUNK_BYTES)
+        sizes = [len(group), length, left, chunks, *itertools.chain(*table)]
+        buffers = [len(group), *range(len(group))]
+        launch = bind(address(concat_kernel), buffers, sizes, rows * chunks, rows * width / 4)
+        stages.add(launch, *range(first, first + len(group)), len(parts))
+        left += width
+    return stages.simplest()
 
 
 def concat_kernel(target: Target) -> KernelFunction:
     f = KernelFunction()
-    parts, length, chunks = map(f.size, range(3))
+    parts, length, offset, chunks = map(f.size, range(4))
     for item in f.range(f.first, f.last):
         row, left = item // chunks, item % chunks * _CHUNK_BYTES
         for part in f.range(0, parts):
-            end, run, stride = (f.size(3 + 3 * part + at) for at in range(3))
+            end, run, stride = (f.size(4 + 3 * part + at) for at in range(3))
             start, stop = left.maximum(end - run), end.minimum(left + _CHUNK_BYTES)
             with f.when(start < stop):
                 source = (f.pointer(f.parameters[0], int64) + (1 + part)).load_pointer(uint8)
-                goal = f.buffer(0, uint8) + (row * length + start)
-                f.call("memcpy", goal, source + (row * stride + start - (end - run)), stop - start)
+                goal = f.buffer(0, uint8) + (row * length + offset + start)
+                copy_bytes(
+                    goal, source + (row * stride + start - (end - run)), stop - start, target
+                )
     return f

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from oarlock.codegen.lowered import Pointer, Value, Variable
+from oarlock.codegen.target import Target
 from oarlock.core.dtype import DType, float64
 from oarlock.core.spec import Spec
 from oarlock.ops.views import reshaped_strides
@@ -52,6 +53,23 @@ def pieces(start: Value, stop: Value, lanes: int, vectors: int = _SIDE_BY_SIDE) 
         start = end
     with f.when(start < stop):
         yield Piece(start, lanes, f.first_lanes(stop - start, lanes))
+
+
+def copy_bytes(goal: Pointer, source: Pointer, count: Value, target: Target) -> None:
+    """C's `memcpy` can be ten times slower where the two lie a little apart in their pages."""
+    f, width = count.function, target.vector_bytes
+    with f.when(count < width):
+        f.call("memcpy", goal, source, count)
+    with f.when(count >= width):
+        # The first and the last vector overlap the others, which are aligned.
+        goal.store(source.load(width))
+        start = -goal.address() & (width - 1)
+        for step in (_SIDE_BY_SIDE * width, width):
+            end = count - ((count - start) & (step - 1))
+            for at in f.range(start, end, step):
+                (goal + at).store((source + at).load(step))
+            start = end
+        (goal + (count - width)).store((source + (count - width)).load(width))
 
 
 def totals(

@@ -16,6 +16,7 @@ from oarlock.backends.cpu.templates.blocks import address
 from oarlock.backends.cpu.templates.rows import Piece, pieces, row_stride
 from oarlock.codegen import vector_maths
 from oarlock.codegen.lowered import KernelFunction, Pointer, Value, Variable
+from oarlock.codegen.nest import LEAST_CROSSWISE, NARROW
 from oarlock.codegen.target import Target
 from oarlock.core.dtype import bool_, float32, int64
 from oarlock.core.spec import Spec
@@ -36,6 +37,8 @@ def softmax(op: AlongRows, specs: Sequence[Spec]) -> Launch | None:
     ):
         return None
     size, columns = cast(int, x.size), cast(int, x.shape[-1])
+    if columns < NARROW and size >= LEAST_CROSSWISE:
+        return None
     sizes: Any = [columns, getattr(op, "ignore_index", 0), *strides]
     buffers = range(len(specs) + 1)
     return bind(

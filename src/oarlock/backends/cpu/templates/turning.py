@@ -41,12 +41,11 @@ class _Turning(Lowering):
         self.target, self.side = target, tile_side(nest)
         self.pitch = self.side + _PADDING
 
-    def block(self, chunk: Value, block: Value) -> Iterator[Scope]:
+    def block(self, chunk: Value, left: Value, right: Value) -> Iterator[Scope]:
         along, partition = self.nest.vector, self.partition
         assert along is not None
-        across, top, left = 1 - along, chunk * partition.chunk, block * partition.block
+        across, top = 1 - along, chunk * partition.chunk
         bottom = (top + partition.chunk).minimum(self.extents[across])
-        right = (left + partition.block).minimum(self.extents[along])
         corner, tiles, free = Scope({across: top, along: left}, {}), {}, self.f.scratch
         for at in self.nest.turned:
             tiles[at] = free.to(self.nodes[at].dtype)
