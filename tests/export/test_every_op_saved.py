@@ -23,6 +23,8 @@ NO_ROUTE = {
     "Assign": "a trace restates writes as pure ops",
     "BatchNorm": "it is saved as it predicts",
     "Dropout": "it is saved as it predicts",
+    "RandomNormal": "a graph has the call that draws, and not its kernel",
+    "RandomUniform": "a graph has the call that draws, and not its kernel",
     "RefuseAny": "checks are left out",
     "Cofactors": "only a gradient has it",
     "Flow": "only a gradient has it",

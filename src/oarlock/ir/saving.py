@@ -199,9 +199,7 @@ def _attribute(kind: str, value: Any) -> dict[str, Any]:
         with np.errstate(over="ignore"):
             value = float(np.float32(value) if kind == "f32" else value)
         if not math.isfinite(value):
-            return {
-                "#": f"0.a_{kind}",
-                "VD": "NaN" if math.isnan(value) else "INF" if value > 0 else "-INF",
-            }
+            # Paddle writes "NaN", but reads only "NAN".
+            return {"#": f"0.a_{kind}", "VD": str(value).upper()}
     plain = {"bool": bool, "i32": int, "i64": int, "str": str}.get(kind, float)
     return {"#": f"0.a_{kind}", "D": plain(value)}

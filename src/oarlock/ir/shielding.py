@@ -23,7 +23,7 @@ _FUSED = _names(
     "reshape transpose matmul"
 )
 _PRODUCTS = _names("matmul conv2d depthwise_conv2d conv3d conv2d_transpose")
-_WITH_ONEDNN = _FUSING | _FUSED | _names("softmax pool2d layer_norm concat slice mean sum")
+_SHARING = _names("reshape as_real as_complex batch_norm_ fetch")
 
 
 def _would_fuse(first: str, second: str) -> bool:
@@ -61,17 +61,13 @@ def keep_operands(lines: list[Listed]) -> None:
     That pass leaves an op alone if it says that it is in place already.
     """
     every = list(walk(lines))
-    uses = Counter(value for line in every for value in line.operands)
+    uses = Counter(value for line in every for value in line.operands if value is not None)
+    shared = {value for value, count in uses.items() if count > 1}
     for line in every:
-        is_plain = line.name.startswith("pd_op.") and line.name not in _WITH_ONEDNN
-        is_shared = any(x and x.spec.dtype is float32 and uses[x] > 1 for x in line.operands)
-        like = [(y.spec.dtype, y.spec.rank) for y in line.results[:1]]
-        could_overwrite = any(x and [(x.spec.dtype, x.spec.rank)] == like for x in line.operands)
-        if (
-            is_plain
-            and is_shared
-            and could_overwrite
-            and not line.regions
-            and line.name != "pd_op.fetch"
-        ):
+        exposed = {(x.spec.dtype, x.spec.rank) for x in shared.intersection(line.operands)}
+        if not exposed or not line.name.startswith("pd_op.") or line.regions:
+            continue
+        if line.name in _SHARING:
+            shared.update(line.results)
+        elif (line.results[0].spec.dtype, line.results[0].spec.rank) in exposed:
             line.attributes["is_inplace"] = True

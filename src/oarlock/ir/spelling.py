@@ -46,7 +46,7 @@ class Speller:
     """It stands in for the trace while rows run, so that the ops that they call come back to it."""
 
     read = contents = sizes = no_values
-    shown, is_function = OpenSize, True
+    shown, is_function, may_be_saved = OpenSize, True, True
 
     def __init__(self, is_for_file: bool) -> None:
         self.is_for_file, self.predicts, self.is_deferred = is_for_file, False, False

@@ -43,6 +43,22 @@ def movement(windows: Windows) -> dict[str, Any]:
     }
 
 
+def has_fixed_margins(windows: Windows) -> bool:
+    """Those of "same" padding under a stride are as open as the image's sizes."""
+    return all(isinstance(side, int) for each in windows for side in (each.before, each.after))
+
+
+def _unpadded(windows: Windows) -> Windows:
+    return tuple([each._replace(before=0, after=0, ceil_mode=False) for each in windows])
+
+
+def _prepadded(x: Tensor, windows: Windows, fill: float) -> Tensor:
+    """`x` with its padding, so that every window is whole."""
+    margins = [(w.before, w.after + (w.stride - 1) * w.ceil_mode) for w in windows]
+    is_idle = all(pair == (0, 0) for pair in margins)
+    return x if is_idle else ops.pad(x, ((0, 0), (0, 0), *margins), number(fill))
+
+
 def _filtering(windows: Windows, groups: int) -> dict[str, Any]:
     return movement(windows) | {"dilations": [each.dilation for each in windows], "groups": groups}
 
@@ -54,7 +70,10 @@ def _conv(op: convolution.Conv, x: Tensor, weight: Tensor, bias: Tensor | None =
         name = "depthwise_conv2d" if is_depthwise else f"conv{len(windows)}d"
         return pir(name, x, weight, like=like, **_filtering(windows, op.groups))
 
-    result = in_planes(spell, op.windows, wanted(), x, weight)
+    windows = op.windows
+    if not has_fixed_margins(windows):
+        x, windows = _prepadded(x, windows, 0), _unpadded(windows)
+    result = in_planes(spell, windows, wanted(), x, weight)
     if bias is None:
         return result
     return result + ops.reshape(bias, (1, *bias.spec.shape, *[1] * len(op.windows)))
@@ -68,12 +87,13 @@ def _conv_transposed(op: convolution.ConvInputGrad, x: Tensor, weight: Tensor) -
         ]
         rows = list(zip(windows, whole, like.shape[2:], strict=True))
         extras = [extent - (size - w.before - w.after) for w, size, extent in rows]
-        if all(
+        if has_fixed_margins(windows) and all(
             isinstance(n, int) and 0 <= n < w.stride for n, w in zip(extras, windows, strict=True)
         ):
             return transposed(windows, like, x, weight, extras if any(extras) else [])
-        bare = tuple([each._replace(before=0, after=0) for each in windows])
-        result = transposed(bare, like.dense((*like.shape[:2], *whole)), x, weight, [])
+        result = transposed(
+            _unpadded(windows), like.dense((*like.shape[:2], *whole)), x, weight, []
+        )
         result = ops.pad(
             result, ((0, 0), (0, 0), *[(0, w.stride + w.before) for w in windows]), number(0)
         )
@@ -105,11 +125,15 @@ def pooled(x: Tensor, windows: Windows, like: Spec, kind: str, **settings: bool)
 
 def is_poolable(windows: Windows) -> bool:
     """Whether Paddle's ops take the windows, and none can lie wholly in the padding."""
-    return len(windows) <= 3 and all(
-        each.dilation == 1
-        and each.ceil_mode == windows[0].ceil_mode
-        and max(each.before, each.after + (each.stride - 1) * each.ceil_mode) < each.size
-        for each in windows
+    return (
+        len(windows) <= 3
+        and has_fixed_margins(windows)
+        and all(
+            each.dilation == 1
+            and each.ceil_mode == windows[0].ceil_mode
+            and max(each.before, each.after + (each.stride - 1) * each.ceil_mode) < each.size
+            for each in windows
+        )
     )
 
 
@@ -148,11 +172,7 @@ def _max_pool(op: pooling.MaxPool, x: Tensor) -> Any:
 
 
 def _unpadded_pool(x: Tensor, windows: Windows, fill: float, kind: str) -> Tensor:
-    """Pads first, so that every window is whole."""
-    margins = [(w.before, w.after + (w.stride - 1) * w.ceil_mode) for w in windows]
-    if any(map(any, margins)):
-        x = ops.pad(x, ((0, 0), (0, 0), *margins), number(fill))
-    return pooled(x, tuple([Window(each.size, each.stride) for each in windows]), wanted(), kind)
+    return pooled(_prepadded(x, windows, fill), _unpadded(windows), wanted(), kind)
 
 
 @spells(pooling.SumPool)

@@ -13,7 +13,7 @@ from oarlock.formats.spelling.windows import is_poolable, pooled
 from oarlock.ops.windows import Window, Windows
 from oarlock.paddle import _args as args
 from oarlock.paddle._spelling.tensors import by_counts
-from oarlock.paddle.nn.functional.geometry import channels_first, in_format, windows_over
+from oarlock.paddle.nn.functional.geometry import FORMATS, channels_first, in_format, windows_over
 
 _F = "paddle.nn.functional"
 _RNN_MODES = {"lstm": "LSTM", "gru": "GRU", "tanh": "RNN_TANH", "relu": "RNN_RELU"}
@@ -135,7 +135,7 @@ def _adaptive_avg_pool(x: Tensor, data_format: str = "NCL", **_: Any) -> Tensor 
 
 @spells(*[f"{_F}.adaptive_max_pool{count}d" for count in (1, 2, 3)])
 def _adaptive_max_pool(x: Tensor, return_mask: bool, **_: Any) -> Tensor | None:
-    return None if return_mask else _adaptive(x, "NCL", "max")
+    return None if return_mask else _adaptive(x, FORMATS[x.spec.rank - 2][0], "max")
 
 
 @spells(f"{_F}.interpolate")
@@ -171,8 +171,7 @@ def _interpolate(x: Tensor, mode: str, data_format: str | None, **given: Any) ->
         settings |= dict(zip([*settings][-count:], extents, strict=True))
     else:
         listed = [ops.reshape(typed(ops.size_of(each), int32), (1,)) for each in extents]
-    axes = "DHW" if count == 3 else "HW"
-    settings["data_format"] = f"N{axes}C" if _is_last(data_format) else f"NC{axes}"
+    settings["data_format"] = "NHWC" if _is_last(data_format) else "NCHW"  # at any rank
     settings |= {name: given[name] for name in ("align_corners", "align_mode")}
     settings |= {"like": x.spec.dense(shape), "interp_method": mode}
     resized = pir(f"{mode}_interp", x, None, listed, None, **settings)

@@ -231,9 +231,9 @@ def _squeezed_at_run(shape: tuple[int, ...], axis: Any) -> list[int]:
 
 
 def _as_squeezed(shape: Shape, axes: tuple[int, ...], are_named: bool) -> Shape:
-    """As in Paddle, a Program takes an open size to be 1 just if its axis is named."""
+    """As in Paddle, a Program or a file takes an open size to be 1 just if its axis is named."""
     trace, doubtful = tracer(), [at for at in axes if shape[at] != 1 and may_equal(shape[at], 1)]
-    if doubtful and trace is not None and trace.is_function:
+    if doubtful and trace is not None and trace.is_function and not trace.may_be_saved:
         raise UndecidedError(f"whether {shape[doubtful[0]]} is 1 is not known until run time")
     return tuple([1 if are_named and at in doubtful else n for at, n in enumerate(shape)])
 
