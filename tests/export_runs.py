@@ -4,13 +4,21 @@ import os
 
 import numpy as np
 
+_LOADED = []
+"""Paddle finds a layer's compiled program by an `id`, which a later layer must not get again."""
+
+
+def _loaded(paddle, prefix):
+    _LOADED.append(paddle.jit.load(prefix))
+    return _LOADED[-1]
+
 
 def _listed(results):
     return list(results) if isinstance(results, list | tuple) else [results]
 
 
 def by_layer(paddle, prefix, feeds, method="forward"):
-    layer = paddle.jit.load(prefix)
+    layer = _loaded(paddle, prefix)
     with paddle.no_grad():
         given = [getattr(layer, method)(*map(paddle.to_tensor, feed)) for feed in feeds]
     return [[y.numpy() for y in _listed(each)] for each in given]
@@ -45,7 +53,7 @@ def by_executor(paddle, prefix, feeds):
 
 def fine_tuned(paddle, prefix, feed):
     """The losses of three steps of training."""
-    layer, losses = paddle.jit.load(prefix), []
+    layer, losses = _loaded(paddle, prefix), []
     layer.train()
     optimizer = paddle.optimizer.SGD(0.05, parameters=layer.parameters())
     for _ in range(3):

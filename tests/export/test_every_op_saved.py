@@ -21,6 +21,7 @@ IS_THOROUGH = bool(os.environ.get("OARLOCK_RUN_EVERY_EXPORT"))
 SHARE = 1 if IS_THOROUGH else 5
 NO_ROUTE = {
     "Assign": "a trace restates writes as pure ops",
+    "ScatterInto": "a trace restates writes as pure ops",
     "BatchNorm": "it is saved as it predicts",
     "Dropout": "it is saved as it predicts",
     "RandomNormal": "a graph has the call that draws, and not its kernel",

@@ -151,7 +151,7 @@ def test_all_that_cannot_be_saved_is_listed_with_its_line(prefix):
     assert not os.path.exists(os.path.dirname(prefix))
 
 
-ONE = [InputSpec([2, 3])]
+ONE, OPEN, TWINS = [InputSpec([2, 3])], [InputSpec([None])], [InputSpec([], name="a")] * 2
 REFUSED = [
     (TypeError, "`layer` must be", lambda p: paddle.jit.save(3, p)),
     (ValueError, "`path` must end", lambda p: paddle.jit.save(nn.ReLU(), f"{p}/", ONE)),
@@ -160,12 +160,12 @@ REFUSED = [
     (ValueError, "must be None", lambda p: paddle.jit.save(TwoWays(), p, ONE)),
     (ValueError, "agree with", lambda p: paddle.jit.save(Pruned(), p, ONE * 2)),
     (ValueError, "left out", lambda p: paddle.jit.save(Pruned(), p, input_names_after_prune=["x"])),
-    (ValueError, "must differ", lambda p: paddle.jit.save(lambda a, b: a, p, [InputSpec([], name="a")] * 2)),
+    (ValueError, "must differ", lambda p: paddle.jit.save(lambda a, b: a, p, TWINS)),
     (ValueError, "must return", lambda p: paddle.jit.save(lambda x: 1, p, ONE)),
     (ValueError, "`configs`", lambda p: paddle.jit.save(nn.ReLU(), p, ONE, typo=1)),
     (TypeError, "`output_spec`", lambda p: paddle.jit.save(nn.ReLU(), p, ONE, output_spec=0)),
     (ValueError, "`output_spec`", lambda p: paddle.jit.save(Pruned(), p, output_spec=[2])),
-    (TypeError, "not known", lambda p: paddle.jit.save(lambda x: x.unbind(), p, [InputSpec([None])])),
+    (TypeError, "not known", lambda p: paddle.jit.save(lambda x: x.unbind(), p, OPEN)),
     (NotImplementedError, "several", lambda p: paddle.jit.save(TwoWays(), p, combine_params=True)),
     (RuntimeError, "needs `inputs`", lambda p: paddle.Model(nn.ReLU()).save(p, False)),
     (ValueError, "must be bytes", lambda p: static.save_to_file(p, "text")),
@@ -233,7 +233,8 @@ def test_a_checkpoint_holds_the_forward_pass(trained, prefix):
     static.save(static.default_main_program(), prefix)
 
     names = real_paddle.call(op_names_in, f"{prefix}.json")
-    assert names.count("pd_op.data") == 2 and names[-1] == "pd_op.mean"
+    assert names.count("pd_op.data") == 2 and "pd_op.mean" in names
+    assert not any(name.endswith(("_grad", "adam_")) for name in names)
     paddle.linalg.lu(static.data("square", [2, 2]), pivot=False)
     with pytest.warns(UserWarning, match="Only the variables"):
         static.save(static.default_main_program(), prefix)

@@ -167,7 +167,8 @@ def test_a_clone_for_testing_predicts_as_eval_does_and_trains_nothing(run):
     got = [run(y, x=feed, program=each)[0] for each in (early, late, late)]
 
     assert all(op.op_role == 0 for op in late.global_block().ops)
-    assert len(late.state_dict()) == 4 and "dropout" not in str(late)
+    assert len(late.state_dict()) == 4 and "is_test:false" not in str(late)
+    assert "is_test:true" in str(late)
     paddle.disable_static()
     eager = model()
     eager.set_state_dict(trained)

@@ -6,11 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from oarlock import ops
+from oarlock.capture.growing import Form, GrowingList, as_growing, form_of
 from oarlock.capture.trees import flatten, unflatten
-from oarlock.core.dtype import bool_
+from oarlock.core.dtype import bool_, int64
 from oarlock.core.spec import CPU, Spec
 from oarlock.core.tensor import Tensor, number
 from oarlock.core.tracing import OpenSize
+from oarlock.ir.tracer import current_trace
 from oarlock.ops.rules import promote
 
 UNSET = object()
@@ -42,6 +44,9 @@ class Merge(NamedTuple):
 def merge(first: Any, second: Any) -> Merge:
     """One of the values may be `UNSET`, and then gets zeros."""
     (outline, left), (other, right) = map(_flattened, (first, second))
+    has_grown = outline != other or isinstance(first, GrowingList)
+    if has_grown and (form := form_of([first, second])) and current_trace().may_be_saved:
+        return _of_lists(first, second, form)
     if first is UNSET:
         outline, left = other, [UNSET] * len(right)
     elif second is UNSET:
@@ -49,6 +54,22 @@ def merge(first: Any, second: Any) -> Merge:
     elif outline != other:
         raise Mismatch(f"{_described(first)} on one path, and {_described(second)} on the other")
     return Merge(outline, (left, right), [*map(_common_type, left, right)])
+
+
+class _Part(NamedTuple):
+    """One of the tensors that a list becomes. It is made only on that list's path."""
+
+    items: Any
+    form: Form
+    name: str
+
+
+def _of_lists(first: Any, second: Any, form: Form) -> Merge:
+    sides = [
+        [_Part(each, form, name) for name in ("elements", "table")] for each in (first, second)
+    ]
+    outline, _ = _flattened(GrowingList(number(0), number(0), form))
+    return Merge(outline, (sides[0], sides[1]), [Spec((0,), form.dtype), Spec((0, 0), int64)])
 
 
 def _flattened(value: Any) -> tuple[Hashable, list[Any]]:
@@ -90,6 +111,8 @@ def _operand(value: Any) -> Tensor:
 
 
 def _as_tensor(leaf: Any, spec: Spec) -> Tensor:
+    if isinstance(leaf, _Part):
+        leaf = getattr(as_growing(leaf.items, leaf.form), leaf.name)
     if isinstance(leaf, Tensor):
         fitted = leaf if leaf.spec.rank == spec.rank else ops.reshape(leaf, spec.shape)
         return ops.as_elements_of(spec, fitted)

@@ -2,13 +2,17 @@
 
 import functools
 import sys
+import types
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from oarlock import ops
+from oarlock.capture import builtin_calls
 from oarlock.capture.conversion import converted
+from oarlock.capture.growing import GrowingList
 from oarlock.capture.merging import UNSET
 from oarlock.capture.reach import is_library
+from oarlock.capture.run_sizes import RunSize
 from oarlock.capture.variables import Variables, as_flag, choose, trace_branch, trace_loop
 from oarlock.core.dim import UndecidedError
 from oarlock.core.dtype import bool_, float32, int64
@@ -24,6 +28,16 @@ def _is_open(value: object) -> bool:
     return isinstance(value, Tensor) and tracer() is not None
 
 
+def _is_saved() -> bool:
+    """Whether there is a graph that can neither be traced again nor give way to eager calls."""
+    return (trace := tracer()) is not None and trace.may_be_saved
+
+
+def _tested(value: Any) -> Any:
+    value = builtin_calls.TWINS[len](value) if isinstance(value, GrowingList) else value
+    return value != 0 if isinstance(value, RunSize) else value
+
+
 def convert(function: Block) -> Block:
     return converted(function, sys.modules[__name__])
 
@@ -35,6 +49,12 @@ def callee(function: Any) -> Any:
         return _range
     if function is int or function is float or function is bool:
         return functools.partial(_as_number, function)
+    if _is_saved() and isinstance(function, type | types.BuiltinFunctionType):
+        return next(
+            (twin for own, twin in builtin_calls.TWINS.items() if own is function), function
+        )
+    if _is_saved() and type(function) is types.MethodType and function.__func__ is Tensor.item:
+        return functools.partial(builtin_calls.item, function.__self__)
     method = None if isinstance(function, type) else getattr(type(function), "__call__", None)  # noqa: B004
     if not is_library(getattr(method, "__module__", "builtins")):
         return functools.partial(convert(method), function)  # type: ignore[arg-type]
@@ -57,7 +77,16 @@ def _as_number(kind: Any, *arguments: Any, **keywords: Any) -> Any:
         return ops.reshape(value if is_wider else ops.cast(value, dtype), ())
 
 
+def extended(items: Any, more: Iterable[Any]) -> Any:
+    """`items.extend(more)`, for a list that only one variable holds."""
+    if _is_saved():
+        return items + [*more]  # noqa: RUF005
+    items.extend(more)
+    return items
+
+
 def negation(value: Any) -> Any:
+    value = _tested(value)
     return ops.logical_not(as_flag(value)) if _is_open(value) else not value
 
 
@@ -76,7 +105,7 @@ def disjunction(first: Block, *others: Block) -> Any:
 
 
 def choice(test: Any, first: Block, second: Block) -> Any:
-    if _is_open(test):
+    if _is_open(test := _tested(test)):
         return choose(test, first, second)
     return first() if test else second()
 
@@ -97,7 +126,7 @@ def require(test: Any, message: Block | None = None) -> None:
 
 
 def branch(test: Any, then: Block, otherwise: Block, assigned: Mapping[str, bool]) -> None:
-    if _is_open(test):
+    if _is_open(test := _tested(test)):
         trace_branch(test, (then, otherwise), Variables(then, assigned))
     else:
         (then if test else otherwise)()
@@ -133,6 +162,10 @@ class _Range(NamedTuple):
     def __iter__(self) -> Any:
         return iter(range(self.start, self.stop, self.step))
 
+    def __reversed__(self) -> "_Range":
+        count = -((self.start - self.stop) // self.step)
+        return _Range(self.start + (count - 1) * self.step, self.start - self.step, -self.step)
+
 
 def _range(*bounds: Any) -> Any:
     if not any(isinstance(each, Tensor | OpenSize) for each in bounds):
@@ -144,6 +177,8 @@ def for_loop(items: Block, body: Block, assigned: Mapping[str, bool], stops: lis
     variables, given = Variables(body, assigned), items()
     if isinstance(given, _Range):
         return _count(given, body, variables, stops)
+    if _is_saved() and (rows := builtin_calls.indexed(given)):
+        return _count(_Range(0, ops.size_of(rows.length), 1), body, variables, stops, rows.item)
     iterator: Iterable[Any] = iter(given)
     while _is_open(flag := _goes_on(variables, stops)) or flag:
         item = next(iterator, _END)  # type: ignore[call-overload]
@@ -169,7 +204,9 @@ def _all_live(variables: Variables) -> Variables:
     return variables
 
 
-def _count(bounds: _Range, body: Block, variables: Variables, stops: list[str]) -> None:
+def _count(
+    bounds: _Range, body: Block, variables: Variables, stops: list[str], item: Block = lambda at: at
+) -> None:
     start, stop, step = (
         ops.reshape(ops.copy(ops.as_operand(each), int64), ())
         for each in (bounds.start, bounds.stop, bounds.step)
@@ -182,7 +219,7 @@ def _count(bounds: _Range, body: Block, variables: Variables, stops: list[str]) 
 
     def turn() -> Any:
         nonlocal position
-        body(position)
+        body(item(position))
         position = position + step
         return _goes_on(variables, stops, is_inside)
 

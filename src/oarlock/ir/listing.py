@@ -159,7 +159,8 @@ class Lister:
         if op.name == "sizes":
             rule = ROWS.get(op.function.args[0])  # type: ignore[attr-defined]
             return rule and functools.partial(self._learn_sizes, rule, arguments)
-        return (lambda: [ROWS[op.name](*arguments)]) if op.name in ROWS else None
+        is_draw = op.name in ROWS and not op.name.startswith("paddle.")
+        return (lambda: [ROWS[op.name](*arguments)]) if is_draw else None
 
     def _learn_sizes(self, rule: Callable[..., Any], arguments: Any) -> list[None]:
         symbols = self.speller.wanted[0].shape[1:]

@@ -3,7 +3,7 @@
 import itertools
 import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,14 +11,13 @@ import numpy as np
 from oarlock.core.dtype import DType, bool_, float32, float64, int32, int64
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Array
-from oarlock.formats.spelling.calls import pir
 from oarlock.formats.spelling.signatures import ANY_PLACE, CPU_PLACE, signature_of
 from oarlock.ir.lines import Listed, ListedBlock, Vector, pruned, walk
 from oarlock.ir.listing import Lister, open_sizes
 from oarlock.ir.printing import short_name
 from oarlock.ir.program import Block, Value, needed
-from oarlock.ir.shielding import keep_operands, keep_unfused
-from oarlock.ir.spelling import Speller, held
+from oarlock.ir.shielding import keep_operands, keep_outputs_apart, keep_unfused
+from oarlock.ir.spelling import Speller
 
 _VERSION = 4
 _DIALECTS = {"builtin": 0, "pd_op": 1, "cf": 2}
@@ -61,6 +60,7 @@ def saved(
     parameters = [line.attributes["parameter_name"] for line in lines if line.name == _INPUTS[1]]
     constants = _stored_constants(lines, set(parameters))
     keep_unfused(lines)
+    keep_outputs_apart(lines)
     keep_operands(lines)
     header = {"magic": "pir", "trainable": trainable, "version": _VERSION}
     program = {"regions": [_Encoder().region(ListedBlock([], lines))]}
@@ -70,21 +70,11 @@ def saved(
     return Saved(text.encode(), parameters, constants)
 
 
-def _fetched(speller: Speller, outputs: Sequence[Value], names: Sequence[str]) -> list[Value]:
-    """Paddle names an output's memory after it, so one that has a name already is copied."""
-    named, results = {line.results[0] for line in speller.lines if line.name in _INPUTS}, []
-    speller.passes_gradients = True
-    with speller.active():
-        for column, (value, name) in enumerate(zip(outputs, names, strict=True)):
-            own = (
-                speller.value_of(pir("assign", held(value), like=value.spec))
-                if value in named
-                else value
-            )
-            named.add(own)
-            attributes = {"name": name, "col": column, "persistable": [True]}
-            results += speller.add("pd_op.fetch", [own], [Value(own.spec)], attributes).results
-    return results
+def _fetched(speller: Speller, outputs: Sequence[Value], names: Sequence[str]) -> Iterator[Value]:
+    for column, (value, name) in enumerate(zip(outputs, names, strict=True)):
+        result = Value(value.spec.with_grad(speller.needs_grad(value)))
+        attributes = {"name": name, "col": column, "persistable": [True]}
+        yield from speller.add("pd_op.fetch", [value], [result], attributes).results
 
 
 def _require_spelled(lines: Sequence[Listed]) -> None:

@@ -1,9 +1,10 @@
 """Keeps the passes that Paddle's predictor runs by default from changing what a program computes.
 
-Both faults are in how they treat oneDNN's kernels, which exist only for float32.
+Two of the faults are in how they treat oneDNN's kernels, which exist only for float32.
 """
 
-from collections import Counter
+from collections.abc import Hashable
+from typing import cast
 
 from oarlock.core.dtype import float32
 from oarlock.ir.lines import Listed, walk
@@ -48,9 +49,7 @@ def keep_unfused(lines: list[Listed]) -> None:
             if value is None or value.spec.dtype is float32:
                 continue
             if _would_fuse(producers.get(value, ""), line.name):
-                copy = line.operands[at] = Value(value.spec)
-                stops = {"stop_gradient": [not value.spec.needs_grad]}
-                parted.append(Listed("pd_op.assign", [value], [copy], stops))
+                parted.append(_copy_of(line, at))
         parted.append(line)
     lines[:] = parted
 
@@ -58,16 +57,47 @@ def keep_unfused(lines: list[Listed]) -> None:
 def keep_operands(lines: list[Listed]) -> None:
     """A plain kernel is made to overwrite a oneDNN kernel's result, though others still read it.
 
-    That pass leaves an op alone if it says that it is in place already.
+    That pass leaves an op alone if it says that it is in place already. Any value may have other
+    readers by then, since earlier passes merge repeated ops and drop idle ones.
     """
-    every = list(walk(lines))
-    uses = Counter(value for line in every for value in line.operands if value is not None)
-    shared = {value for value, count in uses.items() if count > 1}
-    for line in every:
-        exposed = {(x.spec.dtype, x.spec.rank) for x in shared.intersection(line.operands)}
-        if not exposed or not line.name.startswith("pd_op.") or line.regions:
-            continue
-        if line.name in _SHARING:
-            shared.update(line.results)
-        elif (line.results[0].spec.dtype, line.results[0].spec.rank) in exposed:
-            line.attributes["is_inplace"] = True
+    for line in walk(lines):
+        if line.name.startswith("pd_op.") and line.name not in _SHARING and not line.regions:
+            own = line.results[0].spec
+            if any(
+                x and (x.spec.dtype, x.spec.rank) == (own.dtype, own.rank) for x in line.operands
+            ):
+                line.attributes["is_inplace"] = True
+
+
+def keep_outputs_apart(lines: list[Listed]) -> None:
+    """An output's memory is named after it, and values that are computed alike share theirs.
+
+    So one that may have a name already is copied, until its copy is like no other.
+    """
+    numbers: dict[Value | None, int] = {None: -1}
+    known: dict[Hashable, int] = {}
+
+    def note(line: Listed) -> Listed:
+        operands = sorted([numbers[each] for each in line.operands])
+        settings = {key: each for key, each in line.attributes.items() if key != "stop_gradient"}
+        key = id(line) if line.regions else (line.name, *operands, repr(settings))
+        for at, result in enumerate(line.results):
+            numbers[result] = known.setdefault((key, at), len(known))
+        return line
+
+    named, parted = set(), []
+    for line in lines:
+        while line.name == "pd_op.fetch" and numbers[line.operands[0]] in named:
+            parted.append(note(_copy_of(line, 0)))
+        parted.append(note(line))
+        if line.name in ("pd_op.data", "builtin.parameter", "pd_op.fetch"):
+            named.add(numbers[[*line.operands, *line.results][0]])
+    lines[:] = parted
+
+
+def _copy_of(line: Listed, at: int) -> Listed:
+    """A line that copies an operand of `line`, which then takes the copy."""
+    value = cast(Value, line.operands[at])
+    copy = line.operands[at] = Value(value.spec)
+    stops = line.attributes["stop_gradient"][:1]
+    return Listed("pd_op.assign", [value], [copy], {"stop_gradient": stops})

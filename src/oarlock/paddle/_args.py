@@ -10,7 +10,7 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.backends.api import on_host
-from oarlock.core.dim import Dim, Symbolic, known_less, may_equal
+from oarlock.core.dim import Dim, Symbolic, is_equal, known_less, may_equal
 from oarlock.core.dtype import BY_LABEL, BY_NUMPY, DType, bfloat16, bool_, int32, int64
 from oarlock.core.errors import blame
 from oarlock.core.mode import mode
@@ -59,6 +59,11 @@ def _integers_of(x: Tensor) -> list[Any]:
     trace = tracer()
     values = trace.contents(x) if trace and x.spec.dtype in (int32, int64) else values_of(x)
     return list(values.ravel().tolist())
+
+
+def is_empty(size: Dim) -> bool:
+    """For a short cut that Paddle's ops do without, so a file takes it only for a fixed 0."""
+    return size == 0 if getattr(tracer(), "is_for_file", False) else is_equal(size, 0)
 
 
 def late_sizes(rule: Callable[..., Sequence[int]], arguments: Any, count: int) -> tuple[Any, ...]:

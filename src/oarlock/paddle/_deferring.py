@@ -11,6 +11,7 @@ import numpy as np
 from oarlock import ops
 from oarlock.autograd.node import carries_grad
 from oarlock.backends.api import on_host
+from oarlock.capture.growing import GrowingList
 from oarlock.core.dim import Symbolic, UndecidedError, symbol, symbols_of
 from oarlock.core.errors import blame
 from oarlock.core.mode import mode, using
@@ -21,11 +22,14 @@ from oarlock.ir.contents import may_hold_sizes
 from oarlock.ir.deferred import defer
 from oarlock.ir.nesting import leaves, mapped
 from oarlock.ir.tracer import Trace, current_trace, untraced
+from oarlock.paddle import _args
 from oarlock.paddle._probing import Operand, Prober
+from oarlock.paddle._public import stored
 from oarlock.paddle.tensor.dtypes import default_dtype, defaulting_to
 from oarlock.paddle.tensor.generators import drawing_from, next_seed, seeded
 
 _Error = TypeVar("_Error", bound=Exception)
+_JOINS = {"paddle.concat": GrowingList.joined, "paddle.stack": GrowingList.stacked}
 _VARYING: Any = Tensor | Symbolic | OpenSize
 
 
@@ -51,6 +55,10 @@ def traced(public: Any, function: Callable[..., Any], args: Any, keywords: dict[
     from oarlock.paddle._spelling import ROWS
 
     name = f"{public.__module__.removeprefix('oarlock.')}.{public.__name__}"
+    if name in _JOINS and (rows := leaves(GrowingList, (args, keywords))):
+        axis = [*args[1:], keywords.get("axis", keywords.get("dim", 0))][0]
+        rank = len(rows[0].form.sizes) + (name == "paddle.stack")
+        return stored(keywords.get("out"), _JOINS[name](rows[0], _args.axis(axis, rank)))
     if name not in ROWS:
         return compute()
     try:
@@ -71,6 +79,7 @@ def attempt(function: Callable[..., Any], args: tuple[Any, ...], keywords: dict[
         call = _Call(function, (args, keywords))
         reads_values = _cause(error, UntraceableError) is not None
         is_open = any(not isinstance(x, Tensor) or x.spec.is_symbolic for x in call.given)
+        is_open |= trace.may_be_saved and _cause(error, UndecidedError) is not None
         # A function that it is given could reach tensors that are not among its arguments.
         calls_back = any(map(inspect.isroutine, (*args, *keywords.values())))
         if not (reads_values or is_open) or calls_back or not trace.rewind(mark):

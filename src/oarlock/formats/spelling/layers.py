@@ -10,6 +10,7 @@ from oarlock.core.spec import Spec
 from oarlock.core.tensor import Tensor
 from oarlock.formats.spelling.calls import (
     constant,
+    filled,
     optional,
     pir,
     pir_results,
@@ -84,8 +85,16 @@ def batch_normalized(
     x: Tensor, operands: Sequence[Tensor | None], axis: int, **settings: Any
 ) -> Any:
     """Paddle's results, from the running mean and variance, the weight and the bias."""
-    wide = ops.widened(x)
+    wide, rank = ops.widened(x), x.spec.rank
     channels = wide.spec.dense((x.spec.shape[axis],))
+    is_moved = speller().is_for_file and axis != 1
+    if is_moved:  # Paddle's predictor can mistake which axis has the channels
+        wide, axis = ops.transpose(wide, (0, axis, *range(1, axis))), 1
+    if speller().is_for_file:  # and it crashes without a weight and a bias
+        pairs = zip(operands, (0, 1, 1, 0), strict=True)
+        operands = [
+            filled(n, wide.spec.dtype, channels.shape) if v is None else v for v, n in pairs
+        ]
     results = wide.spec, *[channels] * 4, Spec((0,), uint8)
     usual = {
         "momentum": 0.9,
@@ -95,6 +104,7 @@ def batch_normalized(
     settings = usual | settings | {"data_format": "NCHW" if axis == 1 else "NHWC"}
     parameters = [each if each is None else ops.cast(each, wide.spec.dtype) for each in operands]
     out, *others = pir_results("batch_norm_", [wide, *parameters], results, **settings)
+    out = ops.transpose(out, (0, *range(2, rank), 1)) if is_moved else out
     return ops.cast(out, wanted().dtype), *others
 
 

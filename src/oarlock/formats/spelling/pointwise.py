@@ -40,7 +40,7 @@ _BY_OWN_NAME = {
     arithmetic: "FloorDivide Remainder Lerp",
     bounds: "Maximum Minimum Fmax Fmin",
     comparisons: "Equal NotEqual",
-    activations: "Relu Sigmoid Silu Hardswish Softplus",
+    activations: "Relu Relu6 Sigmoid Silu Hardswish Softplus",
     special: "Erfinv Lgamma",
     floats: "Copysign Nextafter",
 }
@@ -153,8 +153,6 @@ def _leaky_relu(op: activations.LeakyRelu, x: Tensor) -> Tensor:
 
 @spells(activations.Hardtanh)
 def _hardtanh(op: activations.Hardtanh, x: Tensor) -> Tensor:
-    if (op.low, op.high) == (0, 6):
-        return pir("relu6", *promoted(op, x))
     return pir("hardtanh", *promoted(op, x), t_min=op.low, t_max=op.high)
 
 

@@ -13,11 +13,13 @@ from oarlock.core.tensor import Tensor
 from oarlock.formats.spelling.calls import (
     ROWS,
     counting,
+    filled,
     pir,
     pir_results,
     scalar,
     sizes,
     snake_name,
+    speller,
     spells,
     typed,
     wanted,
@@ -153,13 +155,33 @@ def _running_location(op: scans.RunningLocation, x: Tensor) -> Tensor:
 def _recurrence(op: scans.Recurrence, x: Tensor, factor: Tensor) -> Tensor:
     """By doubling: each round joins every element to the run of as many before it."""
     axis, size = op.axis, x.spec.shape[op.axis]
-    places, reach = counting(size, axis, x.spec.rank), 1
-    while reach < size:
+    places = counting(size, axis, x.spec.rank)
+
+    def double(reach: Tensor, x: Tensor, factor: Tensor) -> list[Tensor]:
         sources = places + reach if op.reverse else places - reach
-        inside = ops.logical_and(sources >= 0, sources < size)
+        inside = ops.logical_and(sources >= 0, sources < ops.size_of(size))
         index = ops.broadcast_to(ops.where(inside, sources, 0), x.spec.shape)
         x = ops.where(inside, x + factor * ops.take_along(x, index, axis), x)
-        factor, reach = factor * ops.take_along(factor, index, axis), 2 * reach
+        factor = factor * ops.take_along(factor, index, axis)
+        return [reach * 2 < ops.size_of(size), reach * 2, x, factor]
+
+    carried = [filled(1, int64), x, factor]
+    if not isinstance(size, int):
+        return speller().loop(carried[0] < ops.size_of(size), double, carried)[1]
+    for _ in range(max(size - 1, 0).bit_length()):  # Paddle's gradients of loops are frail
+        _, *carried = double(*carried)
+    return carried[1]
+
+
+@spells(reductions.SumTo)
+def _sum_to(op: reductions.SumTo, x: Tensor) -> Tensor:
+    x = ops.reduce_sum(x, tuple(range(x.spec.rank - len(op.shape))))
+    for axis, (own, size) in enumerate(zip(x.spec.shape, op.shape, strict=True)):
+        if size == 1:
+            x = ops.reduce_sum(x, (axis,), True)
+        elif own != size:
+            is_summed = ops.equal(typed(ops.size_of(size), int64), 1)
+            x = ops.narrow(ops.where(is_summed, ops.reduce_sum(x, (axis,), True), x), axis, 0, size)
     return x
 
 

@@ -101,6 +101,8 @@ def _tile(op: joins.Tile, x: Tensor) -> Tensor:
 
 @spells(joins.Concat)
 def _concat(op: joins.Concat, *parts: Tensor) -> Tensor:
+    if speller().is_for_file:  # Paddle's predictor crashes on an empty part
+        parts = tuple([x for x in parts if x.spec.shape[op.axis] != 0]) or parts
     return pir("concat", [*parts], scalar(op.axis, int32)) if parts[1:] else ops.copy(parts[0])
 
 

@@ -19,7 +19,7 @@ _LAYOUTS = {2: "NCHW", 3: "NCDHW"}
 _NOWHERE = 2**31 - 1
 
 
-def _planar(shape: Shape) -> Shape:
+def planar(shape: Shape) -> Shape:
     return (*shape[:2], 1, shape[2]) if len(shape) == 3 else shape
 
 
@@ -29,9 +29,9 @@ def in_planes(
     """`spell(windows, like, *operands)`, with a row taken for an image that is one high."""
     if len(windows) > 1:
         return spell(windows, like, *operands)
-    lifted = [ops.reshape(x, _planar(x.spec.shape)) for x in operands]
+    lifted = [ops.reshape(x, planar(x.spec.shape)) for x in operands]
     return ops.reshape(
-        spell((Window(1), *windows), like.dense(_planar(like.shape)), *lifted), like.shape
+        spell((Window(1), *windows), like.dense(planar(like.shape)), *lifted), like.shape
     )
 
 

@@ -10,6 +10,7 @@ from oarlock.core.tensor import Tensor
 from oarlock.formats.spelling.calls import pir, pir_results, speller, spells, wanted
 from oarlock.formats.spelling.shapes import selected
 from oarlock.paddle import _args as args
+from oarlock.paddle.nn.functional.geometry import windows_over
 
 _OPS = "paddle.vision.ops"
 
@@ -107,3 +108,19 @@ def _distribute_fpn_proposals(fpn_rois: Tensor, rois_num: Tensor | None, **given
     operands = fpn_rois, ops.cast(counts, int32)
     boxes, numbers, order = pir_results("distribute_fpn_proposals", operands, results, **settings)
     return boxes, order, None if rois_num is None else numbers
+
+
+@spells(f"{_OPS}.deform_conv2d")
+def _deform_conv2d(x: Tensor, weight: Tensor, bias: Tensor | None, **given: Any) -> Tensor:
+    moves = _picked(given, "stride padding dilation").values()
+    windows = windows_over(x.spec.shape[2:], weight.spec.shape[2:], *moves, False, "NCHW")
+    result = pir(
+        "deformable_conv",
+        *(x, given["offset"], weight, given["mask"]),
+        strides=[each.stride for each in windows],
+        paddings=[each.before for each in windows],
+        dilations=[each.dilation for each in windows],
+        im2col_step=1,
+        **_picked(given, "deformable_groups groups"),
+    )
+    return result if bias is None else result + ops.reshape(bias, (1, *bias.spec.shape, 1, 1))

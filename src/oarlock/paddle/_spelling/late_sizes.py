@@ -4,6 +4,7 @@ import functools
 from typing import Any
 
 from oarlock import ops
+from oarlock.capture import growing
 from oarlock.core.dim import Dim, Shape, product
 from oarlock.core.dtype import int64
 from oarlock.core.tensor import Tensor
@@ -17,6 +18,11 @@ def _integers(given: Any) -> list[Tensor]:
         flat = ops.reshape(given, (given.spec.size,))
         given = [ops.select(flat, (at,)) for at in range(flat.spec.size)]  # type: ignore[arg-type]
     return [value_of(each, int64) for each in given]
+
+
+@spells(growing.integers_at_run)
+def _row(row: Tensor) -> list[Tensor]:
+    return _integers(row)
 
 
 @spells(cuts._position_at_run)

@@ -9,11 +9,11 @@ from oarlock.core.spec import Spec
 from oarlock.core.tensor import Tensor
 from oarlock.formats.spelling.calls import filled, pir, pir_results, speller, spells, typed, wanted
 from oarlock.formats.spelling.layers import batch_normalized, dropped, flat_parameters
-from oarlock.formats.spelling.windows import is_poolable, pooled
+from oarlock.formats.spelling.windows import is_poolable, planar, pooled
 from oarlock.ops.windows import Window, Windows
 from oarlock.paddle import _args as args
 from oarlock.paddle._spelling.tensors import by_counts
-from oarlock.paddle.nn.functional.geometry import FORMATS, channels_first, in_format, windows_over
+from oarlock.paddle.nn.functional.geometry import channels_first, in_format, windows_over
 
 _F = "paddle.nn.functional"
 _RNN_MODES = {"lstm": "LSTM", "gru": "GRU", "tanh": "RNN_TANH", "relu": "RNN_RELU"}
@@ -120,22 +120,35 @@ def _avg_pool(
     return _pool(x, windows, layout, "avg", exclusive=bool(given["exclusive"]))
 
 
-def _adaptive(x: Tensor, layout: str, kind: str) -> Tensor | None:
-    extents: Any = wanted().shape[1:-1] if _is_last(layout) else wanted().shape[2:]
-    if not all(isinstance(each, int) and each for each in extents):
-        return None
-    x = channels_first(x, layout, x.spec.rank - 2)
-    return _pool(x, tuple(map(Window, extents)), layout, kind, adaptive=True)
+def _are_counts(extents: Any) -> bool:
+    return all(isinstance(each, int) and each for each in extents)
 
 
 @spells(*[f"{_F}.adaptive_avg_pool{count}d" for count in (1, 2, 3)])
 def _adaptive_avg_pool(x: Tensor, data_format: str = "NCL", **_: Any) -> Tensor | None:
-    return _adaptive(x, data_format, "avg")
+    extents: Any = wanted().shape[1:-1] if _is_last(data_format) else wanted().shape[2:]
+    if not _are_counts(extents):
+        return None
+    x = channels_first(x, data_format, x.spec.rank - 2)
+    return _pool(x, tuple(map(Window, extents)), data_format, "avg", adaptive=True)
 
 
 @spells(*[f"{_F}.adaptive_max_pool{count}d" for count in (1, 2, 3)])
-def _adaptive_max_pool(x: Tensor, return_mask: bool, **_: Any) -> Tensor | None:
-    return None if return_mask else _adaptive(x, FORMATS[x.spec.rank - 2][0], "max")
+def _adaptive_max_pool(x: Tensor, **_: Any) -> Any:
+    """Not as `pool2d`, whose adaptive maximum takes other windows."""
+    shape = wanted().shape
+    if not _are_counts(shape[2:]):
+        return None
+    like = wanted().dense(planar(shape))
+    found = pir_results(
+        f"max_pool{like.rank - 2}d_with_index",
+        [ops.reshape(x, planar(x.spec.shape))],
+        [like, like.dense(dtype=int32)],
+        kernel_size=like.shape[2:],
+        adaptive=True,
+    )
+    pairs = zip(found, speller().wanted, strict=False)
+    return [ops.cast(ops.reshape(each, shape), spec.dtype) for each, spec in pairs]
 
 
 @spells(f"{_F}.interpolate")

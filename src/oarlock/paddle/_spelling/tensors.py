@@ -1,11 +1,13 @@
 """Tensor functions that Paddle has as one op, and those whose sizes come from tensors."""
 
 import functools
+import itertools
 from typing import Any
 
 from oarlock import ops
-from oarlock.core.dim import symbol
+from oarlock.core.dim import Symbolic, symbol
 from oarlock.core.dtype import float64, int32, int64
+from oarlock.core.spec import Spec
 from oarlock.core.tensor import Tensor
 from oarlock.core.tracing import OpenSize
 from oarlock.formats.spelling.calls import (
@@ -23,14 +25,18 @@ from oarlock.formats.spelling.calls import (
 from oarlock.formats.spelling.shapes import selected
 from oarlock.ir.nesting import mapped
 from oarlock.paddle import _args as args
+from oarlock.paddle import _nests as nests
 
 _COUNTS = {
     "zeros ones empty full rand randn standard_normal uniform normal randint": "shape",
+    "scatter put_along_axis median nanmedian diff": "",
     "tile": "repeat_times",
+    "crop": "offsets",
     "eye": "num_rows num_columns",
     "nn.functional.one_hot": "num_classes",
     "nn.functional.affine_grid": "out_shape",
 }
+_LISTS = "shape", "size", "repeat_times", "out_shape", "offsets"
 
 
 def value_of(given: Any, dtype: Any) -> Tensor:
@@ -52,7 +58,8 @@ def _as_sizes(x: Tensor) -> Any:
 def by_counts(name: str, *counts: str) -> Row:
     """The row of a function that is deferred when one of these arguments holds a tensor.
 
-    They cannot be negative, so the function can take symbols in their place.
+    They cannot be negative, so the function can take symbols in their place. One that was deferred
+    only for `args.is_empty` names none.
     """
 
     def row(**given: Any) -> Any:
@@ -63,13 +70,7 @@ def by_counts(name: str, *counts: str) -> Row:
         for key in counts:
             if isinstance(given[key], Tensor):
                 found = _as_sizes(given[key])
-                is_list = given[key].spec.rank and key in (
-                    "shape",
-                    "size",
-                    "repeat_times",
-                    "out_shape",
-                )
-                given[key] = found if is_list else found[0]
+                given[key] = found if given[key].spec.rank and key in _LISTS else found[0]
             given[key] = mapped(lambda x: _as_sizes(x)[0], Tensor, given[key])
         function: Any = functools.reduce(getattr, name.split(".")[1:], paddle)
         return function(**given)
@@ -146,3 +147,33 @@ def _repeat_interleave(x: Tensor, repeats: Any, axis: int | None, **_: Any) -> T
     ends = ops.cumsum(ops.broadcast_to(ops.cast(repeats, int64), (size,)), 0)
     places = counting(_as_sizes(ops.select(ends, (size - 1,)))[0].dim)
     return selected(x, ops.searchsorted(ends, places, True), axis)
+
+
+@spells("paddle.to_tensor")
+def _to_tensor(data: Any, **_: Any) -> Tensor | None:
+    """Of lists that hold tensors or open sizes."""
+    if not speller().is_deferred:
+        return None
+    parts = [
+        ops.size_of(each) if isinstance(each, Symbolic) else ops.as_operand(each)
+        for each in nests.leaves(data)
+    ]
+    flat = [ops.reshape(typed(x, wanted().dtype), (x.spec.size,)) for x in parts]
+    return ops.reshape(ops.concat(flat, 0), wanted().shape)
+
+
+@spells("paddle.unique", "paddle.unique_consecutive")
+def _unique(x: Tensor, axis: int | None, **given: Any) -> Any:
+    if not x.spec.rank:
+        return None
+    asked = {key: bool(each) for key, each in given.items() if key.startswith("return_")}
+    settings: dict[str, Any] = {"dtype": args.dtype(given["dtype"]), **asked}
+    settings["axis"] = [] if axis is None else [args.axis(axis, x.spec.rank)]
+    specs = iter(speller().wanted)
+    values, unasked = next(specs), Spec((symbol(),), settings["dtype"])
+    results = [values, *[next(specs) if each else unasked for each in asked.values()]]
+    if "sorted" in given:
+        found = pir_results("unique", [x], results, is_sorted=True, **settings)
+    else:
+        found = pir_results("unique_consecutive", [x], results, **settings)
+    return [*itertools.compress(found, [True, *asked.values()])]

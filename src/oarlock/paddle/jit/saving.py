@@ -9,6 +9,7 @@ from typing import Any
 from oarlock import ops
 from oarlock.backends.api import on_host
 from oarlock.capture.exporting import traced_for_file
+from oarlock.capture.growing import GrowingList
 from oarlock.core.dim import UndecidedError
 from oarlock.core.dtype import int64
 from oarlock.core.errors import blame
@@ -26,7 +27,7 @@ from oarlock.paddle.jit.signatures import arguments_for, called_with, declared_i
 from oarlock.paddle.jit.static_function import StaticFunction, settings
 from oarlock.paddle.jit.translated_layer import TranslatedLayer
 from oarlock.paddle.nn import Layer
-from oarlock.paddle.static.input_spec import open_spec
+from oarlock.paddle.static.input_spec import InputSpec, open_spec
 from oarlock.paddle.static.program import description
 from oarlock.paddle.tensor.dtypes import default_dtype
 
@@ -58,11 +59,23 @@ def save(layer: Any, path: str, input_spec: Sequence[Any] | None = None, **confi
     with dynamically(), on_device(weights[0].spec.device if weights else current_device()):
         for name, method in methods.items():
             own = prefix if name == "forward" else f"{prefix}.{name}"
-            is_loaded = input_spec is None and isinstance(layer, TranslatedLayer)
-            specs = layer._input_spec(name) if is_loaded else input_spec
+            is_loaded = isinstance(layer, TranslatedLayer)
+            specs = _as_loaded(layer._input_spec(name), input_spec) if is_loaded else input_spec
             has_hooks = name == "forward" and isinstance(layer, Layer)
             files |= _files_of(method, layer if has_hooks else None, own, specs, configs)
     write_together(files)
+
+
+def _as_loaded(own: list[InputSpec], given: Sequence[Any] | None) -> Sequence[Any]:
+    """A loaded layer's inputs keep their names, unless they are given others."""
+    if given is None or len(given) != len(own):
+        return own if given is None else given
+    return [
+        InputSpec(x.shape, x.dtype, x.name or was.name, x.stop_gradient)
+        if isinstance(x, InputSpec)
+        else x
+        for x, was in zip(given, own, strict=True)
+    ]
 
 
 def _check(layer: Any, prefix: str, input_spec: Any, configs: dict[str, Any]) -> None:
@@ -148,12 +161,15 @@ def _files_of(
 
 def _outputs(returned: Any, output_spec: list[Any] | None) -> list[Tensor]:
     """As in Paddle: each tensor once, those of a dict by its sorted keys, and nothing else."""
+    if any(isinstance(each, GrowingList) for each in nests.leaves(returned)):
+        raise ValueError(blame("a list of open length must be stacked before it is returned"))
     found = {id(x): x for x in nests.leaves(returned) if isinstance(x, Tensor | OpenSize)}
     tensors = [
         x if isinstance(x, Tensor) else ops.copy(ops.as_operand(x), int64) for x in found.values()
     ]
     if not tensors:
-        raise ValueError(blame(f"the function must return a tensor, but gave {returned!r}"))
+        wanted = "return tensors, which may be in lists, tuples and dicts"
+        raise ValueError(blame(f"the function must {wanted}, but gave {type(returned).__name__}"))
     if output_spec is None:
         return tensors
     places = [vars(x).get("_output_position") if isinstance(x, Tensor) else x for x in output_spec]

@@ -7,6 +7,7 @@ from typing import Any
 from oarlock.backends.api import on_host
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Array, Tensor
+from oarlock.core.tracing import UntraceableError
 from oarlock.formats.model_writing import model_files, records_of, write_together
 from oarlock.ir import program as ir
 from oarlock.ir.saving import Saved, saved
@@ -37,11 +38,14 @@ def _listed(values: Any, name: str, error: type[Exception]) -> list[Tensor]:
 def _cut(
     program: Program, feeds: Sequence[Tensor], fetches: Sequence[Tensor], prunes: bool
 ) -> tuple[Program, list[ir.Value]]:
-    """A copy that predicts, and whose first inputs are `feeds`. Also the values of `fetches`."""
-    fed, outputs = (
-        [program.trace.before_updates(program.trace.fetched(x)) for x in each]
-        for each in (feeds, fetches)
-    )
+    """A copy that predicts from `feeds`, in the program's order. Also what `fetches` are."""
+    try:
+        fed, outputs = (
+            [program.trace.before_updates(program.trace.fetched(x)) for x in each]
+            for each in (feeds, fetches)
+        )
+    except UntraceableError as error:
+        raise ValueError(blame("the values must be those of `program`")) from error
     twin = program.clone(for_test=True)
     trace, known = twin.trace, {value: name for name, value in twin.trace.input_values.items()}
     if lost := [
@@ -58,8 +62,8 @@ def _cut(
         ir.needed(operations, outputs, effects=False) if prunes else operations
     )
     used = ir.free_values(trace.top.block.operations, outputs)
-    names = {value: known.get(value, f"feed_name_{at}") for at, value in enumerate(fed)}
-    names |= {value: name for value, name in known.items() if value in used or not prunes}
+    names = {v: name for v, name in known.items() if v in used or v in fed or not prunes}
+    names |= {value: f"feed_name_{at}" for at, value in enumerate(fed) if value not in known}
     trace.inputs = {
         name: trace.inputs[name] if value in known else trace.shown_as(value)
         for value, name in names.items()

@@ -2,7 +2,6 @@
 
 from oarlock import ops
 from oarlock.core import dim
-from oarlock.core.dim import is_equal
 from oarlock.core.dtype import bool_
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Number, Tensor
@@ -42,7 +41,7 @@ def diff(
     for _ in range(order):
         earlier, later = _neighbours(result, along)
         result = subtract(later, earlier)
-        if order > 1 and is_equal(result.spec.shape[along], 0):
+        if order > 1 and args.is_empty(result.spec.shape[along]):
             break
     return ops.cast(result, x.spec.dtype)
 

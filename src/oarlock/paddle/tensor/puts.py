@@ -3,7 +3,7 @@
 from typing import Any
 
 from oarlock import ops
-from oarlock.core.dim import Dim, Shape, is_equal
+from oarlock.core.dim import Dim, Shape, known_less
 from oarlock.core.dtype import int32, int64
 from oarlock.core.errors import blame
 from oarlock.core.spec import Spec
@@ -57,14 +57,14 @@ def put_along_axis(
     if args.tensor(indices, "indices").spec.dtype not in (int32, int64):
         raise TypeError(blame(f"`indices` must be int32 or int64, but got {indices.spec}"))
     numbers = ops.numbering(spec.shape, spec.device)
-    if is_equal(indices.spec.size, 0) and indices.spec.rank == spec.rank:
+    if args.is_empty(indices.spec.size) and indices.spec.rank == spec.rank:
         return ops.copy(arr)
     positions = take_along_axis(numbers, indices, axis, broadcast)
     updates = _updates(values, positions.spec.shape, spec, broadcast)
     if reduce == "assign" or (reduce == "add" and include_self):
         return ops.scatter_flat(arr, positions, updates, adds=reduce == "add")
     if not include_self:  # the old values go to a spare segment
-        spare = ops.full((), args.integer(spec.size, "arr"), int64, spec.device)
+        spare = ops.full((), 0, int64, spec.device) + ops.size_of(spec.size)
         numbers = ops.scatter_flat(numbers, positions, spare, adds=False)
     results = _REDUCTIONS[reduce](
         _chained(arr, updates), _chained(numbers, positions), spec.size + 1
@@ -80,7 +80,7 @@ def _updates(values: Any, shape: Shape, into: Spec, broadcast: bool) -> Tensor:
         return ops.broadcast_to(values, shape)
     if values.spec.rank != len(shape):
         raise ValueError(blame(f"`values` must have {len(shape)} axes, but got {values.spec}"))
-    if any(needed > size for needed, size in zip(shape, values.spec.shape, strict=True)):
+    if any(map(known_less, values.spec.shape, shape)):
         raise RuntimeError(blame(f"`values` must cover shape {list(shape)}, but got {values.spec}"))
     return ops.select(values, tuple([(0, count, 1) for count in shape]))
 

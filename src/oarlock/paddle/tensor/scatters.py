@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from oarlock import ops
-from oarlock.core.dim import is_equal, known_less, product
+from oarlock.core.dim import known_less, minimum, product
 from oarlock.core.dtype import bool_
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Number, Tensor
@@ -72,10 +72,10 @@ def scatter(
 def _with_rows(x: Tensor, index: Tensor, updates: Tensor, overwrite: bool) -> Tensor:
     require_rank(args.tensor(x, "x").spec, 1, "x")
     given, count = args.tensor(updates, "updates").spec, index.spec.size
-    if is_equal(count, 0) or (is_equal(x.spec.size, 0) and is_equal(given.size, 0)):
+    if args.is_empty(count) or (args.is_empty(x.spec.size) and args.is_empty(given.size)):
         return ops.copy(x)
-    if index.spec.rank and given.rank and given.shape[0] > count:
-        updates = ops.narrow(updates, 0, 0, count)  # Paddle passes over the spare rows
+    if index.spec.rank and given.rank and given.shape[0] != count:  # Paddle passes over spare rows
+        updates = ops.narrow(updates, 0, 0, minimum(count, given.shape[0]))
     if index.spec.rank or given.rank != x.spec.rank:
         require_shape(updates.spec, (*index.spec.shape, *x.spec.shape[1:]), "updates")
     rows = ops.reshape(index, (count, 1))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from oarlock import ops
-from oarlock.core.dim import known_less
+from oarlock.core.dim import known_less, shapes_may_equal
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor
 from oarlock.core.tracing import UntraceableError
@@ -98,7 +98,9 @@ def crop(
         for start, count, size in zip(starts, counts, sizes, strict=False)
     ]
     pairs = zip(cuts, sizes, strict=False)
-    fits = all(0 <= start <= start + count <= size for (start, count, _), size in pairs)
+    fits = not any(
+        known_less(n, 0) for (at, count, _), size in pairs for n in (at, count, size - at - count)
+    )
     if not fits or not len(starts) == len(counts) == len(sizes):
         got = f"shape {list(counts)} at {list(starts)}"
         raise ValueError(blame(f"the block must lie inside shape {list(sizes)}, but got {got}"))
@@ -129,7 +131,7 @@ def select_scatter(
     along, place = args.axis_of(x, axis, error=IndexError), args.integer(index, "index")
     sizes = list(args.sizes_of(x))
     size = sizes.pop(along)
-    if args.tensor(values, "values").spec.shape != tuple(sizes):
+    if not shapes_may_equal(args.tensor(values, "values").spec.shape, tuple(sizes)):
         raise RuntimeError(blame(f"`values` must have shape {sizes}, but got {values.spec}"))
     if not -size <= place < size:
         raise IndexError(blame(f"`index` must lie in [{-size}, {size}), but got {place}"))

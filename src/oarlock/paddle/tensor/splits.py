@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from oarlock import ops
-from oarlock.core.dim import known_less
+from oarlock.core.dim import known_less, minimum
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor
 from oarlock.ops.rules import require_rank
@@ -88,8 +88,9 @@ def tensor_split(
         bounds = itertools.pairwise([0, *args.integers(num_or_indices, "num_or_indices"), None])
         return [x[(slice(None),) * along + (slice(*pair),)] for pair in bounds]
     count = _part_count(num_or_indices, "num_or_indices")
-    size, longer = divmod(args.sizes_of(x)[along], count)
-    return split(x, [size + 1] * longer + [size] * (count - longer), along)
+    size, longer = x.spec.shape[along] // count, x.spec.shape[along] % count
+    starts = [at * size + minimum(at, longer) for at in range(count + 1)]
+    return split(x, [end - start for start, end in itertools.pairwise(starts)], along)
 
 
 @public(method=True)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from oarlock import ops
-from oarlock.core.dim import is_equal, known_less, product
+from oarlock.core.dim import known_less, product
 from oarlock.core.dtype import float32, float64, int64
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor, detached
@@ -98,7 +98,7 @@ def _median(rows: _Rows, mode: str, with_index: bool) -> Tensor | tuple[Tensor, 
     if not with_index:
         return ops.reshape(middle, rows.result_shape)
     index = ops.zeros_like(lower)
-    if not is_equal(rows.size, 0):
+    if not args.is_empty(rows.size):
         nans = ops.logical_and(ops.isnan(rows.values), ops.isnan(middle))
         index = ops.argmax(ops.logical_or(ops.equal(rows.values, middle), nans), (rows.last,), True)
         middle = ops.take_along(rows.values, index, rows.last)
