@@ -8,6 +8,14 @@ import pytest
 from against_paddle import agrees, refuses
 
 from oarlock import paddle
+from oarlock.backends import registry
+
+
+@pytest.fixture(autouse=True)
+def without_plug_ins(monkeypatch):
+    """The Paddle that answers these questions has none either."""
+    monkeypatch.setattr(registry, "_entries", dict)
+
 
 test_questions_get_paddles_answers = agrees("""
     d = paddle.device; d.get_all_device_type(), d.get_all_custom_device_type(), d.is_available()

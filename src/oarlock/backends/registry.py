@@ -43,12 +43,13 @@ def absence_of(device: str) -> str | None:
     if device in _made:
         return None
     kind, _, index = device.partition(":")
-    if kind not in installed_kinds():
+    if kind != GPU and kind not in _entries():
         return f"no back end is installed for {kind!r}"
     try:
         found = class_of(kind)
     except ImportError as error:
-        return f"its back end cannot be imported ({error})"
+        advice = "; `pip install 'oarlock[cuda]'` gives what it needs" if kind == GPU else ""
+        return f"its back end cannot be imported ({error}){advice}"
     if not (count := found.count()):
         return found.why_absent()
     if not (index.isdecimal() and int(index) < count):
@@ -63,10 +64,14 @@ def count_of(kind: str) -> int:
 
 def installed_kinds() -> list[str]:
     """The kinds that have a back end, whether or not this machine has such a device."""
-    return sorted(_entries())
+    return sorted({GPU, *_entries()})
 
 
 def class_of(kind: str) -> "type[Backend]":
+    if kind == GPU:
+        from oarlock.backends.cuda.backend import CudaBackend
+
+        return CudaBackend
     found: type[Backend] = _entries()[kind].load()
     return found
 

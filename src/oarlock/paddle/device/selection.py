@@ -56,7 +56,8 @@ def device_count() -> int:
 @public("paddle.device")
 def get_cudnn_version() -> int | None:
     """The version of cuDNN, or None without it."""
-    return None
+    found: Any = backend(f"{GPU}:0") if count_of(GPU) else None
+    return found and found.cudnn_version()  # type: ignore[no-any-return]
 
 
 @public("paddle.device")

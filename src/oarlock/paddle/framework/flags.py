@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from oarlock.backends.cuda.precision import allows_tf32
 from oarlock.core.errors import blame
 from oarlock.paddle._public import public
 from oarlock.paddle.framework import checks
@@ -18,7 +19,9 @@ _FIXED = ("FLAGS_check_nan_inf", "FLAGS_use_stride_kernel")
 
 @functools.cache
 def _flags() -> dict[str, Any]:
-    return dict(json.loads(Path(__file__).with_name("paddle_flags.json").read_bytes()))
+    return dict(
+        json.loads(Path(__file__).with_name("paddle_flags.json").read_bytes()), **allows_tf32
+    )
 
 
 def _value_of(name: str) -> Any:
@@ -37,7 +40,7 @@ def get_flags(flags: str | Sequence[str]) -> dict[str, Any]:
 
 @public()
 def set_flags(flags: dict[str, Any]) -> None:
-    """Set flags by name. They are tuning hints that `get_flags` gives back, and do nothing else."""
+    """Set flags by name. But for those about TF32, they are hints that `get_flags` gives back."""
     if not isinstance(flags, dict):
         raise TypeError(blame(f"`flags` must be a dict, but got {type(flags).__name__}"))
     for name, value in flags.items():
@@ -47,3 +50,4 @@ def set_flags(flags: dict[str, Any]) -> None:
         if name in _FIXED and kind(value) != _value_of(name):
             raise checks.unsupported(f"{name}={value}")
     _flags().update({name: type(_value_of(name))(value) for name, value in flags.items()})
+    allows_tf32.update(get_flags([*allows_tf32]))
