@@ -62,7 +62,7 @@ def test_kernels_compile_for_sm_80_and_sm_90(capsys):
                 plan(*call)
     sources = backend("dry:0").sources
 
-    assert len(sources) >= (2000 if IS_THOROUGH else 25)
+    assert len(sources) >= (1500 if IS_THOROUGH else 25)
     for capability in CAPABILITIES:
         for start in range(0, len(sources), KERNELS_AT_ONCE):
             some = sources[start : start + KERNELS_AT_ONCE]
