@@ -148,6 +148,31 @@ def test_repeated_rows_are_scattered_in_order(adds):
     np.testing.assert_array_equal(got, run(op, *tensors_of(operands)).buffer)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.int64])
+def test_a_long_scatter_adds_every_value(dtype):
+    x, values = (whole_numbers(count, 3).astype(dtype) for count in (7, 5000))
+    index = RANDOM.integers(-7, 7, (5000, 1))
+    check(ScatterNd(True, True), x, index, values, launches=2, exact=True)
+
+
+def test_a_long_scatter_can_be_made_to_add_in_order(monkeypatch):
+    monkeypatch.setenv("OARLOCK_DETERMINISTIC", "1")
+    assert type(backend(DEVICE))(DEVICE).limits.is_deterministic
+    op, operands = ScatterNd(True, True), (draw(7, 33), np.zeros((5000, 1), int), draw(5000, 33))
+    specs = [x.spec for x in tensors_of(operands)]
+    _, scatter = kernels_of(op, specs, op.results(*specs))
+    for is_deterministic in (False, True):
+        (program,) = programs_of(scatter, LIMITS._replace(is_deterministic=is_deterministic))[0]
+        assert ("atomic" in program.source) != is_deterministic
+
+
+def test_a_long_scatter_keeps_each_last_value():
+    op, index = ScatterNd(True, False), RANDOM.integers(-900, 900, (50, 60, 1))
+    check(op, draw(900, 3), index, draw(50, 60, 3), launches=4, exact=True)
+    index[7, 7] = 2**40
+    assert launched(op, draw(900, 3), index, draw(50, 60, 3))[1]
+
+
 def test_scatters_along_rows():
     index = RANDOM.integers(-1, 11, (6, 300))
     check(PutAlong(1, True), whole_numbers(6, 9), index, whole_numbers(6, 300), launches=2)
@@ -196,8 +221,9 @@ def test_pooling_gives_each_window_one_thread():
     check(MaxPool((Window(3, 2, 1, 1),) * 2), draw(2, 3, 9, 11), exact=True)
 
 
-def test_a_large_map_of_a_transposed_and_a_broadcast_operand():
-    check(Add(), draw(301, 233).T, draw(301), exact=True)
+def test_large_maps_of_a_broadcast_and_of_a_transposed_operand():
+    check(Add(), draw(233, 301), draw(301), exact=True)
+    check(Add(), draw(3, 301, 77).mT, draw(301), exact=True)
 
 
 @pytest.mark.parametrize("dtype", [dtypes.float16, dtypes.bfloat16, dtypes.int8, dtypes.bool_])

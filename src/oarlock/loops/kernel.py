@@ -101,6 +101,8 @@ class Store(NamedTuple):
     """The loops around the store, outermost first."""
     ordered: frozenset[Axis]
     """Those of them whose steps may reach the same element, and so must run in turn."""
+    room: Dim | None = None
+    """The elements of the buffer, if it is row-major."""
 
 
 class Kernel(NamedTuple):
@@ -165,7 +167,8 @@ def _stores(stage: Any, at: Axes, results: list[Operand]) -> Iterator[Store]:
         address = result.address(put.at)
         if not result.spec.is_dense and not put.scatter:  # so that neighbours in memory can merge
             loops = tuple(sorted(loops, key=functools.partial(_distance, address), reverse=True))
-        yield Store(result.buffer, address, value, put.scatter == "add", put.guard, loops, ordered)
+        adds, room = put.scatter == "add", result.spec.size if result.spec.is_dense else None
+        yield Store(result.buffer, address, value, adds, put.guard, loops, ordered, room)
 
 
 def _distance(address: Index, axis: Axis) -> float:

@@ -12,6 +12,7 @@ from oarlock.backends.gpu import ENTRY, GROUP, OPENCL, GpuBackend, Limits
 __all__ = ["OpenClBackend"]
 
 _THREADS_PER_UNIT = 2048
+_EXTENSIONS = frozenset({"cl_khr_fp64", "cl_khr_int64_base_atomics"})
 
 
 @functools.cache
@@ -24,7 +25,7 @@ def _devices() -> list[cl.Device]:
     usable = [
         device
         for device in found
-        if "cl_khr_fp64" in device.extensions.split() and device.max_work_group_size >= GROUP
+        if _EXTENSIONS.issubset(device.extensions.split()) and device.max_work_group_size >= GROUP
     ]
     return sorted(usable, key=lambda device: not device.type & cl.device_type.GPU)
 
@@ -45,7 +46,7 @@ class OpenClBackend(GpuBackend):
     @classmethod
     def why_absent(cls) -> str:
         return (
-            f"no OpenCL driver offers a device with float64 and work-groups of {GROUP}; "
+            f"no OpenCL device has float64, 64-bit atomics and work-groups of {GROUP}; "
             "`pip install pocl-binary-distribution` gives one that runs on the CPU"
         )
 

@@ -2,6 +2,7 @@
 
 import abc
 import functools
+import os
 import struct
 import threading
 from collections.abc import Callable, Sequence
@@ -31,6 +32,8 @@ class GpuBackend(Backend):
 
     def __init__(self, device: str, limits: Limits) -> None:
         super().__init__(device)
+        if os.environ.get("OARLOCK_DETERMINISTIC") == "1":
+            limits = limits._replace(is_deterministic=True)
         self.limits, self.pool = limits, Pool(self.allocate)
         self._built = functools.cache(self.build)
         self._checking = threading.RLock()  # a failure must reach the thread that caused it

@@ -14,6 +14,8 @@ class Dialect(NamedTuple):
     `f32_of_bits`, `f64_of_bits`, `bits_of_f32`, `f32_of_f16`, `f16_of_f32` and `high_product`."""
 
     prelude: str
+    atomics: str
+    """Defines `max_into_i32`, and `add_into_` for `i32`, `i64`, `float` and `double`."""
     kernel: str
     """What stands before a kernel's name."""
     device_memory: str
@@ -36,6 +38,8 @@ class Limits(NamedTuple):
     """How many threads it takes to keep the device busy."""
     argument_bytes: int
     """The room for a kernel's parameters."""
+    is_deterministic: bool = False
+    """Whether even long scatters must add floats in order, which is slower than atomics."""
 
 
 OPENCL = Dialect(
@@ -51,6 +55,21 @@ typedef uchar u8; typedef ushort u16; typedef uint u32; typedef ulong u64;
 static inline float f32_of_f16(u16 bits) { return vload_half(0, (half*)&bits); }
 static inline u16 f16_of_f32(float x) { u16 bits; vstore_half_rte(x, 0, (half*)&bits); return bits; }
 """,  # noqa: E501
+    atomics="""\
+#pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable
+#define max_into_i32 atomic_max
+#define add_into_i32 atomic_add
+#define add_into_i64 atom_add
+#define ADD_INTO(real, bits, exchange) \\
+  static inline void add_into_##real(__global real* goal, real x) { \\
+    volatile __global bits* word = (volatile __global bits*)goal; \\
+    bits old, seen = *word; \\
+    do { old = seen; seen = exchange(word, old, as_##bits(as_##real(old) + x)); } \\
+    while (seen != old); \\
+  }
+ADD_INTO(float, uint, atomic_cmpxchg)
+ADD_INTO(double, ulong, atom_cmpxchg)
+""",
     kernel=f"__kernel __attribute__((reqd_work_group_size({GROUP}, 1, 1))) void",
     device_memory="__global ",
     group_memory="__local __attribute__((aligned(16)))",
@@ -75,6 +94,13 @@ __device__ inline float f32_of_f16(u16 bits) {
 __device__ inline u16 f16_of_f32(float x) {
   u16 bits; asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(x)); return bits;
 }
+""",
+    atomics="""\
+#define max_into_i32 atomicMax
+#define add_into_i32 atomicAdd
+#define add_into_i64(goal, x) atomicAdd((u64*)(goal), (u64)(x))
+#define add_into_float atomicAdd
+#define add_into_double atomicAdd
 """,
     kernel=f'extern "C" __global__ void __launch_bounds__({GROUP})',
     device_memory="",

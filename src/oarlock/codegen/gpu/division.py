@@ -6,8 +6,10 @@
 | Is one long scan                        | The totals of stretches, and then each one's scan    |
 | Uses totals in further loops, as a norm | Its first totals, and then the rest, which reads them|
 | Stores results of several shapes        | A launch for each shape                              |
+| Is a long scatter that adds             | A map of atomic sums                                 |
+| Is a long scatter that sets             | A vote for each element's last step, which then stores |
 
-Only sizes and `Limits` decide, so a call gives the same bits each time.
+Only sizes and `Limits` decide, so but for those sums a call gives the same bits each time.
 """
 
 import functools
@@ -21,11 +23,12 @@ from oarlock.codegen.gpu.dialects import Limits
 from oarlock.codegen.gpu.evaluation import first_siblings
 from oarlock.codegen.gpu.passes import Pass, is_short, total_dtype
 from oarlock.codegen.gpu.source import Program
-from oarlock.core.dtype import DType
+from oarlock.core.dtype import DType, float32, float64, int32, int64
 from oarlock.core.spec import Spec
 from oarlock.loops import Axes, Axis, Expr, Index, Kernel, Operand, Store
 
 _MOST_CHUNKS = 1024
+_LONGEST_IN_ORDER = 1024  # steps of a scatter, all of which each of its threads must read
 
 
 class Launches(NamedTuple):
@@ -60,7 +63,9 @@ class _Division:
             not is_short(fold.detail[1]) and not work.live(fold.free) <= {*work.outer}
             for fold in work.reductions
         )
-        if work.ordered or len(work.scans) > 1 or not (chunks > 1 or is_repeated):
+        if work.ordered:
+            yield from self._scattered(work)
+        elif len(work.scans) > 1 or not (chunks > 1 or is_repeated):
             yield work
         elif work.scans:
             yield from self._scanned_in_chunks(work, Axis(chunks))
@@ -79,6 +84,32 @@ class _Division:
         goal = Operand(-len(self.temporaries), self.temporaries[-1])
         address = goal.address((*leading, *axes))
         return Store(goal.buffer, address, value, False, None, axes, frozenset()), goal
+
+    def _scattered(self, work: Pass) -> Iterator[Pass]:
+        (store,) = work.stores
+        dtype, at_once = store.value.dtype, store._replace(ordered=frozenset())
+
+        def only(store: Store, atomic: str | None = None) -> Pass:
+            return Pass(work.kernel._replace(stores=(store,)), atomic=atomic)
+
+        atomics = (int32, int64, *(() if self.limits.is_deterministic else (float32, float64)))
+        is_long = _LONGEST_IN_ORDER < work.depth < 2**31
+        if is_long and store.adds and dtype in atomics:
+            yield only(at_once, "add")
+        elif is_long and not store.adds and store.room is not None:
+            ordered = tuple([axis for axis in store.axes if axis in store.ordered])
+            numbering = Operand(0, Spec(tuple([axis.extent for axis in ordered]), int32))
+            step = numbering.address(ordered).cast(int32)
+            self.temporaries.append(Spec((store.room,), int32))
+            votes = Operand(-len(self.temporaries), self.temporaries[-1])
+            vote = at_once._replace(buffer=votes.buffer)
+            yield only(vote._replace(value=loops.constant(0, int32)))
+            yield only(vote._replace(value=step), "max")
+            guards = () if store.guard is None else (store.guard,)
+            last = Expr("load", (store.address, *guards), int32, votes.buffer)
+            yield only(at_once._replace(guard=loops.all_of([*guards, last.equals(step)])))
+        else:
+            yield work
 
     def _totals_first(self, work: Pass) -> Iterator[Pass]:
         folds = first_siblings(work, work.reductions)

@@ -194,6 +194,8 @@ class Evaluator:
             conditions += (self.value(store.guard, scope),)
         test = " && ".join(conditions) or "true"
         element = self._element(store.buffer, dtype, store.address, scope)
+        if self.work.atomic:
+            return f"if ({test}) {self.source.atomic(self.work.atomic, dtype)}(&{element}, {value})"
         if store.adds:
             zero = scalars.literal(0, dtype)
             old = self.source.let(scalars.type_of(dtype), f"{test} ? {element} : {zero}")

@@ -16,11 +16,14 @@ class Pass:
     """Each step of the `outer` loops is a *cell*, which shares nothing with the others.
 
     With a `chunk`, there is a copy of every cell for each of that axis's steps, and it runs only
-    its own stretch of the loops that are `cut`.
+    its own stretch of the loops that are `cut`. With `atomic`, such as "add", cells may store into
+    one element, and combine their values there.
     """
 
-    def __init__(self, kernel: Kernel, chunk: Axis | None = None, cut: Axes = ()) -> None:
-        self.kernel, self.stores, self.chunk = kernel, kernel.stores, chunk
+    def __init__(
+        self, kernel: Kernel, chunk: Axis | None = None, cut: Axes = (), atomic: str | None = None
+    ) -> None:
+        self.kernel, self.stores, self.chunk, self.atomic = kernel, kernel.stores, chunk, atomic
         self.exprs = kernel.expressions()
         self.reductions = [expr for expr in self.exprs if expr.operation == "reduce"]
         self.scans = [expr for expr in self.exprs if expr.operation == "scan"]
@@ -61,6 +64,16 @@ class Pass:
     def cost(self, axes: Axes) -> float:
         """Of giving neighbouring threads neighbouring steps of some nested loops."""
         return self._costs[axes[-1]] if axes else math.inf
+
+    def turned(self) -> Axis | None:
+        """An outer loop along which a load is contiguous, while the last one makes it jump."""
+        addresses = [expr.operands[0] for expr in self.exprs if expr.operation == "load"]
+        for address in addresses:
+            if distance(address, self.outer[-1]) == _FAR:
+                for axis in self.outer[:-1]:
+                    if axis in address.free and distance(address, axis) == 1:
+                        return axis
+        return None
 
     def is_narrow(self, margin: int) -> bool:
         """Whether 32 bits hold every index, and every count with `margin` steps to spare."""

@@ -43,7 +43,7 @@ class Source:
         self._numbers: list[int] = []
         self._words: list[int] = []
         self._sizes: list[int] = []
-        self._checks = False
+        self._checks = self._has_atomics = False
 
     def line(self, statement: str) -> None:
         self._lines.append(f"{'  ' * self._depth}{statement};")
@@ -112,6 +112,11 @@ class Source:
         self._checks = True
         self.line(f"if (!{condition}) *failed = 1")
 
+    def atomic(self, combine: str, dtype: DType) -> str:
+        """The function that combines a value into an element, which other threads may share."""
+        self._has_atomics = True
+        return f"{combine}_into_{scalars.type_of(dtype)}"
+
     def divmod(self, dividend: str, divisor: int) -> tuple[str, str]:
         """GPUs cannot divide integers, so a narrow one is multiplied by a reciprocal instead."""
         size = self.size(divisor := max(divisor, 1))
@@ -143,8 +148,9 @@ class Source:
         spills = room > self.limits.argument_bytes
         parameters += [f"{memory}const Given* spilled", "i64 unused"] if spills else ["Given given"]
         pointers = [f"{memory}{scalars.stored_type(dtype)}*" for dtype in self._buffers.values()]
+        prelude = dialect.prelude + dialect.atomics * self._has_atomics
         lines = [
-            f"{dialect.prelude}typedef {'i32' if self.is_narrow else 'i64'} Size;",
+            f"{prelude}typedef {'i32' if self.is_narrow else 'i64'} Size;",
             f"typedef struct {{ {fields} }} Given;",
             *["#define given (*spilled)"] * spills,
             f"{dialect.kernel} {ENTRY}({', '.join(parameters)}) {{",

@@ -29,6 +29,8 @@ _MOST_SIBLINGS = 4  # with arrays of every type they fit in the 32 KiB that Open
 _SMALL = 1 << 16  # elements; below it a launch costs more than its spare arithmetic
 _COMMON_RANK = 3
 _CELLS_PER_THREAD = 4  # of a large map, so that enough loads are in flight
+_TILE = 32  # the side of a group's share of a map that transposes
+_RUN = 8  # neighbouring threads in a row of it: 32 bytes of float32 are one transaction
 _GOLDEN = 0x9E3779B1
 
 
@@ -92,7 +94,10 @@ class _Schedule:
             self.evaluator.extents |= dict.fromkeys(spare, 1)
 
     def program(self) -> Program:
-        groups = self.layout.groups(self.work)
+        work, groups = self.work, self.layout.groups(self.work)
+        across = work.turned() if self.layout.cells_per_thread > 1 else None
+        if across is not None and min(work.extents[a] for a in (across, work.outer[-1])) >= _TILE:
+            return self._turn(across, work.outer[-1])
         group, scope = self.evaluator.start(groups)
         if has_teams(self.work):
             self._share(group, scope)
@@ -115,19 +120,45 @@ class _Schedule:
         return groups
 
     def _work_alone(self, group: str, scope: Scope) -> None:
-        evaluator, count, stores = self.evaluator, self.layout.cells_per_thread, self.work.stores
+        evaluator, count = self.evaluator, self.layout.cells_per_thread
         numbers = [f"{group} * {GROUP * count} + thread + {GROUP * at}" for at in range(count)]
         cells = [self._cell(number, scope) for number in numbers]
-        if count > 1:  # all loads come before the first store, which they could not pass
-            for line in [evaluator.assignment(s, *cell) for cell in cells for s in stores]:
-                self.source.line(line)
+        if count > 1:
+            self._map(cells)
             return
         ((scope, exists),) = cells
         with self.source.block(f"if ({exists})"):
-            evaluator.hoist(roots_of(stores), scope, ())
+            evaluator.hoist(roots_of(self.work.stores), scope, ())
             for axes, alike in self._by_loops().items():
                 for inside in evaluator.in_turn(axes, scope):
                     evaluator.store(alike, inside)
+
+    def _map(self, cells: list[tuple[Scope, str]]) -> None:
+        """All loads come before the first store, which the compiler could not move them past."""
+        stores = self.work.stores
+        for line in [self.evaluator.assignment(s, *cell) for cell in cells for s in stores]:
+            self.source.line(line)
+
+    def _turn(self, across: Axis, along: Axis) -> Program:
+        """A map in square tiles, so that both its reads and its writes use all that they move."""
+        source, work = self.source, self.work
+        others = tuple([axis for axis in work.outer if axis not in (across, along)])
+        rows, columns = (-(-work.extents[axis] // _TILE) for axis in (across, along))
+        rest, right = source.divmod("group", columns)
+        rest, down = source.divmod(rest, rows)
+        scope = self.evaluator.at(others, rest, Scope({}, {}))
+        cells = []
+        for start in range(0, _TILE, _RUN):
+            places = {
+                across: f"{down} * {_TILE} + thread / {_RUN}",
+                along: f"{right} * {_TILE} + thread % {_RUN} + {start}",
+            }
+            ends = {axis: source.size(work.extents[axis]) for axis in places}
+            steps = {a: source.let("Size", f"min({places[a]}, {ends[a]} - 1)") for a in places}
+            exists = " && ".join(f"{places[axis]} < {ends[axis]}" for axis in places)
+            cells.append((scope.opened(steps), exists))
+        self._map(cells)
+        return source.program(work.count(others) * rows * columns)
 
     def _share(self, group: str, scope: Scope) -> None:
         source, (team, is_adjacent, _) = self.source, self.layout
