@@ -8,6 +8,7 @@ import pyopencl as cl
 
 from oarlock.backends.api import Array, Properties
 from oarlock.backends.gpu import ENTRY, GROUP, OPENCL, GpuBackend, Limits
+from oarlock_opencl import pocl
 
 __all__ = ["OpenClBackend"]
 
@@ -80,6 +81,8 @@ class OpenClBackend(GpuBackend):
         options = [*OPENCL.options, "-w"]
         if self._device.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT:
             options.append("-cl-fp32-correctly-rounded-divide-sqrt")
+        if pocl.VERSION in self._device.platform.version:
+            source, options = pocl.DECLARATIONS + source, [*options, pocl.OPTION]
         return cl.Kernel(cl.Program(self._context, source).build(options), ENTRY)
 
     def launch(

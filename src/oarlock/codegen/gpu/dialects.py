@@ -52,9 +52,19 @@ typedef uchar u8; typedef ushort u16; typedef uint u32; typedef ulong u64;
 #define f64_of_bits as_double
 #define bits_of_f32 as_uint
 #define high_product mul_hi
-static inline float f32_of_f16(u16 bits) { return vload_half(0, (half*)&bits); }
-static inline u16 f16_of_f32(float x) { u16 bits; vstore_half_rte(x, 0, (half*)&bits); return bits; }
-""",  # noqa: E501
+// In integers, since `half` is optional and PoCL miscompiles `vstore_half` between barriers.
+static inline float f32_of_f16(u16 bits) {
+  u32 size = bits & 0x7FFF, subnormal = as_uint(size * 0x1p-24f);
+  u32 normal = (size << 13) + (size < 0x7C00 ? 0x38000000 : 0x70000000);
+  return as_float((size < 0x400 ? subnormal : normal) | (u32)(bits & 0x8000) << 16);
+}
+static inline u16 f16_of_f32(float x) {
+  u32 size = as_uint(x) & 0x7FFFFFFF, subnormal = as_uint(as_float(size) + 0.5f) & 0x7FF;
+  u32 normal = (size - 0x38000000 + 0xFFF + (size >> 13 & 1)) >> 13;
+  u32 finite = size < 0x38800000 ? subnormal : normal, other = size > 0x7F800000 ? 0x7E00 : 0x7C00;
+  return (size < 0x47800000 ? finite : other) | (as_uint(x) >> 16 & 0x8000);
+}
+""",
     atomics="""\
 #pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable
 #define max_into_i32 atomic_max

@@ -131,6 +131,10 @@ def test_running_sums(shape, axis, launches):
     check(Cumsum(axis, True), whole_numbers(*shape), launches=launches, exact=True)
 
 
+def test_float16_is_converted_between_barriers():
+    check(Cumsum(0, False), whole_numbers(70, 9).astype(np.float16), exact=True)
+
+
 def test_a_scan_of_a_scan():
     check(RunningLocation(1, False, True), draw(3, 600), exact=True)
 
@@ -232,6 +236,15 @@ def test_casts_give_the_bits_that_the_cpu_gives(dtype):
     x = np.concatenate([edges, draw(200) * 100], dtype=np.float32)
     (got,), _ = launched(Cast(dtype), x)
     assert got.tobytes() == ops.cast(from_array(x), dtype).buffer.tobytes()
+
+
+def test_every_float16_is_widened_and_every_tie_rounded_to_even():
+    every = np.arange(2**16, dtype=np.uint16).view(np.float16)
+    check(Cast(dtypes.float32), every, exact=True)
+    finite = np.sort(every[np.isfinite(every)].astype(np.float32))
+    ties = (finite[1:] + finite[:-1]) / 2
+    near = [np.nextafter(ties, np.float32(side)) for side in (-np.inf, np.inf)]
+    check(Cast(dtypes.float16), np.concatenate([ties, *near, [np.float32("nan")]]), exact=True)
 
 
 def test_integer_division_at_its_edges():
