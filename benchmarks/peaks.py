@@ -90,7 +90,6 @@ def bandwidth() -> Iterator[Family]:
     yield "Depthwise 3x3", 2 * size, partial(nn.Conv2D(channels, channels, 3, 1, 1, 1, channels), x)
     yield "Max pooling", 1.25 * size, partial(F.max_pool2d, x, 3, 2, 1)
     yield "Transposing copy", 2 * size, lambda: rows.T.contiguous()
-    yield "Matmul of one row", size, partial(paddle.matmul, paddle.rand([1, rows.shape[0]]), rows)
     weight = paddle.nn.Parameter(x)
     weight.grad = y
     yield "AdamW", 7 * size, paddle.optimizer.AdamW(parameters=[weight]).step

@@ -5,15 +5,17 @@ import dataclasses
 import os
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 from benchmarks.markdown import table
 from benchmarks.models import race
 from benchmarks.models.one import ROOT, figures_apart
 from benchmarks.models.race import EAGER, STATIC, TORCH_COMPILE
-from benchmarks.models.recipes import DECODING, MODELS, RECIPES
+from benchmarks.models.recipes import DECODING, MODELS, RECIPES, Run
 from oarlock.check.bench import plot, report
-from oarlock.check.bench.contenders import Build, machine
+from oarlock.check.bench.contenders import Build, Contender, machine
 from oarlock.check.bench.results import Results, Row, Timing, mean_speed_up
 from oarlock.cli.options import at_least
 
@@ -22,6 +24,7 @@ TITLES = {EAGER: "Oarlock", STATIC: "`to_static`", "paddle": "Paddle", "torch": 
 TITLES[TORCH_COMPILE] = "`torch.compile`"
 # The geometric mean of (faster peer's eager time / Oarlock's time) that training should reach.
 TARGETS = {EAGER: 1.25, STATIC: 1.4}
+_BATCH_ROUNDS = 3
 
 
 def main() -> int:
@@ -33,7 +36,7 @@ def main() -> int:
     add("--compile", action="store_true", help="also torch.compile, which takes minutes")
     add("--memory", action="store_true", help="also each process's peak")
     add("--batches", action="store_true", help="also Oarlock's time at ten times the batch")
-    add("--rounds", type=at_least(0), default=7, metavar="N", help="of timing (default: 7)")
+    add("--rounds", type=at_least(0), default=5, metavar="N", help="of timing (default: 5)")
     add("--no-tune", action="store_true", help="leave the peers' threads and allocators alone")
     add("--settings", action="store_true", help="also print the time at every setting")
     add("--plot", metavar="FILE.svg", help="draw the ratios")
@@ -113,28 +116,30 @@ def means(results: Results, ours: Sequence[str]) -> list[str]:
     return table(head, lines) if lines else []
 
 
-def _alone(model: str, label: str, *options: str) -> dict[str, float]:
-    compiled = ["--compiled"] * (label == STATIC)
-    return figures_apart(model, "--on", _framework(label), *options, *compiled)
-
-
 def peaks(models: Sequence[str], labels: Sequence[str]) -> list[str]:
-    def cells(model: str) -> Iterator[str]:
-        for label in labels:
-            yield f"{_alone(model, label, '--steps', '2')['peak_mib']:.0f}"
+    def peak(model: str, label: str) -> str:
+        options = "--on", _framework(label), "--steps", "2", *["--compiled"] * (label == STATIC)
+        return f"{figures_apart(model, *options)['peak_mib']:.0f}"
 
+    with ThreadPoolExecutor(2) as pool:  # company changes no peak
+        cells = {model: pool.map(partial(peak, model), labels) for model in models}
     head = ["Peak, MiB", *(TITLES[label] for label in labels)]
-    return table(head, [[RECIPES[model].title, *cells(model)] for model in models])
+    return table(head, [[RECIPES[model].title, *cells[model]] for model in models])
 
 
 def larger_batches(models: Sequence[str], label: str) -> list[str]:
+    sizes = {"Usual batch": 1, "Ten times the batch": 10}
+    builds = [Build(title, "oarlock", folder=str(ROOT)) for title in sizes]
     lines = []
     for model in models:
-        usual = _alone(model, label, "--steps", "3")["seconds"]
-        larger = _alone(model, label, "--steps", "2", "--batches", "10")["seconds"]
-        cells = [*map(report.duration, (usual, larger)), f"{larger / usual:.1f}x"]
-        lines.append([RECIPES[model].title, *cells])
-    return table(["Model", "Usual batch", "Ten times the batch", "Time"], lines)
+        field = [
+            (Contender(b), Run(model, label == STATIC, batches=sizes[b.label])) for b in builds
+        ]
+        with race.crew_for(field) as crew:
+            row = race.race(crew, field, _BATCH_ROUNDS, checks=False)
+        growth = report.speed_up(row.speed_up([builds[1].label])).partition(" ")[0]
+        lines.append([row.case, *map(_time, row.timings.values()), growth])
+    return table(["Model", *sizes, "Time"], lines)
 
 
 if __name__ == "__main__":

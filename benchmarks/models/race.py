@@ -30,13 +30,16 @@ def entries(builds: Sequence[Build], model: str, tune: bool) -> list[Entry]:
         settings = contenders_of(build, tune)
         if tune and build.label in ("paddle", TORCH_COMPILE):  # steps too long for the others
             settings = [each for each in settings if "heap" in each.setting]
-        found += [(each, run) for each in settings]
+        own = [(each, run) for each in settings]
         if tune and build.framework == "torch" and len(run.recipe.shape) == 4:
-            found += [
+            own += [
                 (_renamed(each, "channels-last"), run._replace(channels_last=True))
                 for each in settings
                 if each.threads != 1
             ]
+        if tune and build.label == TORCH_COMPILE:  # each setting would compile for a minute
+            own = [entry for entry in own if entry[0].threads != 1][-1:] or own
+        found += own
     return found
 
 
@@ -49,7 +52,7 @@ def crew_for(field: Sequence[Entry]) -> Crew:
     return Crew(dict.fromkeys(contender for contender, _ in field), _TIMEOUT, _MEMORY)
 
 
-def race(crew: Crew, field: Sequence[Entry], rounds: int) -> Row:
+def race(crew: Crew, field: Sequence[Entry], rounds: int, checks: bool = True) -> Row:
     """The first entry is the subject. Each round gives every setting still in it one sample."""
     timings = {contender.build.label: Timing() for contender, _ in field}
     checked: dict[tuple[str, Run], list[Any]] = {}
@@ -65,7 +68,7 @@ def race(crew: Crew, field: Sequence[Entry], rounds: int) -> Row:
     for contender, run in field:
         label = contender.build.label
         with contextlib.suppress(Failed):
-            if (label, run) not in checked:
+            if checks and (label, run) not in checked:
                 reply = ask(contender, "stage", **_request(contender, run, "checked", len(_PARTS)))
                 checked[label, run] = [each["values"].values for each in reply["results"]]
                 if part := difference(next(iter(checked.values())), checked[label, run]):
