@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from fenced import fenced
 from op_cases import computed, expected
 
 from oarlock.backends.cpu.templates.winograd.costs import tile_side
@@ -107,6 +108,23 @@ def test_a_depthwise_weight_or_gradient_that_is_not_finite_stays_out_of_the_padd
 def test_a_channels_first_depthwise_result_gets_its_epilogue():
     op = Finished(Conv(SAME, 9), Relu(), 0, 0, False, False)
     assert_matches_reference(op, *drawn((2, 9, 5, 6), (9, 1, 3, 3), (9,)))
+
+
+@pytest.mark.parametrize(
+    ("windows", "groups", "x", "weight"),
+    [
+        (SAME, 3, (2, 12, 70, 27), (15, 4, 3, 3)),
+        ((Window(3, 2, 1, 0, 2), Window(5, 3, 2, 4)), 2, (2, 4, 9, 29), (4, 2, 3, 5)),
+        ((Window(1, 2), Window(2, 1, 1), Window(1, 2)), 4, (1, 4, 3, 2, 6), (8, 1, 1, 2, 1)),
+    ],
+    ids=["several stretches", "strides", "phases without taps"],
+)
+def test_few_channels_are_convolved_along_the_rows(windows, groups, x, weight):
+    for op, *operands in all_three(windows, groups, x, weight):
+        assert_matches_reference(op, *map(fenced, operands))
+        operands[1] = operands[1].copy()
+        operands[1].flat[0] = np.inf
+        assert_matches_reference(op, *[fenced(each, False) for each in operands])
 
 
 def test_small_volumes_meet_a_large_weight():

@@ -17,6 +17,7 @@ from oarlock.backends.cpu.templates import (
     channel_blocks,
     columns,
     depthwise_kernels,
+    narrow_kernels,
 )
 from oarlock.backends.cpu.templates.copies import transpose_kernel
 from oarlock.backends.cpu.templates.depthwise_last import depthwise_last_kernel
@@ -124,6 +125,8 @@ def test_the_kernels_for_images_use_the_vector_unit(name):
         (products.multiplier, False),
         (depthwise_kernels.stencil_kernel,),
         (depthwise_kernels.weight_grad_kernel,),
+        (narrow_kernels.correlation_kernel, float32, 4, target.lanes(float32)),
+        (narrow_kernels.weight_grad_kernel, float32, 1),
         (max_pooling_kernel,),
         (batch_norm_kernels.training_kernel,),
         (plane_sums_kernel,),

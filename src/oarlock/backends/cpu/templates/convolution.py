@@ -8,6 +8,7 @@ from oarlock.backends.api import Launch
 from oarlock.backends.cpu.buffers import new_stages
 from oarlock.backends.cpu.templates import depthwise, depthwise_last
 from oarlock.backends.cpu.templates import direct_convolution as direct
+from oarlock.backends.cpu.templates import narrow_convolution as narrow
 from oarlock.backends.cpu.templates import pointwise_convolution as pointwise
 from oarlock.backends.cpu.templates import unfolded_convolution as unfolded
 from oarlock.backends.cpu.templates.finishing import PLAIN, Finishing
@@ -17,7 +18,7 @@ from oarlock.backends.cpu.templates.winograd.costs import tile_side
 from oarlock.core.spec import Spec, channels_last
 from oarlock.ops.convolution import Conv, ConvInputGrad, ConvWeightGrad
 
-_FEWEST_FILTERS = 4  # in a group; with fewer, the plain loop is faster than a matrix product
+_FEWEST_FILTERS = 4  # in a group; with fewer, even the plain loop beats a matrix product
 
 
 def convolution(
@@ -41,6 +42,12 @@ def convolution(
             Conv: functools.partial(_forward, finishing),
             ConvInputGrad: _input_grad,
             ConvWeightGrad: _weight_grad,
+        }
+    elif finishing == PLAIN:
+        templates = {
+            Conv: narrow.forward,
+            ConvInputGrad: narrow.input_grad,
+            ConvWeightGrad: narrow.weight_grad,
         }
     else:
         return None
@@ -68,6 +75,8 @@ def _forward(finishing: Finishing, op: Conv, specs: Sequence[Any], result: Any) 
         return pointwise.forward(op, specs, result)
     if finishing == PLAIN and unfolded.suits(op, specs[0], specs[1], result):
         return unfolded.forward(op, specs, result)
+    if finishing == PLAIN and narrow.suits(op, specs[0], specs[1], result):
+        return narrow.forward(op, specs, result)
     return direct.forward(finishing, op, specs, result)
 
 
@@ -80,6 +89,8 @@ def _input_grad(op: ConvInputGrad, specs: Sequence[Any], result: Any) -> Launch:
         return pointwise.input_grad(op, specs, result)
     if unfolded.suits(op, result, specs[1], specs[0]):
         return unfolded.input_grad(op, specs, result)
+    if narrow.suits(op, result, specs[1], specs[0]):
+        return narrow.input_grad(op, specs, result)
     return plain()
 
 
@@ -92,4 +103,6 @@ def _weight_grad(op: ConvWeightGrad, specs: Sequence[Any], result: Any) -> Launc
         return pointwise.weight_grad(op, specs, result)
     if unfolded.suits(op, specs[0], result, specs[1]):
         return unfolded.weight_grad(op, specs, result)
+    if narrow.suits(op, specs[0], result, specs[1]):
+        return narrow.weight_grad(op, specs, result)
     return plain()

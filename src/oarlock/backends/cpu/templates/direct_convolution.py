@@ -4,7 +4,6 @@ The vectors run over output channels, so small images waste no lanes, and stride
 dilations are only offsets. The price is one transposition to or from channels-last.
 """
 
-import functools
 import itertools
 import math
 from collections.abc import Sequence
@@ -15,17 +14,13 @@ import numpy as np
 from oarlock import loops
 from oarlock.backends.api import Launch, Stages
 from oarlock.backends.cpu.buffers import new_stages
-from oarlock.backends.cpu.fallbacks import plain_loop, with_fallback
 from oarlock.backends.cpu.kernels import compile_kernel
-from oarlock.backends.cpu.launcher import bind
 from oarlock.backends.cpu.templates.copies import copier, zeroing
 from oarlock.backends.cpu.templates.finishing import Finishing
 from oarlock.backends.cpu.templates.gemm import Matrix, Walk, gemm, offsets_over, packed
 from oarlock.backends.cpu.templates.gemm_kernel import Layout
+from oarlock.backends.cpu.templates.margins import add_check_of_margins, margins_for
 from oarlock.backends.cpu.templates.staging import copied, same_layout
-from oarlock.codegen import jit
-from oarlock.codegen.lowered import KernelFunction, Variable
-from oarlock.core.dtype import DType, int64
 from oarlock.core.spec import Spec, channels_last
 from oarlock.core.tensor import Array
 from oarlock.ops.convolution import Conv, ConvInputGrad, ConvWeightGrad
@@ -104,13 +99,7 @@ def input_grad(op: ConvInputGrad, specs: Sequence[Any], result: Any) -> Launch:
     """For each phase of the strides, [places, filters x taps] times [filters x taps, channels]."""
     upstream, weight = specs
     by_axis = phases_of(op.windows, result.shape[2:])
-    margins = [
-        (
-            max([0, *[-shift for phase in phases for shift in phase.shifts]]),
-            max([0, *[phase.places + shift - steps for phase in phases for shift in phase.shifts]]),
-        )
-        for phases, steps in zip(by_axis, upstream.shape[2:], strict=True)
-    ]
+    margins = margins_for(by_axis, upstream.shape[2:])
     stages = new_stages()
     source, padded = _padding(stages, upstream, margins)
     rows = _channels_last(result)
@@ -125,31 +114,8 @@ def input_grad(op: ConvInputGrad, specs: Sequence[Any], result: Any) -> Launch:
     if product != 2:
         stages.add(copier(rows, result), product, 2)
     if source != 0:
-        redo = functools.partial(plain_loop, op, specs, result)
-        stages.add(with_fallback(_is_spoilt(op.windows, result), redo, 3), 0, 1, 2)
+        add_check_of_margins(stages, op, specs, result)
     return stages
-
-
-def _is_spoilt(windows: Windows, result: Any) -> Launch:
-    """The zeros in the margins stand for no term, but make NaN of a weight that is not finite.
-
-    Such a weight spoils every place of its phase, so the first place of each tells.
-    """
-    firsts = [min(w.stride, extent) for w, extent in zip(windows, result.shape[2:], strict=True)]
-    places = offsets_over([result.shape[1], *firsts], result.strides[1:])
-    return bind(_compiled_search(result.dtype), [2], places, len(places), len(places))
-
-
-@functools.cache
-def _compiled_search(dtype: DType) -> int:
-    """A kernel that gives 1 if its buffer is not finite at one of the offsets in its sizes."""
-    f = KernelFunction()
-    found = Variable(f.constant(0))
-    for at in f.range(f.first, f.last):
-        value = (f.buffer(0, dtype) + f.size(at)).load()
-        found.value |= (value - value).is_nan().convert(int64)
-    f.result = found.value
-    return jit.load(f)
 
 
 def _phase_product(
