@@ -1,6 +1,5 @@
 """The small modules that scripts touch: devices, versions, utilities, modes and ranks."""
 
-import importlib
 import os
 import warnings
 
@@ -122,14 +121,3 @@ def test_ranks_follow_the_launcher(monkeypatch):
     monkeypatch.setenv("PADDLE_TRAINER_ID", "two")
     with pytest.raises(ValueError, match="PADDLE_TRAINER_ID must be a whole number"):
         paddle.distributed.get_rank()
-
-
-def test_communication_says_that_it_is_not_implemented():
-    assert not paddle.distributed.is_available()
-    for name in ("init_parallel_env", "all_reduce", "spawn", "fleet"):
-        with pytest.raises(AttributeError, match="does not implement it yet"):
-            getattr(paddle.distributed, name)
-    with pytest.raises(ModuleNotFoundError, match="does not implement it yet"):
-        importlib.import_module("oarlock.paddle.distributed.fleet")
-    with pytest.raises(NotImplementedError, match="`group`"):
-        paddle.distributed.get_rank(object())

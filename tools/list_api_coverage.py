@@ -24,7 +24,6 @@ REASONS = {
     "They belong to mixed precision.": "*autocast*",
     "They belong to the high-level training API.": "Model flops summary",
     "They belong to layers and their functions.": "LazyGuard conv?d *_norm *_pool1d pdist",
-    "It needs several processes.": "DataParallel",
     "They belong to sparse tensors.": (
         "coalesce cols crows indices is_coalesced nnz to_dense to_sparse_* values"
     ),

@@ -60,6 +60,25 @@ def replace_process(command: Sequence[str], environment: Mapping[str, str]) -> N
     sys.exit(status if status >= 0 else 128 - status)
 
 
+def orphan_killer() -> Callable[[], object] | None:
+    """What a new child calls, before exec, to be killed when its parent dies. Only Linux can."""
+    if not is_posix() or sys.platform != "linux":
+        return None
+    import ctypes
+    import functools
+    import signal
+
+    set_parent_death_signal = 1
+    return functools.partial(ctypes.CDLL(None).prctl, set_parent_death_signal, int(signal.SIGKILL))
+
+
+def is_bound_to_cores() -> bool:
+    """Whether this process may use fewer cores than its parent."""
+    with contextlib.suppress(AttributeError, OSError):
+        return os.sched_getaffinity(0) < os.sched_getaffinity(os.getppid())
+    return False
+
+
 def usable_cores() -> int:
     """The cores that affinity and a container's CPU quota leave to this process."""
     has_affinity = hasattr(os, "sched_getaffinity")
@@ -125,6 +144,15 @@ def discard_pages(memory: "mmap", start: int, size: int) -> None:
     if first < end:
         with contextlib.suppress(AttributeError, OSError):
             memory.madvise(mmap.MADV_DONTNEED, first, end - first)
+
+
+def unlink_mapped(prefix: str) -> None:
+    """Remove the names of the files that this process has mapped, if their paths start so."""
+    with contextlib.suppress(OSError), open("/proc/self/maps", errors="replace") as maps:
+        for path in {line.split(maxsplit=5)[-1].strip() for line in maps}:
+            if path.startswith(prefix):
+                with contextlib.suppress(OSError):
+                    os.unlink(path)
 
 
 def cache_folder() -> str:

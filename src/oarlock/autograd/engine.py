@@ -1,6 +1,6 @@
 """The backward walk."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from heapq import heappop, heappush
 from sys import getrefcount
 from time import perf_counter_ns
@@ -10,6 +10,7 @@ from typing import Any
 from oarlock import ops
 from oarlock.autograd.node import Edge, Node, carries_grad, edge_of
 from oarlock.autograd.sums import Patch, accumulate, summed
+from oarlock.autograd.watching import Pass, running, watchers
 from oarlock.core.errors import blame
 from oarlock.core.mode import current_mode, mode, using
 from oarlock.core.tensor import UNSHARED, Aliases, Hook, Tensor
@@ -26,22 +27,62 @@ def backward(roots: Sequence[Tensor], seeds: Sequence[Tensor], retain_graph: boo
     token = current_mode.set(mode().plain)
     try:
         taken = {*map(id, seeds)}
-        for leaf, grad in _walk(roots, seeds, retain_graph).values():
-            if not leaf.spec.needs_grad:
-                continue
-            if type(grad) is Patch:
-                grad = grad.whole()
-            if leaf.hooks:
-                grad = ops.copy(_hooked(leaf.hooks, ops.copy(grad)))
-            if leaf.accumulated is not None:
-                accumulate(leaf.accumulated, grad)
-            else:
-                grad = leaf.accumulated = _owned(grad, taken)
-                grad.spec = grad.spec.with_grad(True)  # Paddle's `grad` has stop_gradient=False
+        if watchers:
+            _walk_watched(roots, seeds, retain_graph, taken)
+        else:
+            _deliver(_walk(roots, seeds, retain_graph, {}).values(), taken)
     finally:
         current_mode.reset(token)
         if start:
             note(start, "Backward", "backward")
+
+
+def _deliver(found: Iterable[tuple[Tensor, Any]], taken: set[int]) -> None:
+    for leaf, grad in found:
+        if not leaf.spec.needs_grad:
+            continue
+        if type(grad) is Patch:
+            grad = grad.whole()
+        if leaf.hooks:
+            grad = ops.copy(_hooked(leaf.hooks, ops.copy(grad)))
+        if leaf.accumulated is not None:
+            accumulate(leaf.accumulated, grad)
+        else:
+            grad = leaf.accumulated = _owned(grad, taken)
+            grad.spec = grad.spec.with_grad(True)  # Paddle's `grad` has stop_gradient=False
+
+
+def _walk_watched(
+    roots: Sequence[Tensor], seeds: Sequence[Tensor], retain_graph: bool, taken: set[int]
+) -> None:
+    """Give each leaf its gradient as early as possible, and tell the watchers."""
+    around, current = running.get(), Pass(roots)
+    leaves: dict[int, tuple[Tensor, Any]] = {}
+
+    def deliver(key: int) -> None:
+        leaf, grad = leaves.pop(key)
+        if leaf.accumulated is not None and any(key in each.delivered for each in around):
+            leaf.accumulated = ops.copy(leaf.accumulated)  # that pass may still read the original
+            leaf.accumulated.spec = leaf.accumulated.spec.with_grad(True)
+        _deliver([(leaf, grad)], taken)
+        current.delivered.add(key)
+        for watcher in current.watchers:
+            watcher.take(leaf)
+
+    def visit(node: Node, grad: Tensor) -> bool:
+        for key in current.final_before(node):
+            if key in leaves:
+                deliver(key)
+        return True
+
+    token = running.set((*around, current))
+    try:
+        for key in list(_walk(roots, seeds, retain_graph, leaves, None, visit)):
+            deliver(key)
+    finally:
+        running.reset(token)
+    for watcher in current.watchers:
+        watcher.end()
 
 
 def gradients(
@@ -67,7 +108,7 @@ def gradients(
         return any(id(edge) in useful for edge in node.edges)
 
     with using(mode().recording(create_graph).casting(None)), span("Backward", "grad"):
-        for key, (leaf, grad) in _walk(roots, seeds, retain_graph, useful, visit).items():
+        for key, (leaf, grad) in _walk(roots, seeds, retain_graph, {}, useful, visit).items():
             grad = grad.whole() if type(grad) is Patch else grad
             found[key] = _hooked(leaf.hooks, ops.copy(grad)) if leaf.hooks else grad
         taken = {id(seed) for seed in seeds}
@@ -78,13 +119,13 @@ def _walk(
     roots: Sequence[Tensor],
     seeds: Sequence[Tensor],
     retain_graph: bool,
+    leaves: dict[int, tuple[Tensor, Any]],
     useful: set[int] | None = None,
     visit: Callable[[Node, Tensor], bool] | None = None,
 ) -> dict[int, tuple[Tensor, Any]]:
-    """Run the nodes newest first, and give each leaf that is reached with its gradient."""
+    """Run the nodes newest first, and collect in `leaves` those reached, with their gradients."""
     pending: dict[Node, Any] = {}
     queue: list[tuple[int, Node]] = []
-    leaves: dict[int, tuple[Tensor, Any]] = {}
     edges: Any = []
     for root in roots:
         edges.append(root.node or root if carries_grad(root.spec) else None)

@@ -8,19 +8,26 @@ from functools import partial
 from typing import NoReturn
 
 from oarlock import alias, system
+from oarlock.ranks.environment import under_foreign_launcher
 
 
 def add_parser(new_parser: Callable[..., argparse.ArgumentParser]) -> None:
     parser = new_parser(
         "run",
         help="run a Python script or module on Oarlock",
-        usage="%(prog)s [--record FILE] SCRIPT [ARG ...]\n"
-        "       %(prog)s [--record FILE] -m MODULE [ARG ...]",
+        usage="%(prog)s [OPTION ...] SCRIPT [ARG ...]\n"
+        "       %(prog)s [OPTION ...] -m MODULE [ARG ...]",
         description="Run a program as `python` would, with `import paddle` giving Oarlock.",
         allow_abbrev=False,
     )
     parser.add_argument(
         "--record", metavar="FILE", help="write the program's Paddle calls to FILE as case lines"
+    )
+    parser.add_argument(
+        "--nproc", type=int, metavar="N", help="run N ranks of a job, which share the cores"
+    )
+    parser.add_argument(
+        "--restarts", type=int, metavar="N", help="with --nproc: start again after up to N failures"
     )
     parser.add_argument("-m", dest="is_module", action="store_true", help="run a module by name")
     parser.add_argument(
@@ -40,7 +47,28 @@ def _execute(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> 
     environment = alias.with_shim(os.environ)
     if arguments.record is not None:
         environment["OARLOCK_RECORD"] = _start_record(parser, arguments.record)
-    system.replace_process(command, environment)
+    if arguments.nproc is not None or arguments.restarts is not None:
+        sys.exit(_run_ranks(parser, arguments, command, environment))
+    system.replace_process(command, environment | under_foreign_launcher())
+
+
+def _run_ranks(
+    parser: argparse.ArgumentParser,
+    arguments: argparse.Namespace,
+    command: list[str],
+    environment: dict[str, str],
+) -> int:
+    from oarlock.ranks import launcher, supervision
+
+    if arguments.nproc is None:
+        parser.error("--restarts needs --nproc")
+    if (arguments.restarts or 0) < 0:
+        parser.error(f"--restarts must be 0 or more, but got {arguments.restarts}")
+    if arguments.program[0] == "-":
+        parser.error("--nproc needs a script or a module, since only rank 0 reads standard input")
+    if problem := supervision.obstacle(arguments.nproc, "--nproc"):
+        parser.error(problem)
+    return launcher.run_job(command, [environment] * arguments.nproc, arguments.restarts or 0)
 
 
 def _start_record(parser: argparse.ArgumentParser, path: str) -> str:

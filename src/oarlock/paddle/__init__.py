@@ -55,6 +55,7 @@ __getattr__ = module_getattr(
     ),
     borrowed={
         **dict.fromkeys(("ParamAttr", "create_parameter", "load", "save"), "framework"),
+        "DataParallel": "distributed.parallel",
         "LazyGuard": "framework",
         **dict.fromkeys(("get_flags", "set_flags"), "framework.flags"),
         **dict.fromkeys(("disable_compat", "enable_compat"), "compat.proxy"),

@@ -7,6 +7,7 @@ from typing import Any
 from oarlock.core.errors import blame
 from oarlock.paddle._public import public
 from oarlock.paddle.callbacks.base import Callback, Logs, measured
+from oarlock.ranks.environment import own_seat
 
 __all__ = ["VisualDL", "WandbCallback"]
 
@@ -25,6 +26,7 @@ class _Dashboard(Callback):
         super().__init__()
         self.epoch = self.train_step = 0
         self._is_training = False
+        self._is_writer = own_seat().rank == 0
 
     def _write(self, values: dict[str, Any], is_training: bool) -> None:
         raise NotImplementedError
@@ -44,16 +46,19 @@ class _Dashboard(Callback):
 
     def on_train_batch_end(self, step: int, logs: Logs = None) -> None:
         self.train_step += 1
-        self._write(self._tagged("train", logs), True)
+        if self._is_writer:
+            self._write(self._tagged("train", logs), True)
 
     def on_eval_end(self, logs: Logs = None) -> None:
-        self._write(self._tagged("eval", logs), False)
-        if not self._is_training:
+        if self._is_writer:
+            self._write(self._tagged("eval", logs), False)
+        if self._is_writer and not self._is_training:
             self._close()
 
     def on_train_end(self, logs: Logs = None) -> None:
         self._is_training = False
-        self._close()
+        if self._is_writer:
+            self._close()
 
 
 @public("paddle.callbacks")
@@ -98,7 +103,7 @@ class WandbCallback(_Dashboard):
         self.wandb_args |= {"mode": mode, "job_type": job_type, **kwargs}
         if self.wandb.run is not None:
             warnings.warn(blame("a wandb run is in progress, so this joins it"), stacklevel=2)
-        self._run = self.wandb.run or self.wandb.init(**self.wandb_args)
+        self._run = self._is_writer and (self.wandb.run or self.wandb.init(**self.wandb_args))
 
     @property
     def run(self) -> Any:
@@ -108,7 +113,8 @@ class WandbCallback(_Dashboard):
 
     def on_train_begin(self, logs: Logs = None) -> None:
         super().on_train_begin(logs)
-        for axis, values in {"train/step": "train/*", "epoch": "eval/*"}.items():
+        axes = {"train/step": "train/*", "epoch": "eval/*"} if self._is_writer else {}
+        for axis, values in axes.items():
             self.run.define_metric(axis)
             self.run.define_metric(values, step_metric=axis)
 

@@ -10,6 +10,7 @@ import numpy as np
 from oarlock.paddle._public import public
 from oarlock.paddle.callbacks.base import Callback, Logs
 from oarlock.paddle.framework import checks
+from oarlock.ranks.environment import own_seat
 
 __all__ = ["ProgBarLogger"]
 
@@ -95,13 +96,14 @@ class ProgBarLogger(Callback):
         self.log_freq, self.verbose = checks.at_least(log_freq, "log_freq", 1), verbose
 
     def _say(self, text: str) -> None:
-        if self.verbose:
+        if self.verbose and own_seat().rank == 0:
             print(text)
 
     def _begin(self, title: str, settings: Logs) -> None:
         self._say(title)
         steps, names = (settings or {}).get("steps"), (settings or {}).get("metrics", [])
-        self._pass = _Pass(steps, names, self.verbose, self.log_freq)
+        verbose = self.verbose if own_seat().rank == 0 else 0
+        self._pass = _Pass(steps, names, verbose, self.log_freq)
 
     def on_epoch_begin(self, epoch: int, logs: Logs = None) -> None:
         self._begin(f"Epoch {epoch + 1}/{self.params['epochs']}", self.params)

@@ -9,6 +9,7 @@ from oarlock.paddle._public import public
 from oarlock.paddle.callbacks.base import Callback, Logs, measured
 from oarlock.paddle.framework import checks
 from oarlock.paddle.optimizer import lr
+from oarlock.ranks.environment import own_seat
 
 __all__ = ["EarlyStopping", "LRScheduler", "ModelCheckpoint", "ReduceLROnPlateau"]
 
@@ -22,7 +23,7 @@ class ModelCheckpoint(Callback):
         self.save_freq, self.save_dir = checks.at_least(save_freq, "save_freq", 1), save_dir
 
     def _save(self, name: str) -> None:
-        if self.save_dir:
+        if self.save_dir and own_seat().rank == 0:
             path = os.path.join(self.save_dir, name)
             print(f"save checkpoint at {os.path.abspath(path)}")
             self.model.save(path)

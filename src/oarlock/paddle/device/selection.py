@@ -93,7 +93,9 @@ def is_compiled_with_cinn() -> bool:
 @public("paddle.device")
 def is_compiled_with_distribute() -> bool:
     """Whether training can span several processes."""
-    return False
+    from oarlock.paddle.distributed import is_available
+
+    return is_available()
 
 
 @public("paddle.device")

@@ -13,6 +13,8 @@ from oarlock.core.tensor import Array, Tensor
 from oarlock.paddle._execution import building, dynamically
 from oarlock.paddle.amp import GradScaler, auto_cast, decorate
 from oarlock.paddle.autograd.modes import no_grad
+from oarlock.paddle.distributed import groups
+from oarlock.paddle.distributed.parallel import DataParallel
 from oarlock.paddle.framework import checks, saving
 from oarlock.paddle.metric import Metric
 from oarlock.paddle.nn.layer.layers import Layer
@@ -56,6 +58,9 @@ class Batches:
         )
         self._programs: Programs | None = None
         self._seen: list[Any] = []  # the types of the first batch's inputs
+        self._replica: Layer | None = None
+        if building() is not None and groups.get_world_size() > 1:
+            raise checks.unsupported("static mode on several ranks")
         if building() is not None:
             from oarlock.paddle.hapi import programs
 
@@ -97,12 +102,19 @@ class Batches:
         """The network's parameters."""
         return self.network.parameters(*args, **kwargs)
 
+    def _join_ranks(self) -> None:
+        """Before the first work of several ranks, give all the weights of rank 0."""
+        if self._replica is None and groups.get_world_size() > 1:
+            groups.join()
+            is_wrapped = isinstance(self.network, DataParallel)
+            self._replica = self.network if is_wrapped else DataParallel(self.network)
+
     def _forward(self, mode: str, inputs: list[Tensor]) -> list[Any]:
         self.network.train() if mode == "train" else self.network.eval()
         # At "O2" the weights themselves are narrow, so evaluation has to cast too.
         casts = self._level == "O2" or (self._level == "O1" and mode == "train")
         with auto_cast(**self._casting, level=self._level) if casts else contextlib.nullcontext():
-            outputs = listed(self.network(*inputs))
+            outputs = listed((self.network if self._replica is None else self._replica)(*inputs))
         return [
             ops.cast(each, each.spec.dtype.widened) if casts and isinstance(each, Tensor) else each
             for each in outputs
@@ -145,6 +157,7 @@ class Batches:
             raise AssertionError(blame("training needs an optimizer and a loss; call `prepare`"))
         if self._programs is not None and not update:
             raise AssertionError(blame("in static mode, every batch must update the network"))
+        self._join_ranks()
         results = self._run("train", inputs, labels)
         if update and self._programs is None:
             self._update()
@@ -166,10 +179,13 @@ class Batches:
     def save(self, path: str | os.PathLike[str], training: bool = True) -> None:
         """Write `path` plus .pdparams, and where there is such state .pdopt and .pdscaler.
 
-        Without `training`, write the network for inference instead, as `jit.save` does.
+        Without `training`, write the network for inference instead, as `jit.save` does. Of
+        several ranks, only the first writes.
         """
         if not os.path.basename(path):
             raise ValueError(blame(f"`path` must end in a name for the files, but got {path!r}"))
+        if groups.get_rank() != 0:
+            return None
         if not training:
             return self._export(os.fspath(path))
         saving.save(self.network.state_dict(), f"{os.fspath(path)}.pdparams")

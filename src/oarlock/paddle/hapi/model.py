@@ -20,6 +20,7 @@ from oarlock.paddle.callbacks import (
     ProgBarLogger,
 )
 from oarlock.paddle.framework import checks
+from oarlock.paddle.hapi import shares
 from oarlock.paddle.hapi.batches import Batches, listed
 from oarlock.paddle.hapi.model_summary import summary
 from oarlock.paddle.io import DataLoader, Dataset, DistributedBatchSampler, IterableDataset
@@ -34,7 +35,8 @@ class Model(Batches):
     """A network with the loops that train, evaluate and run it. Call `prepare` first.
 
     A batch's first fields go to the network: one for each of `inputs`, by default one for each
-    parameter of its `forward`. The others are labels.
+    parameter of its `forward`. The others are labels. Several ranks divide a dataset among them,
+    and each gets the results of evaluating or predicting all of it.
     """
 
     def fit(
@@ -125,8 +127,13 @@ class Model(Batches):
         listeners = self._listeners(callbacks, 2, verbose)
         logs: dict[str, Any] = {}
         _tell(listeners, "predict_begin", {"steps": _length(loader)})
-        batches = self._announced("predict", loader, listeners, logs)
-        outputs = list(zip(*[self.predict_batch(inputs) for inputs, _ in batches], strict=True))
+        batches = self._announced("predict", shares.without_repeats(loader), listeners, logs)
+        is_divided = shares.is_divided(loader)
+        results = [
+            self._predict_shares(inputs, logs) if is_divided else self.predict_batch(inputs)
+            for inputs, _ in batches
+        ]
+        outputs = list(zip(*results, strict=True))
         _tell(listeners, "predict_end", logs)
         return [np.vstack(each) for each in outputs] if stack_outputs else outputs
 
@@ -135,6 +142,15 @@ class Model(Batches):
         if input_size is None and not self._inputs:
             raise AssertionError(blame("`input_size` must be given to a Model without `inputs`"))
         return summary(self.network, self._inputs if input_size is None else input_size, dtype)
+
+    def _predict_shares(self, inputs: list[Any], logs: dict[str, Any]) -> list[Any]:
+        return shares.joined_outputs(shares.gathered(lambda: self.predict_batch(inputs), logs))
+
+    def _evaluate_shares(self, inputs: list[Any], labels: list[Any], logs: dict[str, Any]) -> Any:
+        """`eval_batch` of all ranks' batches, so that all take the same decisions from it."""
+        found = shares.gathered(lambda: self._run("eval", inputs, labels), logs)
+        losses = shares.mean_losses(found)
+        return [self._results(losses, *results[1:]) for _, results in found][-1]
 
     def _names(self) -> list[str]:
         metrics = [name for metric in self._metrics for name in listed(metric.name())]
@@ -179,11 +195,14 @@ class Model(Batches):
         for metric in self._metrics:
             metric.reset()
         steps, is_due = _length(loader), False
-        batches = self._announced(phase, itertools.islice(loader, most), listeners, logs)
+        given = loader if phase == "train" else shares.without_repeats(loader)
+        batches = self._announced(phase, itertools.islice(given, most), listeners, logs)
         for count, (inputs, labels) in enumerate(batches, 1):
             if phase == "train":
                 is_due = count % self._accumulate != 0 and count != steps
                 results = self.train_batch(inputs, labels, not is_due)
+            elif self._replica is not None:
+                results = self._evaluate_shares(inputs, labels, logs)
             else:
                 results = self.eval_batch(inputs, labels)
             values = [each for metric in self._metrics for each in listed(metric.accumulate())]
@@ -202,11 +221,12 @@ class Model(Batches):
     ) -> Iterator[tuple[list[Any], list[Any]]]:
         """Each batch as inputs and labels, between the callbacks for its beginning and end."""
         count = len(self._inputs) or len(inspect.getfullargspec(self.network.forward).args[1:]) or 1
+        self._join_ranks()
         for step, batch in enumerate(loader):
             fields = _nests.leaves(batch)
             _tell(listeners, f"{phase}_batch_begin", step, logs)
-            yield fields[:count], fields[count:]
             logs.update(step=step, batch_size=len(fields[0]))
+            yield fields[:count], fields[count:]
             _tell(listeners, f"{phase}_batch_end", step, logs)
 
 
@@ -227,7 +247,7 @@ def _loader(
     if not isinstance(data, Dataset):
         return data
     # This sampler gives Paddle's order, which depends on the epoch alone.
-    sampler = DistributedBatchSampler(data, batch_size, 1, 0, shuffle, drop_last)
+    sampler = DistributedBatchSampler(data, batch_size, None, None, shuffle, drop_last)
     return DataLoader(data, batch_sampler=sampler, num_workers=workers)
 
 

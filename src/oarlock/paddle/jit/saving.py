@@ -22,6 +22,7 @@ from oarlock.ir.saving import saved
 from oarlock.paddle import _nests as nests
 from oarlock.paddle._execution import dynamically
 from oarlock.paddle._public import public
+from oarlock.paddle.distributed.parallel import unwrapped
 from oarlock.paddle.framework import checks, names
 from oarlock.paddle.jit.signatures import arguments_for, called_with, declared_in, fresh_name
 from oarlock.paddle.jit.static_function import StaticFunction, settings
@@ -46,7 +47,7 @@ def save(layer: Any, path: str, input_spec: Sequence[Any] | None = None, **confi
     A layer's other methods under `to_static` go to `path` plus their names. Dropout and batch
     norms are saved as they act after `eval()`.
     """
-    prefix = os.fspath(path)
+    prefix, layer = os.fspath(path), unwrapped(layer)
     _check(layer, prefix, input_spec, configs)
     methods = _methods_of(layer, configs.get("skip_forward", False))
     if input_spec is not None and (others := sorted(set(methods) - {"forward"})):

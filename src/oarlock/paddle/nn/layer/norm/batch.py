@@ -5,6 +5,7 @@ from typing import ClassVar
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor
 from oarlock.paddle import _args as args
+from oarlock.paddle._execution import in_training
 from oarlock.paddle._public import public
 from oarlock.paddle.framework.initializers import Constant
 from oarlock.paddle.framework.parameter import AttrLike, ParamAttr
@@ -13,6 +14,7 @@ from oarlock.paddle.nn.functional.geometry import EVERY_FORMAT, is_channels_last
 from oarlock.paddle.nn.layer.layers import Layer, described
 from oarlock.paddle.nn.layer.norm.sample import with_ranks
 from oarlock.paddle.tensor.dtypes import dtype_or_default
+from oarlock.ranks.environment import own_seat
 
 __all__ = ["BatchNorm", "BatchNorm1D", "BatchNorm2D", "BatchNorm3D", "SyncBatchNorm"]
 
@@ -145,7 +147,7 @@ class BatchNorm3D(_BatchNormBase):
 
 @public("paddle.nn")
 class SyncBatchNorm(_BatchNormBase):
-    """Batch normalisation over all processes, of which there is one.
+    """Batch normalisation that trains on the statistics of all ranks' samples.
 
     A weight or bias that is switched off still exists, frozen, since checkpoints hold it.
     """
@@ -174,7 +176,20 @@ class SyncBatchNorm(_BatchNormBase):
                 )
 
     def forward(self, x: Tensor) -> Tensor:
-        return self._normalized(x)
+        if not self.training or own_seat().size == 1:
+            return self._normalized(x)
+        from oarlock.paddle.distributed import groups, normalising
+
+        if (ranks := groups.whole_job()) is None:  # a rank that never joined trains on its own
+            return self._normalized(x)
+        x, state = with_ranks(x, self._ranks), (self.weight, self.bias, self._mean, self._variance)
+        axis = 1 if self._data_format == "NCHW" else x.spec.rank - 1
+        result = normalising.batch_norm(ranks, x, state, axis, self._momentum, self._epsilon)
+        return in_training(result, x, self._predicted)
+
+    def _predicted(self, x: Tensor) -> Tensor:
+        state = self._mean, self._variance, self.weight, self.bias
+        return F.batch_norm(x, *state, epsilon=self._epsilon, data_format=self._data_format)
 
     @classmethod
     def convert_sync_batchnorm(cls, layer: Layer) -> Layer:

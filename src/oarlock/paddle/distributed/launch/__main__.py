@@ -1,0 +1,4 @@
+from oarlock.paddle.distributed.launch.main import launch
+
+if __name__ == "__main__":
+    launch()
