@@ -7,6 +7,7 @@ import pytest
 from imported_models import assert_same, outputs_of
 from protobuf_programs import SubBlock, field, op, program, records, save, variable
 
+from oarlock import paddle
 from oarlock.formats.model_files import locate, read_model
 
 X = np.arange(24, dtype="float32").reshape(1, 2, 3, 4) - 9
@@ -173,6 +174,13 @@ def test_statistics_and_integers_are_not_trainable(tmp_path):
     model = read_model(locate(save(tmp_path, ops, {"x": X}, stored)))
 
     assert [each.name for each in model.parameters if each.trainable] == ["scale"]
+
+
+def test_a_stored_variable_that_is_assigned_keeps_its_state(tmp_path):
+    ops = [op("elementwise_add", "X=x Y=total", "Out=y"), op("assign", "X=y", "Out=total")]
+    layer = paddle.jit.load(save(tmp_path, ops, {"x": X}, {"total": X * 0}))
+
+    assert_same([layer(X).numpy() for _ in range(3)], [X, 2 * X, 3 * X])
 
 
 def test_unsupported_ops_are_listed_together_under_their_own_names(tmp_path):

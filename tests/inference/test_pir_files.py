@@ -16,7 +16,9 @@ def tensor(*dims, element="f32"):
 
 def op(kind, /, operands=(), results=(), regions=(), declared=(2,), **attributes):
     """An attribute is a tagged value, or else text."""
-    tagged = {k: v if isinstance(v, dict) else {"#": "0.a_str", "D": v} for k, v in attributes.items()}
+    tagged = {
+        k: v if isinstance(v, dict) else {"#": "0.a_str", "D": v} for k, v in attributes.items()
+    }
     return {
         "#": kind if "." in kind else f"1.{kind}",
         "I": [{"%": each} for each in operands],
@@ -32,7 +34,9 @@ def stored(name, value, *dims):
 
 def full(result, shape, value, **options):
     dtype, sizes = {"#": "1.a_dtype", "D": "float32"}, {"#": "1.a_intarray", "D": shape}
-    return op("full", (), [result], shape=sizes, value={"#": "0.a_f64"} | value, dtype=dtype, **options)
+    return op(
+        "full", (), [result], shape=sizes, value={"#": "0.a_f64"} | value, dtype=dtype, **options
+    )
 
 
 def fetch(value, col=0):
@@ -90,6 +94,36 @@ def test_a_buffer_that_is_assigned_keeps_its_state(tmp_path):
     assert [layer(X).tolist() for _ in range(3)] == [[1, 2], [2, 4], [3, 6]]
 
 
+def test_an_op_in_place_changes_a_buffer_for_good(tmp_path):
+    steps = op("add_", [2, 1], [3]), op("add_", [3, 1], [4]), op("assign", [2], [5]), fetch(5)
+    layer = loaded(tmp_path, document(stored("total", 2, 2), *steps), records([0, 0]))
+
+    assert [layer(X).tolist() for _ in range(2)] == [[2, 4], [4, 8]]
+
+
+@pytest.mark.parametrize(("start", "wanted"), [(0, 12), (2, 8), (7, 7)])
+def test_branches_and_loops_overwrite_the_values_around_them(start, wanted, tmp_path):
+    """`while x < 7: x += x if x > 1 else 3`, and a copy of `x` from before it."""
+    more, doubled = op("add_", [1, 4], [11]), op("add_", [1, 1], [10])
+    turn = [op("greater_than", [1, 3], [9]), op("if", [9], (), [[doubled], [more]])]
+    turn += op("less_than", [1, 5], [12]), op("assign_out_", [12, 6], [13]), op("2.yield", [6])
+    numbers = [full(at, [1], {"D": value}) for at, value in [(3, 1), (4, 3), (5, 7)]]
+    before = op("less_than", [1, 5], [6]), op("assign", [1], [7])
+    text = document(*numbers, *before, op("while", [6], (), [turn]), fetch(1), fetch(7, 1))
+    x = paddle.full([1], start, "float32")
+
+    assert [y.item() for y in loaded(tmp_path, text)(x)] == [wanted, start]
+    assert x.item() == start
+
+
+def test_parameters_may_have_a_file_each(tmp_path):
+    text = document(stored("w.0", 2, 2), op("add", [1, 2], [3]), fetch(3))
+    (tmp_path / "__model__.json").write_text(text)
+    (tmp_path / "w.0").write_bytes(records([10, 20]))
+
+    assert paddle.jit.load(tmp_path)(X).tolist() == [11, 22]
+
+
 def test_an_assertion_of_the_model_is_checked(tmp_path):
     layer = loaded(tmp_path, document(op("assert", [1]), fetch(1)))
 
@@ -120,7 +154,11 @@ WEIGHT = document(stored("w", 2, 2), fetch(2))
         (document(op("relu", ["1"], [2])), None, "expected int, but got str"),
         (document(op("relu", [3], [2]), op("relu", [2], [3])), None, "reads value 3 before"),
         (document(op("relu", [1], [1])), None, "assigns value 1 twice"),
-        (document(op("if", [1], (), [[op("relu", [1], [2])], []]), fetch(2)), None, "an output reads"),
+        (
+            document(op("if", [1], (), [[op("relu", [1], [2])], []]), fetch(2)),
+            None,
+            "an output reads",
+        ),
         (document(op("if", [1], [2], [[], []])), None, "bodies of its op 'if' do not fit"),
         (document(nested(30)), None, "nest over 24 deep"),
         (document(op("data", (), [2], name="x")), None, "two of its inputs"),

@@ -62,7 +62,9 @@ def locate(path: str | os.PathLike[str]) -> Files:
         tried = " nor ".join(map(str, prefixed))
         raise ModelError(f"there is no model at {given}: neither that folder nor {tried} exists")
     if program.suffix in PROGRAM_SUFFIXES:
-        return Files(program, program.with_suffix(PARAMETER_SUFFIX))
+        combined = program.with_suffix(PARAMETER_SUFFIX)
+        if program.stem != _OLD_PROGRAM or os.path.exists(combined):
+            return Files(program, combined)
     beside = [program.with_name(name) for name in _OLD_PARAMETERS]
     return Files(program, next(filter(os.path.isfile, beside), program.parent))
 

@@ -7,7 +7,18 @@ from typing import Any
 
 from oarlock.core.dtype import BY_LABEL, bfloat16, uint8
 from oarlock.core.tensor import Array
-from oarlock.formats.exported import MAX_NESTING, Body, Model, Node, Parameter, Port, Slot, Type
+from oarlock.formats.exported import (
+    MAX_NESTING,
+    Body,
+    Model,
+    Node,
+    Parameter,
+    Port,
+    Slot,
+    Type,
+    values_in,
+)
+from oarlock.formats.overwrites import Overwrites
 from oarlock.formats.pickles import FormatError
 
 VERSIONS = range(1, 5)
@@ -32,13 +43,19 @@ class Program:
         self._inputs: list[Port] = []
         self._outputs: list[tuple[int, Port]] = []
         self._stored: dict[str, tuple[int, bool]] = {}
+        self._from_lists: set[int] = set()
+        """Paddle says that these want no gradient, only because their list started empty."""
+        self._stored_values: set[int] = set()
+        self._overwrites = Overwrites(self._stored_values, self._new_like)
         try:
             document = json.loads(data.decode("utf-8-sig"))
         except (ValueError, RecursionError) as error:
             raise FormatError(f"it is not valid JSON ({error})") from None
         try:
-            self._nodes = self._body(_only_block(_top_region(document)), 0).nodes
+            nodes = self._body(_only_block(_top_region(document)), 0).nodes
             self._outputs.sort(key=lambda output: output[0])
+            fetched = tuple([port.value for _, port in self._outputs])
+            self._main = self._overwrites.removed(Body((), nodes, fetched))
         except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
             problem = f"{type(error).__name__}: {str(error)[:200]}"
             raise FormatError(f"it is not laid out as a program is ({problem})") from None
@@ -54,8 +71,9 @@ class Program:
             Parameter(name, value, held[name], trainable)
             for name, (value, trainable) in self._stored.items()
         ]
-        outputs = tuple(port for _, port in self._outputs)
-        return Model(tuple(self._inputs), tuple(parameters), self._nodes, outputs, self._types)
+        _, nodes, fetched = self._main
+        outputs = tuple(map(Port, [port.name for _, port in self._outputs], fetched))
+        return Model(tuple(self._inputs), tuple(parameters), nodes, outputs, self._types)
 
     def _body(self, block: Any, depth: int) -> Body:
         if depth > MAX_NESTING:
@@ -80,6 +98,7 @@ class Program:
             self._aliases[value] = self._stored[name][0]
         else:
             self._stored[name] = value, bool(is_parameter and is_trainable and not is_frozen)
+            self._stored_values.add(value)
         return None
 
     def _node(self, op: Any, depth: int) -> Node | None:
@@ -100,10 +119,15 @@ class Program:
             self._aliases.update(dict.fromkeys(_singles(results), port.value))
         elif (dialect, name) != (_BUILTIN, "shadow_output"):  # which only names a value
             flags = {_checked(str, a["N"]): _attribute(a["AT"]) for a in op.get("OA", ())}
-            if operands and all(flags.get("stop_gradient") or [False]):
+            if name == "create_array" or not self._from_lists.isdisjoint(values_in(operands)):
+                self._from_lists.update(values_in(results))
+            elif operands and all(flags.get("stop_gradient") or [False]):
                 attributes["stop_gradient"] = True
-            name = name.removesuffix("_") if dialect == _PADDLE else op["#"]
-            return Node(name, operands, results, attributes, tuple(bodies))
+            plain = name.removesuffix("_") if dialect == _PADDLE else op["#"]
+            node = Node(plain, operands, results, attributes, tuple(bodies))
+            if dialect == _PADDLE and plain != name and not bodies:
+                self._overwrites.note(node)
+            return node
         return None
 
     def _operands(self, op: Any) -> tuple[Slot, ...]:
@@ -120,6 +144,11 @@ class Program:
         self._types.update(items)
         self._aliases[value] = tuple(items)
         return self._aliases[value]
+
+    def _new_like(self, value: int) -> int:
+        new = next(self._spare)
+        self._types[new] = self._types.get(value, Type())
+        return new
 
 
 def _top_region(document: Any) -> Any:

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from oarlock.core.tensor import Array
-from oarlock.formats.exported import Model, Parameter, Port
+from oarlock.formats.exported import Model, Node, Parameter, Port, values_in, walk
 from oarlock.formats.legacy.calls import Call
 from oarlock.formats.legacy.control_flow import PREFIX, rewrite
 from oarlock.formats.legacy.descriptions import Block, read_blocks
-from oarlock.formats.legacy.scopes import Scope, Values
+from oarlock.formats.legacy.scopes import Scope, Values, value_of
 from oarlock.formats.pickles import FormatError
 
 __all__ = ["PREFIX", "Program", "read_program"]
@@ -44,6 +44,7 @@ class Program:
         outputs = [Port(names[0], value) for value, names in fetched]
         if not outputs:
             raise FormatError("it has no outputs, so it is no inference model")
+        _keep_state(scope)
         return Model(tuple(inputs), tuple(parameters), scope.nodes(), tuple(outputs), values.types)
 
     def _trainable(self) -> set[str]:
@@ -70,3 +71,14 @@ def read_program(data: bytes) -> Program:
 def _by_column(scope: Scope, name: str) -> list[Call]:
     calls = [Call(op, scope) for op in scope.block.ops if op.name == name]
     return sorted(calls, key=lambda call: call.attribute("col", int))
+
+
+def _keep_state(scope: Scope) -> None:
+    """A stored variable that a run reads and then assigns has the new value in the next run."""
+    stored = scope.values.stored
+    assigned = [name for name in scope.held if name in stored]
+    nodes = walk(scope.nodes() if assigned else ())
+    read = {value for node in nodes for value in values_in(node.operands)}
+    for name in assigned:
+        if stored[name] in read:
+            scope.steps.append(Node("assign_out", (value_of(scope.held[name]), stored[name]), ()))
