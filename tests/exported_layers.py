@@ -55,6 +55,14 @@ def sizing(paddle, x):
     return image.reshape([rows * 2, -1]), paddle.arange(rows) + 1, paddle.full([rows, 2], 3.0)
 
 
+def padding(paddle, x):
+    """To a multiple of 4 rows, as attention in windows does, and by an amount from floats."""
+    rows, pad = paddle.shape(x)[0], paddle.nn.functional.pad
+    margins = [n.astype("int32") for n in [(4 - rows % 4) % 4, paddle.ceil(rows * 0.5)]]
+    images = [pad(x[None, None], paddle.stack([n * 0, n * 0, n * 0, n])) for n in margins]
+    return images[0].reshape([-1, 4, 4]), images[1]
+
+
 def signals(paddle, x):
     long = x.tile([1, 8])
     frames = paddle.signal.frame(long, 8, 4)
@@ -74,6 +82,26 @@ def export_function(paddle, name, prefix, inputs):
         results = [paddle.utils.flatten(function(paddle, paddle.to_tensor(x))) for x in inputs]
         paddle.jit.save(Model(), prefix, [paddle.static.InputSpec([None, 4], name="x")])
     return [[np.array(y) for y in each] for each in results]
+
+
+def export_cells(paddle, prefix, x, lengths):
+    """Its loops count with ops that work in place, and keep their states in lists."""
+    nn, spec = paddle.nn, paddle.static.InputSpec
+
+    class Cells(nn.Layer):
+        def __init__(self):
+            super().__init__()
+            self.both = nn.BiRNN(nn.LSTMCell(4, 3), nn.LSTMCell(4, 3))
+
+        def forward(self, x, lengths):
+            return self.both(x, sequence_length=lengths)
+
+    model, x = Cells(), paddle.to_tensor(x, stop_gradient=False)
+    results = paddle.utils.flatten(model(x, paddle.to_tensor(lengths)))
+    results[0].sum().backward()
+    with warnings.catch_warnings(action="ignore"):
+        paddle.jit.save(model, prefix, [spec([None, None, 4]), spec([None], "int64")])
+    return [y.numpy() for y in (*results, x.grad)]
 
 
 def export_classifier(paddle, prefix):

@@ -28,7 +28,9 @@ def operations_of(graph):
     return [type(each.op) for each in graph.compiled.forward.planned.operations]
 
 
-@pytest.mark.parametrize("name", ["branches", "halving", "indexing", "assigning", "sizing", "signals"])
+@pytest.mark.parametrize(
+    "name", ["branches", "halving", "indexing", "assigning", "sizing", "padding", "signals"]
+)
 def test_one_graph_serves_every_size(name, tmp_path):
     prefix, wanted = exported(name, tmp_path)
     runner = Runner.of(locate(prefix))
@@ -65,6 +67,18 @@ def test_gradients_pass_through_loops(name, tmp_path):
     getattr(exported_layers, name)(paddle, twin)[0].sum().backward()
 
     assert_same([x.grad.numpy()], [twin.grad.numpy()])
+
+
+def test_a_loop_of_cells_gives_paddles_outputs_and_gradient(tmp_path):
+    prefix, x, lengths = str(tmp_path / "m"), INPUTS[0] * [[[1]], [[-2]]], np.array([3, 2])
+    x = x.astype("float32")
+    wanted = real_paddle.call(exported_layers.export_cells, prefix, x, lengths)
+    x = paddle.to_tensor(x, stop_gradient=False)
+
+    results = paddle.jit.load(prefix)(x, lengths)
+    results[0].sum().backward()
+
+    assert_same([y.numpy() for y in (*results, x.grad)], wanted)
 
 
 @pytest.mark.parametrize("name", ["LeNet", "encoder"])

@@ -41,7 +41,7 @@ def assert_close(got, wanted):
 def predicted(predictor, x=X):
     for name, values in {"x": x, "gain": ONE}.items():
         predictor.get_input_handle(name).copy_from_cpu(values)
-    assert predictor.run() is True
+    assert predictor.run() is None
     return predictor.get_output_handle("fetch_name_0").copy_to_cpu()
 
 
@@ -158,7 +158,11 @@ def test_constants_are_paddles():
         ("inference.Config(3)", TypeError, "named by paths, but got int"),
         ("inference.create_predictor('a')", TypeError, "must be a Config"),
         ("inference.create_predictor(inference.Config())", ValueError, "names none"),
-        ("inference.create_predictor(inference.Config('a', 'b'))", RuntimeError, "a does not exist"),
+        (
+            "inference.create_predictor(inference.Config('a', 'b'))",
+            RuntimeError,
+            "a does not exist",
+        ),
         ("paddle.jit.load(prefix + 's')", ValueError, "there is no model at"),
         ("paddle.jit.load(Path(prefix).parent)", ValueError, r"several models \(net, net.features"),
         ("paddle.jit.load(prefix, fast=True)", ValueError, "no option `fast`"),
@@ -216,7 +220,11 @@ def test_a_program_is_loaded_into_the_scope(source, prefix, on_paddle):
 
     with static.scope_guard(static.Scope()):
         if source == "steps":
-            program, fed, fetched = static.deserialize_program(text), ["x", "gain"], ["fetch_name_0"]
+            program, fed, fetched = (
+                static.deserialize_program(text),
+                ["x", "gain"],
+                ["fetch_name_0"],
+            )
             static.deserialize_persistables(program, records, executor)
         else:
             contents = {"model_filename": text, "params_filename": records}

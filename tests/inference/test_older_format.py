@@ -86,6 +86,25 @@ test_ops_of_paddle_1_agree = imports(
     axis="0 2",
 )
 
+# Paddle 3.3 computes `dequantize_linear` rightly only in this format.
+test_quantised_values_agree = imports(
+    """
+    inputs = dict(Scale=floats(4, low=1), ZeroPoint=given(np.zeros(4, "float32")))
+        (levels,) = op("quantize_linear", dict(X=floats(3, 4), **inputs), "Y:float32", quant_axis=1)
+        levels, op("dequantize_linear", dict(X=levels, **inputs), "Y:float32", quant_axis=1)
+    levels, scale = op("fake_quantize_abs_max", dict(X=floats(3, 4)), SCALED)
+        levels, op("fake_dequantize_max_abs", dict(X=levels, Scale=scale), max_range=127.0)
+    op("fake_quantize_$stored_abs_max", dict(X=floats(9), InScale=floats(1, low=1)), SCALED, is_test=True)[0]
+    op("fake_channel_wise_dequantize_max_abs", dict(X=floats(3, 3), Scales=[floats(3)]))
+    inputs = dict(X=floats(2, 3, 3), Scales=[floats(3), floats(1)])
+        op("fake_channel_wise_dequantize_max_abs", inputs, quant_bits=[8, 4], x_num_col_dims=$axis)
+    """,
+    compiled=False,
+    setup='SCALED = "Out:float32 OutScale:float32"\n',
+    stored="range moving_average",
+    axis="1 2",
+)
+
 test_branches_and_loops_agree = imports(
     """
     x = floats(3, low=1)

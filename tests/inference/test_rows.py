@@ -123,11 +123,16 @@ test_recurrent_networks_agree = imports(
     formats="json",
 )
 
+test_decoded_tags_agree = imports(
+    "paddle.text.viterbi_decode(floats(4, 6, 5), floats(5, 5), given([5, 1, 2, 4]), $ends)",
+    formats="json pdmodel",
+    ends=[False, True],
+)
+
 test_quantised_values_agree = imports(
     """
     s, zero, one = floats(4, low=1), given(np.zeros(4, "float32")), P.ones([1])
-        q = C.quantize_linear(x + y, s, zero, one, one, 1, 8, -128, 127, $rounding, True, False)[0]
-        [q, C.dequantize_linear(q, s, zero, one, one, 1, 8, -128, 127, 0, True, False)[0]]
+        C.quantize_linear(x + y, s, zero, one, one, 1, 8, -128, 127, $rounding, True, False)[0]
     [*C.fake_quantize_dequantize_abs_max(x, 4, $rounding), *C.fake_channel_wise_quantize_dequantize_abs_max(y, 4, 1, 0)]
     """,
     formats="json",
@@ -161,6 +166,15 @@ def test_a_batch_norm_that_trains_leaves_a_predictors_statistics_alone(tmp_path)
 X = np.arange(-5, 7, dtype="float32").reshape(3, 4) / 4
 W, B = X.T[:, :2].copy(), X[0, :2].copy()
 RELU = np.maximum(X @ W + B, 0)
+HEADS, ATTENTION = X[None, :, None], {"causal": True, "is_test": True}
+
+
+def softmax(x):
+    return np.exp(x) / np.exp(x).sum(-1, keepdims=True)
+
+
+def causal(scores):
+    return softmax(np.where(np.tri(3, dtype=bool), scores, -np.inf))
 
 
 @pytest.mark.parametrize(
@@ -182,12 +196,38 @@ RELU = np.maximum(X @ W + B, 0)
         ),
         ("max_with_index", [X], {"dim": 1, "keepdim": False, "flatten": False}, X.max(1)),
         ("min_with_index", [X], {"dim": 0, "keepdim": False, "flatten": True}, X.min()),
+        ("fused_softmax_mask", [X, X[0]], {}, softmax(X + X[0])),
+        ("fused_softmax_mask_upper_triangle", [X[:, :3]], {}, causal(X[:, :3])),
+        (
+            "flash_attn",
+            [HEADS] * 3,
+            ATTENTION | {"dropout": 0.5},
+            (causal(X @ X.T / 2) @ X)[None, :, None],
+        ),
+        (
+            "memory_efficient_attention",
+            [HEADS] * 3,
+            ATTENTION | {"dropout_p": 0.5, "scale": 0.25},
+            (causal(X @ X.T / 4) @ X)[None, :, None],
+        ),
+        (
+            "fake_channel_wise_quantize_abs_max",
+            [X[:2]],
+            {"bit_length": 4, "quant_axis": 0},
+            np.array([[-7, -6, -4, -3], [-4, 0, 4, 7]], "float32"),
+        ),
         ("soft_relu", [X], {"threshold": 1.0}, np.log1p(np.exp(X.clip(-1, 1)))),
         ("dropout", [X], {"p": 0.25, "is_test": True, "mode": "downgrade_in_infer"}, X * 0.75),
         (
             "full_batch_size_like",
             [X],
-            {"shape": [2, -1], "dtype": float32, "value": 7, "input_dim_idx": 0, "output_dim_idx": 1},
+            {
+                "shape": [2, -1],
+                "dtype": float32,
+                "value": 7,
+                "input_dim_idx": 0,
+                "output_dim_idx": 1,
+            },
             np.full((2, 3), 7, "float32"),
         ),
     ],

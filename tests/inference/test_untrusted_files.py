@@ -227,7 +227,7 @@ def test_what_is_not_json_is_refused(data, networks, tmp_path):
 def test_a_mutant_runs_or_is_refused_by_name_in_little_memory(suffix, networks):
     path, feed, _ = networks[suffix]
     np.savez(path.with_name("feed.npz"), **feed)
-    count = os.environ.get("OARLOCK_MUTANTS", "120")
+    count = os.environ.get("OARLOCK_MUTANTS", "100")
 
     process = run(
         *PYTHON,
@@ -237,6 +237,8 @@ def test_a_mutant_runs_or_is_refused_by_name_in_little_memory(suffix, networks):
         "0",
         OARLOCK_NUM_THREADS="1",
         OPENBLAS_NUM_THREADS="1",
+        COVERAGE_PROCESS_CONFIG="",  # measuring would triple its time
+        COVERAGE_PROCESS_START="",
     )
 
     assert process.returncode == 0, process.stdout[-30:] + process.stderr

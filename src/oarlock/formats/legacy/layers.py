@@ -45,6 +45,7 @@ def _activations() -> dict[str, Rule]:
         "prelu": row("prelu", "X Alpha", data_format=layout(), mode="all"),
         "rrelu": row("rrelu", "X", lower=1 / 8, upper=1 / 3, is_test=False),
         "selu": row("selu", "X", scale=1.0507009873554805, alpha=1.6732632423543772),
+        "soft_relu": row("soft_relu", "X", threshold=40.0),
         "softmax": row("softmax", "X", axis=-1),
         "softplus": row("softplus", "X", beta=1.0, threshold=20.0),
         "softshrink": row("softshrink", "X", threshold=Was("lambda", 0.5)),
@@ -184,6 +185,16 @@ def _others() -> dict[str, Rule]:
             fix_seed=False,
         ),
         "fc": row("fc", "Input W Bias?", in_num_col_dims=1, activation_type=""),
+        "flash_attn": row(
+            "flash_attn",
+            "q k v fixed_seed_offset? attn_mask?",
+            to="out",
+            dropout=0.0,
+            causal=False,
+            is_test=False,
+        ),
+        "fused_softmax_mask": row("fused_softmax_mask", "X Mask"),
+        "fused_softmax_mask_upper_triangle": row("fused_softmax_mask_upper_triangle", "X"),
         "grid_sampler": row(
             "grid_sample",
             "X Grid",
@@ -232,22 +243,33 @@ def _others() -> dict[str, Rule]:
         "temporal_shift": row(
             "temporal_shift", "X", seg_num=int, shift_ratio=0.25, data_format=layout()
         ),
+        "viterbi_decode": row(
+            "viterbi_decode", "Input Transition Length", to="Scores Path", include_bos_eos_tag=True
+        ),
     }
 
 
 def _quantization() -> dict[str, Rule]:
     grid: dict[str, Any] = {"bit_length": 8, "round_type": 1}
     linear: dict[str, Any] = {"to": "Y", "quant_axis": 0, "bit_length": 8, "only_observer": False}
-    given, scaled = "X Scale ZeroPoint? InAccum? InState?", "Out OutScale"
+    given, whole = "X Scale ZeroPoint? InAccum? InState?", grid | {"to": "Out OutScale"}
+    by_channel = whole | {"quant_axis": 0}
     made = {
         "quantize_linear": (given, {**linear, "round_type": 0}),
         "dequantize_linear": (given, linear),
-        "fake_quantize_dequantize_abs_max": ("X", {**grid, "to": scaled}),
-        "fake_channel_wise_quantize_dequantize_abs_max": (
-            "X",
-            {**grid, "to": scaled, "quant_axis": 0},
-        ),
+        "fake_quantize_abs_max": ("X", whole),
+        "fake_quantize_dequantize_abs_max": ("X", whole),
+        "fake_channel_wise_quantize_abs_max": ("X", by_channel),
+        "fake_channel_wise_quantize_dequantize_abs_max": ("X", by_channel),
+        "fake_quantize_range_abs_max": ("X InScale Iter?", grid),
+        "fake_quantize_moving_average_abs_max": ("X InScale InAccum? InState?", grid),
         "fake_quantize_dequantize_moving_average_abs_max": ("X InScale InAccum? InState?", grid),
+        "fake_dequantize_max_abs": ("X Scale", {"max_range": float}),
+        "dequantize_abs_max": ("X Scale", {"max_range": float}),
+        "fake_channel_wise_dequantize_max_abs": (
+            "X Scales*",
+            {"quant_bits": [8], "quant_axis": 0, "x_num_col_dims": 1},
+        ),
         "moving_average_abs_max_scale": ("X InAccum? InState?", {}),
     }
     return {name: row(name, slots, **attributes) for name, (slots, attributes) in made.items()}

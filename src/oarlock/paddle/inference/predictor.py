@@ -61,7 +61,7 @@ class Predictor:
         return _named(self._outputs, name, "an output")
 
     def run(self, inputs: Sequence[Tensor] | None = None) -> Any:
-        """Run on the handles' values, and give True. Or run on tensors, and give the outputs."""
+        """Run on the handles' values. Or run on tensors, and give the outputs."""
         given = self._held() if inputs is None else self._ordered(inputs)
         for handle in self._outputs:  # so that the new results can have their memory
             handle._value = None
@@ -70,7 +70,7 @@ class Predictor:
             for handle, result in zip(self._outputs, results, strict=True):
                 handle._value = result
             # A result may be an input, a weight or another result.
-            return True if inputs is None else [*map(ops.copy, results)]
+            return None if inputs is None else [*map(ops.copy, results)]
 
     def _held(self) -> list[Tensor]:
         if empty := [handle.name() for handle in self._inputs if handle._value is None]:

@@ -23,6 +23,7 @@ _DEFAULTS: dict[str, Any] = {
     "tensorrt_dynamic_shape_enabled": False, "tensorrt_explicit_quantization_enabled": False,
     "tensorrt_inspector_enabled": False, "tensorrt_varseqlen_enabled": False,
     "trt_allow_build_at_runtime": False, "tuned_tensorrt_dynamic_shape": False,
+    "tensorrt_optimization_level": 3, "tensorrt_precision_mode": PrecisionType.Float32,
 }  # fmt: skip
 """What the methods of these names answer."""
 
@@ -144,7 +145,8 @@ class Switches:
         problem = "Oarlock has no XPU or IPU; a plug-in's device needs `enable_custom_device`"
         raise NotImplementedError(blame(problem))
 
-    enable_ipu = enable_xpu
+    enable_ipu = load_ipu_config = set_ipu_config = set_ipu_custom_info = enable_xpu
+    set_xpu_config = set_xpu_device_id = xpu_config = enable_xpu
 
     def collect_shape_range_info(self, shape_range_info_path: str) -> None:
         """Raises, since the file that Paddle would write serves only TensorRT."""

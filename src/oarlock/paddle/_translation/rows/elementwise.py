@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from oarlock import ops
+from oarlock.core.dtype import int32, int64
 from oarlock.core.tensor import Tensor
 from oarlock.paddle import tensor as T
 from oarlock.paddle._translation.operands import scalar
@@ -83,7 +84,8 @@ def _power(x: Tensor, y: Tensor) -> Tensor:
 def _scale(
     x: Tensor, factor: Tensor, *, bias: float = 0.0, bias_after_scale: bool = True
 ) -> Tensor:
+    """Sums and products of sizes are exported as this, and a trace can follow only `*` and `+`."""
     times = scalar(factor)
-    if isinstance(times, Tensor) or times != 1 or bias % 1 or x.spec.dtype.is_inexact:
+    if isinstance(times, Tensor) or times % 1 or bias % 1 or x.spec.dtype not in (int32, int64):
         return T.scale(x, times, bias, bias_after_scale)
-    return ops.cast(x + int(bias), x.spec.dtype)
+    return x * int(times) + int(bias) * (1 if bias_after_scale else int(times))

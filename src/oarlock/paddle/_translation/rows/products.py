@@ -4,6 +4,7 @@ from typing import Any
 
 from oarlock import ops
 from oarlock.core.dim import product
+from oarlock.core.dtype import bool_
 from oarlock.core.tensor import Tensor
 from oarlock.paddle import tensor as T
 from oarlock.paddle._translation.table import namesakes, row, rows
@@ -25,6 +26,7 @@ rows(
     fused_gemm_epilogue=lambda x, y, bias, *, trans_x, trans_y, activation: _EPILOGUES[activation](
         T.matmul(x, y, trans_x, trans_y) + bias
     ),
+    fused_softmax_mask=lambda x, mask: F.softmax(x + mask),
     linear_v2=lambda x, weight, bias, *, transpose_weight=False: F.linear(
         x, ops.swap_last(weight) if transpose_weight else weight, bias
     ),
@@ -66,3 +68,32 @@ def _attention(
     is_test: bool,
 ) -> Tensor:
     return F.scaled_dot_product_attention(query, key, value, mask, dropout, causal, not is_test)
+
+
+@row("memory_efficient_attention")
+def _attention_of_gpu_builds(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    bias: Tensor | None,
+    query_offsets: Any,
+    key_offsets: Any,
+    diagonals: Any,
+    key_lengths: Any,
+    *,
+    causal: bool,
+    dropout_p: float,
+    scale: float,
+    is_test: bool,
+) -> Tensor:
+    """A negative `scale` stands for the usual one."""
+    if any(each is not None for each in (query_offsets, key_offsets, diagonals, key_lengths)):
+        raise NotImplementedError("packed sequences are not supported")
+    query = query if scale < 0 else query * (scale * int(query.spec.shape[-1]) ** 0.5)
+    return F.scaled_dot_product_attention(query, key, value, bias, dropout_p, causal, not is_test)
+
+
+@row("fused_softmax_mask_upper_triangle")
+def _causal_softmax(x: Tensor) -> Tensor:
+    is_seen = T.tril(ops.full(x.spec.shape[-2:], True, bool_))
+    return F.softmax(ops.where(is_seen, x, float("-inf")))

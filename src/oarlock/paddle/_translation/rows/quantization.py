@@ -70,9 +70,17 @@ def _dequantize(
     return x if only_observer else x * _spread(scale, x, quant_axis) / _highest(bit_length, qmax)
 
 
-def _on_grid(x: Tensor, scale: Tensor, bit_length: int, round_type: int) -> Tensor:
+def _levels(x: Tensor, scale: Tensor, bit_length: int, round_type: int) -> Tensor:
     highest = _highest(bit_length, None)
-    return _rounded(x, scale, -highest - 1, highest, round_type) * scale / highest
+    return _rounded(x, scale, -highest - 1, highest, round_type)
+
+
+def _on_grid(x: Tensor, scale: Tensor, bit_length: int, round_type: int) -> Tensor:
+    return _levels(x, scale, bit_length, round_type) * scale / _highest(bit_length, None)
+
+
+def _largest(x: Tensor, axis: int) -> Tensor:
+    return T.max(T.abs(x), [other for other in range(x.spec.rank) if other != axis], keepdim=True)
 
 
 @row("fake_quantize_dequantize_moving_average_abs_max")
@@ -86,8 +94,39 @@ def _by_stored_scale(
 def _by_own_scale(
     x: Tensor, *, bit_length: int, round_type: int = 1, quant_axis: int = -1
 ) -> tuple[Tensor, Tensor]:
-    scale = T.max(T.abs(x), [a for a in range(x.spec.rank) if a != quant_axis], keepdim=True)
+    scale = _largest(x, quant_axis)
     return _on_grid(x, scale, bit_length, round_type), T.flatten(scale)
+
+
+@row("fake_quantize_moving_average_abs_max", "fake_quantize_range_abs_max")
+def _levels_by_stored_scale(
+    x: Tensor, scale: Tensor, total: Any, state: Any, *, bit_length: int, round_type: int = 1
+) -> tuple[Tensor, Tensor]:
+    return _levels(x, ops.reshape(scale, ()), bit_length, round_type), scale
+
+
+@row("fake_quantize_abs_max", "fake_channel_wise_quantize_abs_max")
+def _levels_by_own_scale(
+    x: Tensor, *, bit_length: int, round_type: int = 1, quant_axis: int = -1
+) -> tuple[Tensor, Tensor]:
+    scale = _largest(x, quant_axis)
+    return _levels(x, scale, bit_length, round_type), T.flatten(scale)
+
+
+@row("fake_dequantize_max_abs", "dequantize_abs_max")
+def _from_levels(x: Tensor, scale: Tensor, *, max_range: float) -> Tensor:
+    return ops.cast(x, scale.spec.dtype) * ops.reshape(scale, ()) / max_range
+
+
+@row("fake_channel_wise_dequantize_max_abs")
+def _from_levels_by_channel(
+    x: Tensor, scales: list[Tensor], *, quant_bits: list[int], quant_axis: int, x_num_col_dims: int
+) -> Tensor:
+    """A weight has one scale for each channel. A layer's result has its input's scale too."""
+    axes = (x_num_col_dims, -1) if scales[1:] else (quant_axis,)
+    for scale, axis, bit_length in zip(scales, axes, quant_bits, strict=False):
+        x = x * _spread(scale, x, axis) / _highest(bit_length, None)
+    return x
 
 
 row("moving_average_abs_max_scale")(lambda x, total, state: x)

@@ -1,9 +1,15 @@
-"""Recurrent networks."""
+"""Recurrent networks, and the decoding of sequences of tags."""
 
 from typing import Any
 
+import numpy as np
+
 from oarlock import ops
+from oarlock.core.dtype import int64
 from oarlock.core.tensor import Tensor
+from oarlock.ops.rules import require_shape
+from oarlock.paddle import _args as args
+from oarlock.paddle._translation.operands import constant
 from oarlock.paddle._translation.table import row
 from oarlock.paddle.nn import functional as F
 from oarlock.paddle.nn.layer.rnn.unrolling import active_steps
@@ -47,3 +53,35 @@ def _rnn(
         x = ops.concat(outputs, 2) if outputs[1:] else outputs[0]
         x = x if active is None else ops.where(active, x, 0)
     return x, dropout_state, [ops.stacked(each) for each in zip(*ends, strict=True)]
+
+
+@row("viterbi_decode")
+def _viterbi(
+    emissions: Tensor, transitions: Tensor, lengths: Tensor, *, include_bos_eos_tag: bool
+) -> tuple[Tensor, Tensor]:
+    """Each sequence's best score and its tags, padded with 0.
+
+    With `include_bos_eos_tag`, the last row of `transitions` scores a sequence's first tag, and the
+    row before it its last tag.
+    """
+    batch, steps, tags = emissions.spec.shape
+    require_shape(transitions.spec, (tags, tags), "transitions")
+    require_shape(lengths.spec, (batch,), "lengths")
+    emitted, moves, counts = map(args.values_of, (emissions, transitions, lengths))
+    if not all(0 <= count <= emitted.shape[1] for count in counts):
+        raise ValueError(f"the lengths must lie in [0, {steps}], but are {counts}")
+    first, last = moves[:-3:-1] if include_bos_eos_tag else (0, 0)
+    scores, paths = [], np.zeros((len(counts), counts.max(initial=0)), np.int64)
+    for sequence, count, path in zip(emitted, counts, paths, strict=True):
+        best, sources = sequence[0] + first, []
+        for step in sequence[1:count]:
+            options = best[:, None] + moves
+            best = options.max(0) + step
+            sources.append(options.argmax(0))
+        best = best + last if count else best
+        scores.append(best.max())
+        backwards = [best.argmax()]
+        for source in reversed(sources):
+            backwards.append(source[backwards[-1]])
+        path[:count] = backwards[::-1]
+    return constant(scores, emissions.spec.dtype), constant(paths, int64)

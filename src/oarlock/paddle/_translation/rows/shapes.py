@@ -125,5 +125,5 @@ def _unstack(x: Tensor, *, axis: int, declared: Any) -> list[Tensor]:
 def _pad3d(
     x: Tensor, amounts: Integers, *, mode: str, pad_value: float, data_format: str
 ) -> Tensor:
-    pairs = pairs_of(integers(amounts))[::-1] + [(0, 0)] * is_channels_last(data_format)
+    pairs = pairs_of(sizes(amounts))[::-1] + [(0, 0)] * is_channels_last(data_format)
     return padded(x, pairs, mode, pad_value)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from oarlock import ops
-from oarlock.core.dim import product
+from oarlock.core.dim import may_equal, product
 from oarlock.core.dtype import int32
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Array, Tensor, detached
@@ -38,7 +38,7 @@ def _candidates(
     count, dtype = product((depth, *cells)), scores.spec.dtype.widened
 
     def rows(x: Tensor, name: str) -> Tensor:
-        if args.tensor(x, name).spec.size != 4 * count:
+        if not may_equal(args.tensor(x, name).spec.size, 4 * count):
             got = f"shape {list(x.spec.shape)}"
             raise ValueError(blame(f"`{name}` must hold {count} rows of 4, but got {got}"))
         return ops.reshape(ops.cast(detached(x), dtype), (count, 4))
