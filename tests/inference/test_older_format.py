@@ -37,7 +37,8 @@ test_tensor_functions_agree = imports(
     x = floats(4, 6); paddle.split(x, 2), paddle.split(x, [1, given([2], "int32") * 1, -1], 1)
     x = floats(3, 4); x.mean(), x.prod(0), x.max(given([1])), x.mean([0, 1], keepdim=True)
     x = floats(3, 4); x.topk(given([2], "int32")), x.cumsum(given(1)), x.pow(2), x.norm("fro")
-    op("reduce_sum", dict(X=ints(3, 4, dtype="int32")), "Out:int64", dim=[1], out_dtype=3, in_dtype=2)
+    op("reduce_sum", dict(X=ints(3, 4, dtype="int32")), "Out:int64", dim=[1], out_dtype=3,
+        in_dtype=2)
     op("reduce_amax", dict(X=floats(3, 4)), dim=[1] * (not $flag), reduce_all=$flag)
     op("arg_max", dict(X=floats(3, 4)), "Out:int64", axis=0)
     op("tril_triu", dict(X=floats(3, 4)), diagonal=1, lower=$flag)
@@ -45,7 +46,8 @@ test_tensor_functions_agree = imports(
     x = ints(3, 4)
         x.clip(max=2), x.clip(3), x.repeat_interleave(2), x.repeat_interleave(ints(3), 0)
     paddle.full([2], 2**40 + 1, "int64") + ints(2), paddle.full([given(2), 3], -np.inf)
-    paddle.full([2], given([1.5], "float32")), paddle.eye(3), paddle.eye(2, 3), paddle.arange(given(5))
+    [paddle.full([2], given([1.5], "float32")), paddle.eye(3),
+        paddle.eye(2, 3), paddle.arange(given(5))]
     x = floats(3, 4)
         paddle.static.setitem(x, (0, slice(1, 3)), 7.0), paddle.static.setitem(x, 1, floats(4))
     paddle.assign(np.array([[1.5, 2]], "float32")) * floats(2), paddle.assign([1, 2]) + ints(2)
@@ -94,7 +96,8 @@ test_quantised_values_agree = imports(
         levels, op("dequantize_linear", dict(X=levels, **inputs), "Y:float32", quant_axis=1)
     levels, scale = op("fake_quantize_abs_max", dict(X=floats(3, 4)), SCALED)
         levels, op("fake_dequantize_max_abs", dict(X=levels, Scale=scale), max_range=127.0)
-    op("fake_quantize_$stored_abs_max", dict(X=floats(9), InScale=floats(1, low=1)), SCALED, is_test=True)[0]
+    op("fake_quantize_$stored_abs_max", dict(X=floats(9), InScale=floats(1, low=1)), SCALED,
+        is_test=True)[0]
     op("fake_channel_wise_dequantize_max_abs", dict(X=floats(3, 3), Scales=[floats(3)]))
     inputs = dict(X=floats(2, 3, 3), Scales=[floats(3), floats(1)])
         op("fake_channel_wise_dequantize_max_abs", inputs, quant_bits=[8, 4], x_num_col_dims=$axis)

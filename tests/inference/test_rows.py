@@ -47,16 +47,20 @@ test_constants_and_shapes_agree = imports(
 test_reductions_and_gathers_agree = imports(
     """
     [f(x + y, 1) for f in (P.sum, P.mean, P.max, P.min, P.prod, P.amax, P.amin, P.logsumexp)]
-    [(x > 0).all(0), (y > 1).any(), x.argmax(), x.argmin(1, True), x.norm(), x.norm(3, 1), x.trace()]
+    [(x > 0).all(0), (y > 1).any(), x.argmax(), x.argmin(1, True), x.norm(), x.norm(3, 1),
+        x.trace()]
     [x.cumsum(), y.cumprod(1), x.logcumsumexp(0), *P.cummax(x, 1), *P.cummin(x, 0), P.dist(x, y)]
     [C.cumsum(x, 1, False, True, True), C.cumprod(y, 0, True, False), C.squared_l2_norm(x)]
     [*x.topk(2), *x.kthvalue(2), x.sort(0), y.argsort(descending=True), x.median(1), y.nanmedian()]
     [x.var(1), y.std(), P.renorm(x, 2, 0, 1), P.histogram(x, 4), P.searchsorted(y.sort(), x)]
     n = ints(9, high=4); [*n.unique(True, True, True), *P.unique_consecutive(n, True, True), x + y]
-    n = ints(3, high=3); [x.gather(n), y.index_select(n, 1), F.one_hot(n, 4), P.bincount(n), n.mode()[0]]
+    n = ints(3, high=3)
+        [x.gather(n), y.index_select(n, 1), F.one_hot(n, 4), P.bincount(n), n.mode()[0]]
     n = given([2, 0]); [x.index_add(n, 0, y[:2]), P.scatter(x, n, y[:2]), P.index_put(x, [n], y[0])]
-    n = ints(3, 2, high=4); [x.take_along_axis(n, 1), y.put_along_axis(n, 2.0, 1, "add"), x.nonzero()]
-    n = ints(3, high=5); [F.sequence_mask(n), F.sequence_mask(n, 6), P.shard_index(n[:, None], 6, 2, 0), x + y]
+    n = ints(3, 2, high=4)
+        [x.take_along_axis(n, 1), y.put_along_axis(n, 2.0, 1, "add"), x.nonzero()]
+    n = ints(3, high=5)
+        [F.sequence_mask(n), F.sequence_mask(n, 6), P.shard_index(n[:, None], 6, 2, 0), x + y]
     """,
     formats="json",
     compiled=False,
@@ -66,14 +70,17 @@ test_reductions_and_gathers_agree = imports(
 test_products_and_solvers_agree = imports(
     """
     [P.matmul(x, y, False, True), P.addmm(floats(3, 3), x, y.T, 2, 3), P.einsum("ij,kj->ik", x, y)]
-    [P.cross(x, y), P.baddbmm(floats(1, 3, 3), x[None], y.T[None]), F.embedding(ints(5, high=3), x, 1)]
+    [P.cross(x, y), P.baddbmm(floats(1, 3, 3), x[None], y.T[None]),
+        F.embedding(ints(5, high=3), x, 1)]
     a = x @ x.T + P.eye(3); L = P.linalg; c = L.cholesky(a)
         [c, L.cholesky_solve(y, c), L.eigh(a)[0], L.eigvalsh(a), L.solve(a, y), L.slogdet(a)]
     a = x @ x.T + P.eye(3); L = P.linalg; lu, pivots = L.lu(a)
-        [*L.lu_unpack(lu, pivots), L.matrix_power(a, 2), L.triangular_solve(a, y), L.qr(x, "r").abs()]
+        [*L.lu_unpack(lu, pivots), L.matrix_power(a, 2), L.triangular_solve(a, y),
+        L.qr(x, "r").abs()]
     L = P.linalg; [L.matrix_rank(x), L.matrix_rank(x, atol=1.5), L.svd(x)[1], L.lstsq(x.T, y.T)[0]]
     z = P.complex(x, y); f = P.fft
-        [f.fft2(z), f.ifft(z), f.rfft(x), f.ihfft(x), f.fft(y), f.irfft(z, 5), f.hfft(z, norm="ortho")]
+        [f.fft2(z), f.ifft(z), f.rfft(x), f.ihfft(x), f.fft(y), f.irfft(z, 5),
+        f.hfft(z, norm="ortho")]
     """,
     formats="json",
     compiled=False,
@@ -85,8 +92,10 @@ test_losses_agree = imports(
     p, q = F.sigmoid(x), F.sigmoid(y)
         [F.binary_cross_entropy(p, q), F.kl_div(x, q), F.smooth_l1_loss(x, y), F.label_smooth(p)]
     F.binary_cross_entropy_with_logits(x, F.sigmoid(y), pos_weight=floats(4, low=0.5))
-    n = ints(3, high=4); [F.cross_entropy(x, n), F.nll_loss(x, n), F.cross_entropy(x, F.softmax(y), soft_label=True)]
-    [F.ctc_loss(floats(5, 2, 4), ints(2, 2, low=1, high=4, dtype="int32"), given([5, 4]), given([2, 1])), x + y]
+    n = ints(3, high=4)
+        [F.cross_entropy(x, n), F.nll_loss(x, n), F.cross_entropy(x, F.softmax(y), soft_label=True)]
+    [F.ctc_loss(floats(5, 2, 4), ints(2, 2, low=1, high=4, dtype="int32"), given([5, 4]),
+        given([2, 1])), x + y]
     """,
     formats="json",
     compiled=False,
@@ -95,18 +104,32 @@ test_losses_agree = imports(
 
 test_image_ops_agree = imports(
     """
-    [F.conv2d(x, floats(4, 1, 3, 3), None, 2, "same", 1, 4), F.conv2d(x, floats(2, 5, 2, 2), data_format="NHWC")]
-    w = floats(4, 2, 3, 3); [F.conv2d_transpose(x, w, None, 2, 1, 1), F.conv2d_transpose(x, w, stride=2, output_size=[14, 11])]
-    v = x[:, :, None]; [F.conv3d(v, floats(2, 4, 1, 2, 2)), F.max_pool3d(v, [1, 2, 2]), F.pad(x, [1, 2, 0, 1], "reflect")]
-    [F.avg_pool2d(x, 3, 2, 1, True, False), F.max_pool2d(x, 2, padding="same"), F.lp_pool2d(x, 2, 2)]
-    [F.adaptive_avg_pool2d(x, [4, 2], "NHWC"), *F.adaptive_max_pool2d(x, 2, True), F.fractional_max_pool2d(x, 2, random_u=0.3)]
+    [F.conv2d(x, floats(4, 1, 3, 3), None, 2, "same", 1, 4),
+        F.conv2d(x, floats(2, 5, 2, 2), data_format="NHWC")]
+    w = floats(4, 2, 3, 3)
+        [F.conv2d_transpose(x, w, None, 2, 1, 1),
+        F.conv2d_transpose(x, w, stride=2, output_size=[14, 11])]
+    v = x[:, :, None]
+        [F.conv3d(v, floats(2, 4, 1, 2, 2)), F.max_pool3d(v, [1, 2, 2]),
+        F.pad(x, [1, 2, 0, 1], "reflect")]
+    [F.avg_pool2d(x, 3, 2, 1, True, False), F.max_pool2d(x, 2, padding="same"),
+        F.lp_pool2d(x, 2, 2)]
+    [F.adaptive_avg_pool2d(x, [4, 2], "NHWC"), *F.adaptive_max_pool2d(x, 2, True),
+        F.fractional_max_pool2d(x, 2, random_u=0.3)]
     F.max_unpool2d(*F.max_pool2d(x, 2, return_mask=True), 2, output_size=[6, 5])
-    [F.fold(F.unfold(x, 2), [6, 5], 2), F.pixel_unshuffle(F.pixel_shuffle(x, 2), 2), F.channel_shuffle(x, 2)]
-    [F.temporal_shift(x, 2, 0.4, data_format="NHWC"), F.maxout(x, 2), C.prelu(x, floats(1, 4, 6, 5), "NCHW", "element")]
-    g = floats(4); [F.group_norm(x, 2, weight=g, bias=g), F.instance_norm(x), F.layer_norm(x, [6, 5], floats(30))]
-    g = floats(4, low=0.5); [F.batch_norm(x, g, g, g, g), C.affine_channel(x, g, g, "NCHW"), C.norm(x, 1, 1e-6, True)[0]]
+    [F.fold(F.unfold(x, 2), [6, 5], 2), F.pixel_unshuffle(F.pixel_shuffle(x, 2), 2),
+        F.channel_shuffle(x, 2)]
+    [F.temporal_shift(x, 2, 0.4, data_format="NHWC"), F.maxout(x, 2),
+        C.prelu(x, floats(1, 4, 6, 5), "NCHW", "element")]
+    g = floats(4)
+        [F.group_norm(x, 2, weight=g, bias=g), F.instance_norm(x),
+        F.layer_norm(x, [6, 5], floats(30))]
+    g = floats(4, low=0.5)
+        [F.batch_norm(x, g, g, g, g), C.affine_channel(x, g, g, "NCHW"),
+        C.norm(x, 1, 1e-6, True)[0]]
     C.spectral_norm(x, floats(4), floats(60), 1, 2, 1e-12)
-    [F.interpolate(x, scale_factor=1.7), F.interpolate(x, [3, 8], mode="bicubic"), F.interpolate(x, given([4, 7], "int32"))]
+    [F.interpolate(x, scale_factor=1.7), F.interpolate(x, [3, 8], mode="bicubic"),
+        F.interpolate(x, given([4, 7], "int32"))]
     C.nearest_interp(x, None, None, None, "NCHW", -1, 9, 4, [], "nearest", True, 1)
     F.grid_sample(x, F.affine_grid(floats(2, 2, 3), [2, 4, 3, 3]))
     """,
@@ -133,7 +156,8 @@ test_quantised_values_agree = imports(
     """
     s, zero, one = floats(4, low=1), given(np.zeros(4, "float32")), P.ones([1])
         C.quantize_linear(x + y, s, zero, one, one, 1, 8, -128, 127, $rounding, True, False)[0]
-    [*C.fake_quantize_dequantize_abs_max(x, 4, $rounding), *C.fake_channel_wise_quantize_dequantize_abs_max(y, 4, 1, 0)]
+    [*C.fake_quantize_dequantize_abs_max(x, 4, $rounding),
+        *C.fake_channel_wise_quantize_dequantize_abs_max(y, 4, 1, 0)]
     """,
     formats="json",
     compiled=False,
