@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
-.PHONY: demo test lint bench bench-models bench-inference generated
+.PHONY: demo test lint bench bench-models bench-inference gpu-check generated
 
 demo: $(VENV)/installed-demo
 	$(BIN)/oarlock run examples/train_digits.py $(ARGS)
@@ -25,6 +25,11 @@ bench-models: $(VENV)/installed-bench
 
 bench-inference: $(VENV)/installed-bench
 	$(BIN)/python -m benchmarks.inference $(ARGS)
+
+# Needs an NVIDIA GPU, or else DEVICE=opencl.
+DEVICE ?= gpu
+gpu-check: $(VENV)/installed-dev $(if $(filter gpu%,$(DEVICE)),$(VENV)/installed-cudnn)
+	$(BIN)/python -m benchmarks.devices --device $(DEVICE) $(ARGS)
 
 # Tests fail while one of these files is stale.
 generated: $(VENV)/installed-dev

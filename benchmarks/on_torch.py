@@ -17,11 +17,13 @@ _CHAINS = {
 }
 
 
+def eager_chain(name: str) -> "partial[torch.Tensor]":
+    return partial(_CHAINS[name], *map(torch.tensor, graphs.operands(name)))
+
+
 def chain(name: str) -> Callable[[], torch.Tensor]:
-    tensors = [torch.tensor(array) for array in graphs.operands(name)]
-    eager, compiled = (
-        partial(each, *tensors) for each in (_CHAINS[name], torch.compile(_CHAINS[name]))
-    )
+    eager = eager_chain(name)
+    compiled = partial(torch.compile(eager.func), *eager.args)
     return graphs.fastest(lambda: eager, lambda: compiled)
 
 

@@ -142,7 +142,8 @@ class Gpt(nn.Module):
         self.norm, self.dropout = nn.LayerNorm(WIDTH), nn.Dropout(recipe.dropout)
 
     def forward(self, tokens: Tensor) -> Tensor:
-        x, _ = self._hidden(tokens, torch.arange(tokens.shape[1]), [None] * LAYERS)
+        positions = torch.arange(tokens.shape[1], device=tokens.device)
+        x, _ = self._hidden(tokens, positions, [None] * LAYERS)
         return F.linear(x.flatten(0, 1), self.words.weight)
 
     def following(self, tokens: Tensor, positions: Tensor, pasts: Any) -> Any:

@@ -13,6 +13,7 @@ PLUG_IN = Path(__file__).parent / "plug_in"
 def plug_in(monkeypatch):
     """Install the mock devices, and leave the process as one that has never named a device."""
     shortcuts.start()
+    shortcuts.forget()  # a replayed call would not name its device again
     monkeypatch.syspath_prepend(PLUG_IN)
     for module, name in [(placement, "chosen"), (shortcuts, "call")]:
         monkeypatch.setattr(module, name, getattr(module, name))

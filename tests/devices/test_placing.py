@@ -56,6 +56,27 @@ def test_what_a_call_makes_for_itself_lies_beside_its_operands():
     assert paddle.get_device() == "cpu"
 
 
+@pytest.mark.parametrize(
+    "call",
+    [
+        "nn.Conv1D(1, 1, 1, device=x.place).bias",
+        "nn.LayerNorm(2, device=x.place).bias",
+        "nn.LSTM(2, 2).to(x.place)(x[None])[0]",
+        "[nn.init.orthogonal_(x), x][1]",
+        "x.normal_()",
+        "paddle.distribution.Normal(x, x).sample([2])",
+        "paddle.distribution.Beta(x, 2.0).rsample()",
+        "paddle.distribution.kl_divergence(*[paddle.distribution.Poisson(x)] * 2)",
+        "paddle.vision.transforms.rotate(x[None], 30, fill=1)",
+        "paddle.Model(nn.Linear(2, 2).to(x.place)).predict_batch([x.numpy()]) and x",
+        "paddle.summary(nn.Linear(2, 2).to(x.place), (1, 2)) and x",
+    ],
+)
+def test_layers_and_distributions_follow_their_tensors(call):
+    names = {"paddle": paddle, "nn": paddle.nn, "x": paddle.ones([2, 2], device="bare")}
+    assert where(eval(call, names)) == "bare:0"
+
+
 def test_places_describe_their_devices():
     x = paddle.ones([1], device="sealed:1")
 

@@ -18,6 +18,7 @@ from oarlock.core.tensor import Tensor
 from oarlock.core.tracing import tracer
 from oarlock.eager import shortcuts
 from oarlock.paddle._args import REQUIRED
+from oarlock.paddle._beside import beside_its_tensors
 from oarlock.paddle._tensor_names import TENSOR_NAMES
 
 _Target = TypeVar("_Target", bound=Callable[..., Any])
@@ -105,26 +106,13 @@ def _with_shortcut(function: _Function, package: str) -> _Function:
     if function.__name__ == "__setitem__":
         return function  # it writes, and names its device itself
     if function.__name__.removesuffix("__").endswith("_"):
-        return _renamed(_beside_its_target(function), package, function.__name__)
+        return _renamed(beside_its_tensors(function), package, function.__name__)  # it writes
 
     @functools.wraps(function)
     def call(*args: Any, **keywords: Any) -> Any:
         return shortcuts.call(function, args, keywords)
 
     return _renamed(call, package, function.__name__)
-
-
-def _beside_its_target(function: _Function) -> _Function:
-    """What writes has no shortcut, which would otherwise choose the device of its new tensors."""
-
-    @functools.wraps(function)
-    def call(*args: Any, **keywords: Any) -> Any:
-        if placement.uses_devices and args and isinstance(args[0], Tensor):
-            with on_device(args[0].spec.device):
-                return function(*args, **keywords)
-        return function(*args, **keywords)
-
-    return call
 
 
 def _traced_or_deferred(

@@ -129,7 +129,8 @@ class CudaBackend(GpuBackend):
     @functools.cached_property
     def _cudnn(self) -> cudnn.Cudnn | None:
         module = cudnn.frontend()
-        return module and self._queue(cudnn.Cudnn, module, self._stream.ptr)
+        made: cudnn.Cudnn | None = module and self._queue(cudnn.Cudnn, module, self._stream.ptr)
+        return made
 
     def _multiplier(self, gemm: cublas.Gemm) -> Launch:
         return self._by_addresses(self._cublas.multiplier(gemm))

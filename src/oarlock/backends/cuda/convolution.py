@@ -13,7 +13,7 @@ from oarlock import loops
 from oarlock.backends.api import Launch
 from oarlock.backends.cuda.products import Multiplier, flipped, multiply
 from oarlock.backends.cuda.staging import Held, Staging
-from oarlock.core.dim import Shape
+from oarlock.core.dim import Dim, Shape
 from oarlock.core.dtype import uint8
 from oarlock.core.spec import Spec, channels_last, dense_strides
 from oarlock.loops import Axes, Axis, Expr, Operand, Put
@@ -68,7 +68,7 @@ def by_cublas(
     def product(*matrices: Held) -> None:
         multiply(staging, multiplier, *matrices)
 
-    def grouped(x: Held, *matrix: int) -> Held:
+    def grouped(x: Held, *matrix: Dim) -> Held:
         return x.seen_as(x.spec.dense((groups, *matrix)))
 
     def filters_of(x: Held) -> Held:

@@ -131,7 +131,8 @@ def check_numerics(
     overflows = debug_mode is DebugMode.CHECK_ALL_FOR_OVERFLOW and max(most, -least) > 65504
     if nans or infinities or overflows or debug_mode is DebugMode.CHECK_ALL:
         print(f"[PRECISION] {report}")
-    return from_host(np.array([nans, infinities, zeros], np.int64)), from_host(extremes)
+    counts, device = np.array([nans, infinities, zeros], np.int64), tensor.spec.device
+    return from_host(counts, device), from_host(extremes, device)
 
 
 @public(_PACKAGE)

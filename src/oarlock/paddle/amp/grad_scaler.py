@@ -42,6 +42,8 @@ class OptimizerState(enum.Enum):
 class AmpScaler:
     """`GradScaler` with other defaults, and only `minimize` to take a step."""
 
+    _scale: Tensor
+
     def __init__(
         self,
         enable: bool = True,

@@ -4,14 +4,13 @@ It starts when a program first names a device, so one that stays on the CPU pays
 """
 
 import functools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 from oarlock.core import placement
 from oarlock.core.placement import current_device, on_device
-from oarlock.core.spec import CPU
-from oarlock.core.tensor import Tensor
 from oarlock.eager import shortcuts
+from oarlock.paddle._beside import device_among
 from oarlock.paddle.device.places import Place, device_named
 
 
@@ -26,20 +25,8 @@ def _beside_operands(
     wanted = keywords.get("device")
     if isinstance(wanted, str | Place):
         return _on(function, device_named(wanted, "device"), placement.chosen)
-    device = _device_among((*args, *keywords.values()) if keywords else args)
+    device = device_among((*args, *keywords.values()) if keywords else args)
     return _on(function, device or current_device(), placement.chosen)
-
-
-def _device_among(values: Iterable[Any]) -> str | None:
-    found = None
-    for value in values:
-        if isinstance(value, list | tuple) and value:
-            value = value[0]
-        if isinstance(value, Tensor) and not value.spec.is_number:
-            found = value.spec.device
-            if found != CPU:
-                break
-    return found
 
 
 @functools.lru_cache(8192)

@@ -1,9 +1,11 @@
 """What all distributions share."""
 
+import inspect
 from typing import Any
 
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor
+from oarlock.paddle._beside import beside_its_tensors
 from oarlock.paddle.autograd.gradients import grad
 from oarlock.paddle.autograd.modes import enable_grad, no_grad
 from oarlock.paddle.distribution.arguments import Shape, published, require_kind, sizes
@@ -15,6 +17,14 @@ __all__ = ["Distribution", "ExponentialFamily", "Independent"]
 @published
 class Distribution:
     """A batch of distributions, each over values of `event_shape`."""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        """Draws and constants lie where the parameters do. A user's own class is left alone."""
+        super().__init_subclass__(**options)
+        own = dict(vars(cls)) if cls.__module__.startswith("oarlock.") else {}
+        for name, method in own.items():
+            if inspect.isfunction(method) and (name == "__init__" or not name.startswith("_")):
+                setattr(cls, name, beside_its_tensors(method))
 
     def __init__(self, batch_shape: Shape = (), event_shape: Shape = ()) -> None:
         self._batch_shape, self._event_shape = tuple(batch_shape), tuple(event_shape)

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor
+from oarlock.paddle._beside import beside_its_tensors
 from oarlock.paddle.distribution.arguments import published
 from oarlock.paddle.distribution.base import Distribution, ExponentialFamily
 from oarlock.paddle.distribution.categories import Categorical
@@ -28,6 +29,7 @@ _rules: dict[tuple[type, type], Callable[[Any, Any], Tensor]] = {
 }
 
 
+@beside_its_tensors
 @published
 def kl_divergence(p: Distribution, q: Distribution) -> Tensor:
     """KL(p || q), by the rule registered for the nearest bases of their classes."""

@@ -8,8 +8,11 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from oarlock import ops
+from oarlock.core import placement
 from oarlock.core.errors import blame
+from oarlock.core.placement import current_device
 from oarlock.core.tensor import Array, Tensor
+from oarlock.paddle._beside import device_among
 from oarlock.paddle._execution import building, dynamically
 from oarlock.paddle.amp import GradScaler, auto_cast, decorate
 from oarlock.paddle.autograd.modes import no_grad
@@ -32,8 +35,13 @@ def listed(value: Any) -> list[Any]:
     return [] if value is None else list(value) if isinstance(value, list | tuple) else [value]
 
 
-def _tensors(values: Any) -> list[Tensor]:
-    return [each if isinstance(each, Tensor) else to_tensor(each) for each in listed(values)]
+def _tensors(values: Any, network: Layer) -> list[Tensor]:
+    """A batch goes to the network's device."""
+    device = (placement.uses_devices and device_among(network.parameters())) or current_device()
+    return [
+        ops.transfer(each, device) if isinstance(each, Tensor) else to_tensor(each, place=device)
+        for each in listed(values)
+    ]
 
 
 def _arrays(tensors: Any) -> list[Array]:
@@ -138,10 +146,10 @@ class Batches:
         self.mode = mode
         if self._programs is not None:
             return self._programs.run(mode, listed(inputs), listed(labels))
-        given = _tensors(inputs)
+        given = _tensors(inputs, self.network)
         self._seen = self._seen or [x.spec for x in given if isinstance(x, Tensor)]
         with contextlib.nullcontext() if mode == "train" else no_grad():
-            return [*map(_arrays, self._step(mode, given, _tensors(labels)))]
+            return [*map(_arrays, self._step(mode, given, _tensors(labels, self.network)))]
 
     def _results(self, losses: list[Array], *computed: list[Array]) -> Any:
         pairs = zip(self._metrics, computed, strict=True)

@@ -6,6 +6,7 @@ from typing import Any
 
 from oarlock.core.errors import blame
 from oarlock.paddle import _nests, nn
+from oarlock.paddle._beside import beside_its_tensors
 from oarlock.paddle._public import public
 from oarlock.paddle.hapi.trial_runs import shapes_of, table, watch
 from oarlock.paddle.tensor.random import randn
@@ -33,6 +34,7 @@ _RULES: dict[str, Callable[[Any, Any, Any], Any]] = {
 }
 
 
+@beside_its_tensors
 @public()
 def flops(
     net: nn.Layer,

@@ -8,6 +8,7 @@ from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor
 from oarlock.paddle import _args as args
 from oarlock.paddle import _nests
+from oarlock.paddle._beside import beside_its_tensors
 from oarlock.paddle._public import public
 from oarlock.paddle.hapi.trial_runs import shapes_of, table, watch
 from oarlock.paddle.nn import Layer, LayerList, Sequential
@@ -16,6 +17,7 @@ from oarlock.paddle.tensor.random import rand
 __all__ = ["summary"]
 
 
+@beside_its_tensors
 @public()
 def summary(
     net: Layer, input_size: Any = None, dtypes: Any = None, input: Any = None

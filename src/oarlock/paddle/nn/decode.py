@@ -13,6 +13,7 @@ from oarlock.core.tensor import Tensor
 from oarlock.ops.rules import require_rank
 from oarlock.paddle import _args as args
 from oarlock.paddle import _nests as nests
+from oarlock.paddle._beside import beside_its_tensors
 from oarlock.paddle._public import public
 from oarlock.paddle.framework import checks
 from oarlock.paddle.nn.layer.rnn.unrolling import by_sample, joined_steps, swap_time
@@ -144,6 +145,7 @@ class BeamSearchDecoder(Decoder):
         return True
 
 
+@beside_its_tensors
 @public("paddle.nn")
 def dynamic_decode(
     decoder: Decoder,

@@ -26,7 +26,7 @@ def _storage(x: Tensor) -> Tensor:
         base = base.origin[0]
     if tracer() is not None:
         return _traced_storage(base)
-    owner = base.buffer.base if base.spec.device == CPU else None
+    owner: Any = base.buffer.base if base.spec.device == CPU else None
     is_part = type(owner) is np.ndarray and owner.dtype == base.buffer.dtype
     if is_part and not base.spec.needs_grad and owner.size > base.spec.size:
         base = from_array(owner)  # a view made under no_grad has no `origin`

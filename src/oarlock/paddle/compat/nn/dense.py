@@ -42,7 +42,7 @@ class Linear(Layer):
         super().__init__(dtype=dtype_or_default(dtype).label)
         self.in_features, self.out_features = in_features, out_features
         self.weight = self.create_parameter([out_features, in_features], None, dtype, device=device)
-        self.bias = self.create_parameter([out_features], bool(bias), dtype, is_bias=True)
+        self.bias = self.create_parameter([out_features], bool(bias), dtype, True, device=device)
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
@@ -154,7 +154,7 @@ class MultiheadAttention(Layer):
         inputs = [x[None] if rank == 2 else x if self.batch_first else swap_time(x) for x in inputs]
         query, key, value = map(linear, inputs, *map(self._projections, ("weight", "bias")))
         (batch, rows, _), columns = query.spec.shape, key.spec.shape[1]
-        zero = ops.full((), 0, key.spec.dtype) if self.add_zero_attn else None
+        zero = ops.full((), 0, key.spec.dtype, key.spec.device) if self.add_zero_attn else None
         extra_keys = (self.bias_k is not None) + (zero is not None)
 
         scores = scores_of(self._by_head(query), self._by_head(key, self.bias_k, zero))

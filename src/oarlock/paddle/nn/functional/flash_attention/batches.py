@@ -66,7 +66,7 @@ def flash_attention(
     query, key, value = by_head(query, key, value)
     scores = scores_of(query, key, softmax_scale)
     if causal:
-        scores = masked(scores, offsets(*scores.spec.shape[2:]) <= 0)
+        scores = masked(scores, offsets(scores.spec.shape[2], scores.spec.shape[3]) <= 0)
     values, weights = attend(scores, value, dropout, training)
     return ops.contiguous(swap_heads(values)), ops.cast(weights, value.spec.dtype)
 

@@ -77,7 +77,10 @@ def _packed_scores(
     parts = zip((queries, keys, keys), tensors, ("query", "key", "value"), strict=True)
     query, key, value = by_head(*[packing.padded(x, name) for packing, x, name in parts])
     scores = scores_of(query, key, scale)
-    after = offsets(*scores.spec.shape[2:]) - (keys.lengths - queries.lengths)[:, :, None, None]
+    after = (
+        offsets(scores.spec.shape[2], scores.spec.shape[3])
+        - (keys.lengths - queries.lengths)[:, :, None, None]
+    )
     return scores, value, ops.logical_and(keys.is_real[:, None, None], in_window(after, *window))
 
 

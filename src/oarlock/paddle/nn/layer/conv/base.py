@@ -66,7 +66,7 @@ class _ConvNd(Layer):
             shape = [outputs, inputs // groups, *self._kernel_size]
             spread = filter_initializer(inputs, self._kernel_size)
         self.weight = self.create_parameter(shape, weight_attr, dtype, False, spread, device)
-        self.bias = self.create_parameter([outputs], bias_attr, dtype, is_bias=True)
+        self.bias = self.create_parameter([outputs], bias_attr, dtype, is_bias=True, device=device)
 
     def _convolved(self, function: Any, x: Tensor) -> Tensor:
         padding = self._padding

@@ -54,7 +54,7 @@ class LayerNorm(Layer):
         shape = [math.prod(self._normalized_shape)]
         ones = Constant(1.0)
         self.weight = self.create_parameter(shape, self._weight_attr, dtype, False, ones, device)
-        self.bias = self.create_parameter(shape, self._bias_attr, dtype, is_bias=True)
+        self.bias = self.create_parameter(shape, self._bias_attr, dtype, True, device=device)
 
     def forward(self, input: Tensor) -> Tensor:
         return F.layer_norm(input, self._normalized_shape, self.weight, self.bias, self._epsilon)
@@ -88,7 +88,9 @@ class GroupNorm(Layer):
         self._weight_attr, self._bias_attr = (weight_attr, bias_attr) if affine else (False, False)
         shape, ones = [num_channels], Constant(1.0)
         self.weight = self.create_parameter(shape, self._weight_attr, dtype, False, ones, device)
-        self.bias = self.create_parameter(shape, self._bias_attr, dtype, True, Constant(0.0))
+        self.bias = self.create_parameter(
+            shape, self._bias_attr, dtype, True, Constant(0.0), device
+        )
         for parameter, attr in [(self.weight, weight_attr), (self.bias, bias_attr)]:
             if parameter is not None and getattr(attr, "learning_rate", None) == 0:
                 set_needs_grad(parameter, False)

@@ -13,6 +13,7 @@ from PIL import Image
 
 from oarlock.core.tensor import Array
 from oarlock.paddle import tensor as tensors
+from oarlock.paddle._beside import beside_its_tensors
 from oarlock.paddle._public import public
 from oarlock.paddle.framework import checks
 from oarlock.paddle.nn import functional as F
@@ -80,6 +81,7 @@ def _warped(
     return like(img, warp(img, to_source[:rows], size[::-1], flags=flags, borderValue=color))
 
 
+@beside_its_tensors
 def _sampled(img: Img, to_source: Array, size: tuple[int, int], mode: str, fill: Any) -> Img:
     checks.one_of(mode, "interpolation", ("nearest", "bilinear"))
     rows, columns = np.indices(size) + 0.5

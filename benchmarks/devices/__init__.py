@@ -1,0 +1,1 @@
+"""The acceptance checks of a device: `make gpu-check`."""
