@@ -55,7 +55,7 @@ def main() -> int:
         results.rows.append(start_up.measure(arguments.processes))
 
     print(report.report(results, arguments.settings), "", *summary(results, groups), sep="\n")
-    print("", *ops.table(results, groups), sep="\n")
+    print("", *ops.summary(results, groups), "", *ops.table(results, groups), sep="\n")
     if arguments.json:
         storage.save(results, arguments.json)
     if arguments.plot:

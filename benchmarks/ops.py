@@ -4,7 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from benchmarks import markdown
 from oarlock.check.bench import run
+from oarlock.check.bench.report import speed_up
 from oarlock.check.bench.results import BACKWARD, FORWARD, Results, Row, mean_speed_up
 from oarlock.check.bench.session import Plan
 from oarlock.check.bench.workloads import CaseWorkload, Workload
@@ -23,7 +25,25 @@ def calls(size: str) -> list[Workload]:
 
 def measure(plan: Plan, workloads: Sequence[Workload], processes: int) -> Results:
     """There are three hundred rows, so each gets few and short rounds."""
-    return run.compare(replace(plan, rounds=2, round_seconds=0.003), workloads, processes)
+    brief = replace(plan, rounds=2, round_seconds=0.003, brief=True)
+    return run.compare(brief, workloads, processes)
+
+
+def summary(results: Results, groups: Mapping[str, Sequence[str]]) -> list[str]:
+    """Each size's geometric mean and its slowest row, in Markdown."""
+    lines = []
+    for size in SIZES:
+        rows = [row for row in results.rows if row.case in groups[size]]
+        ratios = [(ratio.value, row) for row in rows if (ratio := row.speed_up(results.peers))]
+        if mean := mean_speed_up(rows, results.peers):
+            least, worst = min(ratios, key=lambda pair: pair[0])
+            below = sum(value < FLOOR for value, _ in ratios)
+            slowest = f"{least:.2f}x, `{_api(worst)}` {worst.phase}"
+            lines.append(
+                [size, f"{mean[1]} of {len(rows)}", speed_up(mean[0]), slowest, str(below)]
+            )
+    head = ["Size", "Rows", "Geometric mean (95%)", "Lowest", f"Rows below {FLOOR}x"]
+    return markdown.table(head, lines) if lines else []
 
 
 def table(results: Results, groups: Mapping[str, Sequence[str]]) -> list[str]:
@@ -36,7 +56,7 @@ def table(results: Results, groups: Mapping[str, Sequence[str]]) -> list[str]:
     columns = {title: rows for title, rows in columns.items() if rows}
     if not columns:
         return []
-    lines = [["API", *columns], ["---", *["--:"] * len(columns)]]
+    lines = []
     for api in dict.fromkeys(_api(row) for rows in columns.values() for row in rows):
         cells = [
             ", ".join(_cell(row, results.peers) for row in rows if _api(row) == api)
@@ -45,7 +65,7 @@ def table(results: Results, groups: Mapping[str, Sequence[str]]) -> list[str]:
         lines.append([f"`{api}`", *cells])
     means = [mean_speed_up(rows, results.peers) for rows in columns.values()]
     lines.append(["Geometric mean", *[f"{mean[0].value:.2f}" if mean else "-" for mean in means]])
-    return [f"| {' | '.join(cells)} |" for cells in lines]
+    return markdown.table(["API", *columns], lines)
 
 
 def _api(row: Row) -> str:

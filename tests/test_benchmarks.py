@@ -16,6 +16,7 @@ def test_benchmark_compares_the_three_frameworks():
     assert re.findall(r"^(\w+): \1 \d", output, re.MULTILINE) == ["oarlock", "paddle", "torch"]
     groups = re.findall(r"^([\w-]+) +(\d+ of \d+) ", output, re.MULTILINE)
     assert groups == [("tiny", "2 of 60"), ("start-up", "1 of 1")]
+    assert re.search(r"^\| tiny \| 3 of 3 \| [\d.]+x \| [\d.]+x, `", output, re.MULTILINE)
     assert re.search(r"^\| `tanh` \| [*\d.]+ \| [*\d.]+ \|$", output, re.MULTILINE)
 
 

@@ -7,6 +7,11 @@ import pytest
 from synthetic_timings import fail, result
 
 from oarlock.check.bench import agreement
+from oarlock.check.bench.contenders import Build
+from oarlock.check.bench.run import compare
+from oarlock.check.bench.session import Plan
+from oarlock.check.bench.workloads import CaseWorkload
+from oarlock.check.cases import parse
 
 EXP = 'paddle.exp(Tensor([2],"float32"), )'
 TANH = 'paddle.tanh(Tensor([2],"float32"), )'
@@ -44,6 +49,19 @@ def test_a_peer_counts_at_its_best_setting_and_hopeless_ones_are_dropped(pretend
     assert (torch["setting"], run.rows[0]["speed_up"]["value"]) == ("serial, heap", 0.25)
     assert [len(crew) for crew in crews.started] == [4, 2, 2]
     assert "threads, heap" in run.text
+
+
+def test_a_brief_plan_times_a_hopeless_peer_once(pretend):
+    crews = pretend(by_build(oarlock=1.0, paddle=8.0, torch=2.0))
+    builds = [Build(name, name) for name in ("oarlock", "paddle", "torch")]
+
+    results = compare(Plan(builds, brief=True), [CaseWorkload(parse(EXP), ["forward"])], 3)
+
+    (row,), first = results.rows, crews.started[0]
+    assert {each.setting for each in first[1:]} == {"threads, heap", "serial, heap"}
+    assert [len(crew) for crew in crews.started] == [5, 3, 3]
+    speed_ups = [row.speed_up(labels).value for labels in (results.peers, ["paddle"])]
+    assert speed_ups == pytest.approx([2, 8])
 
 
 def test_inherited_tuning_is_dropped_unless_asked_for(pretend, bench, monkeypatch):

@@ -50,6 +50,10 @@ class Contender:
     threads: int | None = None
     variables: Mapping[str, str | None] = field(default_factory=dict, compare=False)
 
+    @property
+    def keeps_heap(self) -> bool:
+        return _KEEP_HEAP.items() <= self.variables.items()
+
     def target(self) -> Target:
         build, variables = self.build, dict(self.variables)
         if build.folder:

@@ -73,7 +73,8 @@ class Row:
         label = self.fastest(labels)
         if label is None or not self.subject.is_usable:
             return None
-        return self.timings[label].best, self.subject.best
+        theirs = self.timings[label].best  # fewer, if it dropped out
+        return theirs, self.subject.best[: len(theirs)]
 
     def speed_up(self, labels: Iterable[str]) -> Ratio | None:
         pair = self.pair(labels)

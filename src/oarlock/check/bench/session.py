@@ -32,9 +32,13 @@ class Plan:
     round_seconds: float = 0.005
     timeout: float = 60.0
     memory: int = 4096  # MiB for one worker
+    brief: bool = False  # peers always keep their heap, and a hopeless peer is timed only once
 
     def contenders(self) -> list[Contender]:
-        return [each for build in self.builds for each in contenders_of(build, self.tune)]
+        every = [each for build in self.builds for each in contenders_of(build, self.tune)]
+        if not (self.brief and self.tune):
+            return every
+        return [each for each in every if each.keeps_heap or each.build.framework == "oarlock"]
 
     def empty_results(self) -> Results:
         subject, *others = (build.label for build in self.builds)
@@ -84,10 +88,12 @@ class Session:
         """Who is still to be timed on `row`."""
         if id(row) in self._absent:
             return []
+        beaten = _beaten(row, self.results.peers) if self._plan.brief else ()
         return [
             each
             for each in self._contenders
-            if _is_in_the_running(each.setting, row.timings[each.build.label])
+            if each.build.label not in beaten
+            and _is_in_the_running(each.setting, row.timings[each.build.label])
         ]
 
     def _sample_workload(self, crew: Crew, workload: Workload, rows: Sequence[Row]) -> None:
@@ -161,6 +167,16 @@ class Session:
         return itertools.takewhile(
             lambda turn: turn < _FEWEST_ROUNDS or time.monotonic() < deadline, itertools.count()
         )
+
+
+def _beaten(row: Row, peers: Sequence[str]) -> list[str]:
+    """The peers that were far behind another in the first process."""
+    firsts = {
+        label: min(times[0] for times in row.timings[label].samples.values())
+        for label in peers
+        if row.timings[label].is_usable
+    }
+    return [label for label, first in firsts.items() if first > _HOPELESS * min(firsts.values())]
 
 
 def _is_in_the_running(setting: str, timing: Timing) -> bool:
