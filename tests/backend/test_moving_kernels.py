@@ -7,11 +7,13 @@ from fenced import fenced
 from oarlock import ops, paddle
 from oarlock.backends.cpu import kernels
 from oarlock.backends.cpu.templates.columns import blended_columns, indexed_columns
+from oarlock.backends.cpu.templates.frames import framed
 from oarlock.codegen.target import Caches
 from oarlock.core import dtype as dtypes
 from oarlock.core.tensor import from_array
 from oarlock.ops.blends import Blend, BlendInputGrad
 from oarlock.ops.gathers import TakeAlong
+from oarlock.ops.joins import SetSlice
 from oarlock.ops.searches import Argsort
 
 random = np.random.default_rng(0)
@@ -101,6 +103,23 @@ def test_streamed_results_are_whole(monkeypatch):
     np.testing.assert_array_equal((x + y).buffer, matrix + row)
     np.testing.assert_array_equal((x < y).buffer, matrix < row)
     np.testing.assert_array_equal(ops.sqrt(x).buffer, np.sqrt(matrix))
+    np.testing.assert_array_equal(ops.concat([x, x], 1).buffer, np.tile(matrix, 2))
+    np.testing.assert_array_equal(x[[3, 0, -1]].buffer, matrix[[3, 0, -1]])
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "float32", "float64"])
+def test_padding_and_the_gradients_of_slices_fill_their_frames(dtype):
+    values = random.integers(1, 99, (3, 2, 9, 41)).astype(dtype)
+    x = from_array(fenced(values, at_end=True))
+    for margins in [(0, 0, 0, 0, 1, 2, 3, 1), (2, 0, 0, 0, 0, 7, 0, 70), (5, 9, 1, 0, 0, 0, 0, 0)]:
+        pairs = tuple(zip(margins[::2], margins[1::2], strict=True))
+        wanted = np.pad(values, pairs, constant_values=7)
+        cuts = tuple([(pair[0], size, 1) for pair, size in zip(pairs, x.shape, strict=True)])
+        around = from_array(fenced(np.full_like(wanted, 7), at_end=True))
+        assert framed(SetSlice(cuts), around.spec, x.spec) is not None
+
+        np.testing.assert_array_equal(ops.pad(x, pairs, ops.as_operand(7)).buffer, wanted)
+        np.testing.assert_array_equal(ops.set_slice(around, x, cuts).buffer, wanted)
 
 
 def test_an_indexed_write_changes_nothing_if_an_index_is_bad():

@@ -22,7 +22,9 @@ from oarlock.backends.cpu.templates import (
 from oarlock.backends.cpu.templates.copies import transpose_kernel
 from oarlock.backends.cpu.templates.depthwise_last import depthwise_last_kernel
 from oarlock.backends.cpu.templates.finishing import epilogue_kernel, flushing_kernel
+from oarlock.backends.cpu.templates.frames import frame_kernel
 from oarlock.backends.cpu.templates.gemm_kernel import Layout, gemm_kernel
+from oarlock.backends.cpu.templates.joins import concat_kernel
 from oarlock.backends.cpu.templates.max_pooling import max_pooling_kernel
 from oarlock.backends.cpu.templates.plane_sums import plane_sums_kernel
 from oarlock.backends.cpu.templates.sorting import sort_kernel
@@ -85,6 +87,8 @@ def test_the_moving_kernels_compile(target, multiply_add, register, hint):
         lower_turning(analyse(kernel).nest, target),
         sort_kernel(float32, int32, target),
         columns.columns_kernel(columns._Form(float32, int32, True, True), target),
+        frame_kernel(target),
+        concat_kernel(target),
     ]
     for function in functions:
         assert register in jit.assembly([function], target)

@@ -16,7 +16,7 @@ from collections.abc import Iterator, Sequence
 from typing import Generic, NamedTuple, TypeVar, cast
 
 from oarlock.codegen import scalars
-from oarlock.codegen.evaluation import Evaluator, Scope
+from oarlock.codegen.evaluation import CACHE_LINE, Evaluator, Scope
 from oarlock.codegen.lowered import KernelFunction, Pointer, Value, Variable
 from oarlock.codegen.nest import Nest, Write
 from oarlock.codegen.target import Target
@@ -29,7 +29,8 @@ _CHEAP = {"index", "load", "cast", "constant", "given", "add", "sub", "mul", "re
 _LIGHT = {*_CHEAP, *COMPARISONS, "where", "and", "or", "xor", "not", "neg", "abs", "max", "min"}
 _MOVING = {*_LIGHT, "require"}
 _MOST_LIGHT_NODES = 20
-_CACHE_LINE = 64
+_LEAST_ALIGNED, _LEAST_STREAMED = 256, 1000  # elements of a row
+_AHEAD = 512  # elements
 _FEW_LANES = 4  # where they are moved one by one, more would only run out of registers
 
 
@@ -214,21 +215,47 @@ class Lowering:
 
     def row(self, loop: int, start: Value, stop: Value, scope: Scope) -> Iterator[Scope]:
         """The lanes of a map, in several vectors a step. A light one needs no slow masked store."""
-        nest, widths = self.nest, [self.wide]
-        self._prepare(_roots(nest.writes), scope)
-        if _is_light(nest):
-            widths = [self.wide, self.lanes, *[1] * (not self.masks_cheaply)]
-        streams = None
-        if can_stream(nest):
-            (write,) = nest.writes
-            goal = self.evaluator.place(
-                write.buffer, write.address, self.opened(loop, start, scope)
-            )
-            is_aligned = (goal.address() & (_CACHE_LINE - 1)).equals(0)
-            streams = self.partition.streams.differs(0) & is_aligned
-        for inside in self._vectors(loop, start, stop, widths, scope):
-            is_widest = inside.lanes == widths[0] and inside.mask is None
-            yield inside._replace(streams=streams) if is_widest else inside
+        self._prepare(_roots(self.nest.writes), scope)
+        is_light = _is_light(self.nest)
+        if can_stream(self.nest):
+            return self._filled_row(loop, start, stop, scope, is_light and not self.masks_cheaply)
+        widths = [self.wide, self.lanes, *[1] * (not self.masks_cheaply)]
+        return self._vectors(loop, start, stop, widths if is_light else widths[:1], scope)
+
+    def _filled_row(
+        self, loop: int, start: Value, stop: Value, scope: Scope, overlaps: bool
+    ) -> Iterator[Scope]:
+        """Wide stores that start on cache lines, then the two ends, whose vectors may overlap."""
+        f, lanes, (write,) = self.f, self.lanes, self.nest.writes
+        goal = self.evaluator.place(write.buffer, write.address, self.opened(loop, start, scope))
+        size, length = goal.dtype.itemsize, stop - start
+        head = (-goal.address() & (CACHE_LINE - 1)) >> (size.bit_length() - 1)
+        head = (length >= _LEAST_ALIGNED).select(head, 0)
+        rest = (length - head) & (self.wide - 1)
+        # A line that meets both kinds of store costs as much as a whole row, so ends keep clear.
+        is_whole = ((goal.address() & (CACHE_LINE - 1)) | rest).equals(0)
+        streams = self.partition.streams.differs(0) & (is_whole | (length >= _LEAST_STREAMED))
+        if overlaps:
+            head += (streams & (head > 0) & (head < lanes)).select(CACHE_LINE // size, 0)
+            rest = (length - head) & (self.wide - 1)
+            rest += (streams & (rest > 0) & (rest < lanes)).select(self.wide, 0)
+        whole = stop - rest
+        with f.when(streams & (rest > 0)):
+            for at in f.range(whole, stop + (CACHE_LINE // size - 1), CACHE_LINE // size):
+                (goal + (at - start)).prefetch()
+        for step in f.range(start + head, whole, self.wide):
+            yield self.opened(loop, step, scope)._replace(lanes=self.wide, streams=streams)
+        tail = (stop - whole + (lanes - 1)) & -lanes
+        ends = (length >= lanes).select(tail + head, 0) if overlaps else tail + head
+        for at in f.range(0, ends, lanes):
+            step, mask = (at < tail).select(whole + at, start + (at - tail)), None
+            if overlaps:
+                step = step.minimum((at < tail).select(stop, start + head.maximum(lanes)) - lanes)
+            else:
+                mask = f.first_lanes((at < tail).select(stop, start + head) - step, lanes)
+            yield self.opened(loop, step, scope)._replace(lanes=lanes, mask=mask)
+        for step in f.range(start, (length < lanes).select(stop, start)) if overlaps else ():
+            yield self.opened(loop, step, scope)
 
     def _vectors(
         self, loop: int, start: Value, stop: Value, widths: Sequence[int], scope: Scope
@@ -321,6 +348,8 @@ class Lowering:
         ]
         for inside in self._loops(loops, terms, self.wide, scope, first_range):
             mask = inside.mask if across_lanes else None
+            if inside.lanes > 1 and inside.mask is None and self.nest.short.isdisjoint(loops):
+                self._prefetch(terms, loops, inside, _AHEAD if across_lanes else 2 * inside.lanes)
             for term, combine, accumulators in zip(terms, combiners, totals, strict=True):
                 value, total = (
                     evaluator.value(term, inside),
@@ -338,6 +367,16 @@ class Lowering:
                     narrow.value = combine(narrow.value, folded)
             results.append(narrow.value.fold(combine) if across_lanes else narrow.value)
         return results
+
+    def _prefetch(self, terms: list[int], loops: Sequence[int], scope: Scope, lead: int) -> None:
+        """The processor foresees neither a row's next page nor the next strip of columns."""
+        nest, vector = self.nest, cast(int, self.nest.vector)
+        ahead = Scope(scope.steps | {vector: scope.steps[vector] + lead}, {})
+        for at in sorted({*terms}.union(*map(nest.below, terms))):
+            load = self.nodes[at]
+            is_swept = load.operation == "load" and {*loops} <= load.free <= scope.steps.keys()
+            if is_swept and self.nodes[load.operands[0]].detail.vector_step == 1:
+                self.evaluator.prefetch(load.detail, load.operands[0], scope.lanes, ahead)
 
     def _reduce_chunk(self, chunk: Value, coordinates: list[Value], scope: Scope) -> None:
         """Reduce this item's stretch, then save the totals or merge the saved ones."""

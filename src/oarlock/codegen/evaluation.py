@@ -12,6 +12,8 @@ from oarlock.codegen.nest import STRIDED, Form, Nest, Node, Write
 from oarlock.core.dtype import DType, bool_, float32, float64
 from oarlock.loops import Expr
 
+CACHE_LINE = 64
+
 
 class Scope(NamedTuple):
     """The step of each open loop, the values known there, and the vector loop's lanes."""
@@ -133,6 +135,13 @@ class Evaluator:
     def place(self, buffer: int, address: int, scope: Scope) -> Pointer:
         """Where the first lane's element is."""
         return self.buffers[buffer] + self._index(address, scope, every_lane=False)
+
+    def prefetch(self, buffer: int, address: int, count: int, scope: Scope) -> None:
+        """Ask for so many consecutive elements, unless their address depends on data."""
+        if not self.nodes[address].operands:
+            first = self.place(buffer, address, scope)
+            for at in range(0, count, CACHE_LINE // first.dtype.itemsize):
+                (first + at).prefetch()
 
     def _step(self, address: int, scope: Scope) -> int:
         step: int = self.nodes[address].detail.vector_step

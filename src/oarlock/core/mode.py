@@ -91,6 +91,9 @@ def _after_casts(plain: Mode, op: Op, specs: tuple[Spec, ...], casts: Sequence[O
 ROOT = Mode(records=True)
 """The mode that every thread starts in. Importing `oarlock.eager` gives it its planner."""
 
+TAPE_ONLY = Mode(records=True)
+"""Its calls leave their nodes on the tape, but compute no values."""
+
 current_mode = ContextVar("oarlock_mode", default=ROOT)
 mode: Callable[[], Mode] = current_mode.get
 

@@ -1,6 +1,7 @@
 """Everything about a tensor but its values."""
 
 import functools
+from collections import deque
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -71,6 +72,7 @@ class Spec:
                 size == 1 or a == b for size, a, b in zip(shape, strides, row_major, strict=True)
             )
             _interned[key] = spec
+            _recent.append(spec)
         return spec
 
     def dense(self, shape: Shape | None = None, dtype: DType | None = None) -> "Spec":
@@ -105,6 +107,7 @@ class Spec:
 
 
 _interned: WeakValueDictionary[tuple[Any, ...], Spec] = WeakValueDictionary()
+_recent: deque[Spec] = deque(maxlen=256)  # a call that no plan keeps would make its Specs anew
 
 
 @functools.lru_cache(maxsize=4096)

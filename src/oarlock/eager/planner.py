@@ -4,7 +4,7 @@ from oarlock.autograd.recording import is_recorded, recorded, with_grads
 from oarlock.backends.api import Backend, Launch, Stages, backend
 from oarlock.core.mode import Mode, Plan
 from oarlock.core.op import Op, View
-from oarlock.core.placement import common_device
+from oarlock.core.placement import common_device, devices_of
 from oarlock.core.spec import Spec
 from oarlock.eager import crossing, host, plans
 from oarlock.loops import kernels_of
@@ -23,6 +23,16 @@ def plan_call(mode: Mode, op: Op, specs: tuple[Spec, ...]) -> Plan:
         results = with_grads(op, results)
     compute = _computation(mode, device, op, specs, results)
     return recorded(compute, op, specs, results) if records else compute
+
+
+def plan_node(mode: Mode, op: Op, specs: tuple[Spec, ...]) -> Plan:
+    """A recorded call whose results stay uninitialised."""
+    results = op.results(*specs)
+    if len(devices_of(specs)) > 1 or not is_recorded(op, specs, results):
+        return plan_call(mode, op, specs)
+    results, device = with_grads(op, results), backend(results[0].device)
+    idle = plans.launching(device, op, lambda *buffers: False, specs, results)
+    return recorded(idle, op, specs, results)
 
 
 def _computation(

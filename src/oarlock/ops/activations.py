@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from oarlock import loops, ops
-from oarlock.core.dtype import FLOATS
+from oarlock.core.dtype import FLOATS, float32, float64
 from oarlock.core.mode import mode
 from oarlock.core.samples import Draw, Sample
 from oarlock.core.tensor import Array, Tensor
@@ -18,6 +18,8 @@ __all__ = [
     "elu", "gelu", "hardswish", "hardtanh", "leaky_relu", "mish", "relu", "relu6", "sigmoid",
     "silu", "softplus",
 ]  # fmt: skip
+
+_BEND_TERMS = {float32: 6, float64: 15}
 
 
 class _Activation(Unary):
@@ -146,6 +148,16 @@ class Silu(Unary):
         return grad * gate * (1 + x * (1 - gate))
 
 
+def bend(x: Expr) -> Expr:
+    """log(1 + t) for t = exp(-|x|), as 2 atanh(t / (2 + t)), whose series needs no reduction."""
+    t = loops.call("exp", -abs(x))
+    doubled = t / (1 + 0.5 * t)
+    square, series = doubled * doubled, x.like(0)
+    for k in range(_BEND_TERMS[x.dtype], 0, -1):
+        series = (series + 0.25**k / (2 * k + 1)) * square
+    return doubled + doubled * series
+
+
 class Softplus(_Activation):
     """log(1 + exp(x)), without overflow."""
 
@@ -153,7 +165,7 @@ class Softplus(_Activation):
         return np.asarray(np.logaddexp(x, 0))
 
     def formula(self, x: Expr) -> Expr:
-        return x.maximum(0) + loops.call("log1p", loops.call("exp", -abs(x)))
+        return x.maximum(0) + bend(x)
 
     def gradient(self, grad: Tensor, x: Tensor) -> Tensor:
         return grad * sigmoid(x)

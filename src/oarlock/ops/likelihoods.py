@@ -11,6 +11,7 @@ from oarlock.core.op import Call, Grads
 from oarlock.core.samples import Draw, Sample
 from oarlock.core.tensor import Array, Tensor
 from oarlock.loops import Expr
+from oarlock.ops.activations import bend
 from oarlock.ops.partials import WithPartials
 from oarlock.ops.pointwise import Binary, binary_entry
 
@@ -57,8 +58,8 @@ class Logistic(WithPartials):
         return np.where(y == _IGNORED, 0, z * np.logaddexp(0, -x) + (1 - y) * np.logaddexp(0, x))
 
     def formula(self, x: Expr, y: Expr, z: Expr) -> Expr:
-        bend = loops.call("log1p", loops.call("exp", -abs(x)))
-        loss = z * ((-x).maximum(0) + bend) + (1 - y) * (x.maximum(0) + bend)
+        shared = bend(x)
+        loss = z * ((-x).maximum(0) + shared) + (1 - y) * (x.maximum(0) + shared)
         return loops.where(y.equals(_IGNORED), 0, loss)
 
     def vjp(self, grad: Tensor, call: Call, x: Tensor, y: Tensor, z: Tensor) -> Grads:

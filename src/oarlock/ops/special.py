@@ -1,5 +1,6 @@
 """Special functions. Those that C lacks are host ops, computed by SciPy."""
 
+import functools
 import importlib
 import math
 from collections.abc import Iterator
@@ -19,6 +20,7 @@ from oarlock.ops.pointwise import Pointwise, Unary, unary_entry
 __all__ = ["bessel", "erfinv", "incomplete_gamma", "lgamma", "logit", "polygamma"]
 
 
+@functools.cache
 def _scipy() -> Any:
     """Imported on first use, since it takes longer than all of Oarlock."""
     return importlib.import_module("scipy.special")

@@ -2,12 +2,14 @@
 
 from oarlock import ops
 from oarlock.core.errors import blame
-from oarlock.core.mode import mode, run
+from oarlock.core.mode import ROOT, TAPE_ONLY, mode, run
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import UNSHARED, Tensor
 from oarlock.core.tracing import tracer
 from oarlock.ops.copies import Assign
 from oarlock.ops.gathers import ScatterInto
+from oarlock.ops.joins import SetSlice
+from oarlock.ops.views import Slice
 
 __all__ = ["as_elements_of", "is_live_leaf", "rebind", "require_writable", "write", "write_rows"]
 
@@ -90,7 +92,10 @@ def _retape(written: Tensor, value: Tensor) -> None:
     base = written
     while base.origin is not None and not is_live_leaf(base.origin[0]):
         base, view = base.origin
-        value = view.put(base, value)
+        if isinstance(view, Slice) and mode() is ROOT:  # the memory has its values already
+            value = TAPE_ONLY[SetSlice, base.spec, value.spec, view.cuts](base, value)
+        else:
+            value = view.put(base, value)
     # A node of its own, so that the base's gradient stays apart from the value's.
     _adopt_history(base, ops.reshape(value, value.spec.shape))
     changed = {id(base)}

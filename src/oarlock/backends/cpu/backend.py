@@ -19,6 +19,7 @@ from oarlock.backends.cpu.templates.copies import transposer
 from oarlock.backends.cpu.templates.depthwise import sum_pooling
 from oarlock.backends.cpu.templates.embeddings import add_rows, look_up
 from oarlock.backends.cpu.templates.finishing import finished
+from oarlock.backends.cpu.templates.frames import framed
 from oarlock.backends.cpu.templates.joins import concat
 from oarlock.backends.cpu.templates.layer_norms import layer_norm, layer_norm_gradient
 from oarlock.backends.cpu.templates.matmul import matmul
@@ -41,7 +42,7 @@ from oarlock.ops.convolution import Conv, ConvInputGrad, ConvWeightGrad
 from oarlock.ops.copies import Cast
 from oarlock.ops.epilogues import Finished
 from oarlock.ops.gathers import GatherNd, PutAlong, ScatterNd, TakeAlong
-from oarlock.ops.joins import Concat
+from oarlock.ops.joins import Concat, SetSlice
 from oarlock.ops.norms import Normalize, NormalizeGrad
 from oarlock.ops.pooling import MaxPool, SumPool, SumPoolGrad
 from oarlock.ops.products import Matmul
@@ -113,6 +114,12 @@ class CpuBackend(Backend):
         match op:
             case Cast() if not specs[0].is_dense:
                 return transposer(specs[0], results[0])
+            case Concat():
+                return concat(op, specs, results[0])
+            case SetSlice():
+                return framed(op, *specs)
+            case GatherNd():
+                return look_up(op, *specs)
             case _ if not self.supports([*specs, *results]):
                 return None
             case Matmul():
@@ -139,10 +146,6 @@ class CpuBackend(Backend):
                 return layer_norm_gradient(op, specs) or batch_norm_gradient(op, specs)
             case Softmax() | LogSoftmax() | CrossEntropy() | CrossEntropyGrad():
                 return softmax(op, specs)
-            case Concat():
-                return concat(op, specs, results[0])
-            case GatherNd():
-                return look_up(op, *specs)
             case ScatterNd():
                 return add_rows(op, specs)
             case Conv() | ConvInputGrad() | ConvWeightGrad():

@@ -75,7 +75,7 @@ def compile_kernel(kernel: Kernel) -> Launch:
     block = -(-_BLOCK_ELEMENTS * chunks // (depth * widest)) * widest
     if scatters:
         block = max(block, _even_parts(across, _SCATTERED_ELEMENTS, widest))
-    streams = may_stream and _overflows_caches(kernel, work)
+    streams = may_stream and work > host_caches().second and overflows_caches(*_moved_bytes(kernel))
     whole = Partition(block, -(-across // block), chunk, 1, saves=0, merges=0, streams=streams)
     if nest.turned:
         block, chunk = (_even_parts(each, tile_side(nest), widest) for each in (across, depth))
@@ -96,15 +96,19 @@ def compile_kernel(kernel: Kernel) -> Launch:
     return stages
 
 
-def _overflows_caches(kernel: Kernel, work: float) -> bool:
-    """Whether the operands would push the result out of the last cache before it is read."""
-    if work < host_caches().second:
-        return False
-    loads = [expr for expr in kernel.expressions() if expr.operation == "load"]
-    accesses = [(load.operands[0], load.dtype) for load in loads]
-    accesses += [(store.address, store.value.dtype) for store in kernel.stores]
-    sizes = (math.prod(a.extent for a in at.free) * dtype.itemsize for at, dtype in accesses)
-    return cast(int, sum(sizes)) > host_caches().last
+def overflows_caches(read: int, written: int) -> bool:
+    """Whether a result would leave the last cache before its reader has made another like it."""
+    return 8 * (read + 2 * written) > 7 * host_caches().last  # other data takes the rest
+
+
+def _moved_bytes(kernel: Kernel) -> list[int]:
+    """Those read, and those written."""
+    loads = [(e.operands[0], e.dtype) for e in kernel.expressions() if e.operation == "load"]
+    stores = [(store.address, store.value.dtype) for store in kernel.stores]
+    return [
+        sum(math.prod(cast(int, a.extent) for a in at.free) * dtype.itemsize for at, dtype in each)
+        for each in (loads, stores)
+    ]
 
 
 def _even_parts(extent: int, most: int, unit: int) -> int:

@@ -64,7 +64,8 @@ def _operands_of_write(x: Tensor, index: Any, value: Tensor) -> tuple[Tensor, ..
         return view, fitted(value, view.spec.shape)
     if value.spec.is_number or (value.spec.dtype, value.spec.device) != (spec.dtype, spec.device):
         value = ops.stored(value, spec.dtype, spec.device)
-    return _as_updates(view, picks, value)
+    leading, rows, updates = _as_updates(view, picks, value)
+    return leading, ops.copy(rows), updates  # a replay hands out no constant, such as a list's
 
 
 @member
@@ -80,6 +81,8 @@ def _plain_cuts(shape: Any, index: Any) -> tuple[ops.Cut, ...] | None:
     cuts: list[ops.Cut] = [None] * len(shape)
     for axis, entry in enumerate(entries):
         size = shape[axis]
+        if type(entry) is Tensor and not entry.spec.rank and tracer() is None:
+            entry = entry.item()
         if type(entry) is int and type(size) is int and -size <= entry < size:
             cuts[axis] = entry % size
         elif type(entry) is slice:

@@ -71,6 +71,8 @@ def _uniform(shape: Any, dtype: DType, low: float, high: float, seed: int) -> Te
     source = seeded(seed % 2**64) if seed else generator()
     if _is_bulk(shape, dtype):
         return ops.random_uniform(shape, dtype, low, high, seed_from(source))
+    if (low, high) == (0, 1) and dtype in (float32, float64):
+        return from_array(source.random(shape, dtype.numpy))
     values = _drawn(source.random, shape, dtype)
     values *= high - low
     values += low

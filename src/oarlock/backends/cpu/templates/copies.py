@@ -13,7 +13,7 @@ from oarlock.backends.cpu.templates.shuffles import Rows, transpose_block
 from oarlock.codegen import jit
 from oarlock.codegen.lowered import KernelFunction
 from oarlock.codegen.nest import LEAST_CROSSWISE, NARROW
-from oarlock.codegen.target import Target, host_target
+from oarlock.codegen.target import Target, host_caches, host_target
 from oarlock.core.dtype import DType, float32, float64, int16, uint8
 from oarlock.core.spec import Spec
 from oarlock.loops import Expr, Operand
@@ -61,7 +61,7 @@ def transposer(source: Spec, goal: Spec, start: int = 0) -> Launch | None:
     batch = [axis for axis in axes if axis is not rows and axis is not columns]
     if rows is None or columns is None or rows is columns or rows.source == 0 or len(batch) > 2:
         return None
-    if min(rows.extent, columns.extent) < NARROW and _suits_loops(source):
+    if _suits_loops(source, min(rows.extent, columns.extent)):
         return None
     outer, inner = [_Axis(1, 0, 0)] * (2 - len(batch)) + batch
     panels = [-(-axis.extent // _PANEL) for axis in (rows, columns)]
@@ -71,9 +71,12 @@ def transposer(source: Spec, goal: Spec, start: int = 0) -> Launch | None:
     return bind(kernel, [0, 1], sizes, items, 2 * cast(int, source.size))
 
 
-def _suits_loops(source: Spec) -> bool:
-    """Whether a plain loop would run across its narrow rows, which would fill little of a block."""
-    return source.dtype in (float32, float64, uint8) and cast(int, source.size) >= LEAST_CROSSWISE
+def _suits_loops(source: Spec, side: int) -> bool:
+    """The plain loop runs across narrow rows, and prefetches the tiles of a large matrix."""
+    size = cast(int, source.size)
+    is_large = side > 2 * _PANEL and size * source.dtype.itemsize > host_caches().last // 8
+    is_narrow = side < NARROW and size >= LEAST_CROSSWISE
+    return (is_large or is_narrow) and source.dtype in (float32, float64, uint8)
 
 
 def _merged(axes: Sequence[_Axis]) -> list[_Axis]:

@@ -9,23 +9,26 @@ from collections.abc import Sequence
 from typing import Any
 
 from oarlock.backends.api import Launch
+from oarlock.backends.cpu.kernels import overflows_caches
 from oarlock.backends.cpu.launcher import bind
 from oarlock.backends.cpu.templates.blocks import address
-from oarlock.backends.cpu.templates.rows import pieces, row_stride
+from oarlock.backends.cpu.templates.rows import move_bytes, pieces, row_stride
+from oarlock.codegen.evaluation import CACHE_LINE
 from oarlock.codegen.lowered import KernelFunction, Pointer, Value, Variable
 from oarlock.codegen.target import Target, host_caches
-from oarlock.core.dtype import DType, bool_, float32, int64
+from oarlock.core.dtype import DType, bool_, float32, int64, uint8
 from oarlock.core.spec import Spec
 from oarlock.ops.gathers import GatherNd, ScatterNd
 
 _LEAST_COLUMNS = 32
 _AHEAD = 2  # rows
+_PREFETCHED_BYTES = 512  # after which the processor follows a row by itself
 
 
 def _layout(table: Spec, index: Spec) -> tuple[int, int, int] | None:
-    """The table's rows and columns and the count of numbers, if each picks a long float32 row."""
+    """The table's rows and columns and the count of numbers, if each picks a long row."""
     shape: Any = table.shape
-    if index.shape[-1] != 1 or not index.is_dense or table.dtype is not float32:
+    if index.shape[-1] != 1 or not index.is_dense:
         return None
     columns, count = math.prod(shape[1:]), index.size
     assert isinstance(count, int)
@@ -36,16 +39,18 @@ def look_up(op: GatherNd, table: Spec, index: Spec) -> Launch | None:
     layout = _layout(table, index)
     if layout is None or (stride := row_stride(table, table.rank - 1)) is None:
         return None
-    _, columns, count = layout
-    kernel = address(look_up_kernel, index.dtype)
-    return bind(kernel, range(3), [*layout, op.wraps, stride], count, 1.5 * count * columns)
+    (rows, columns, count), size = layout, table.dtype.itemsize
+    length = columns * size
+    streams = overflows_caches(min(rows, count) * length, count * length)
+    sizes = [rows, length, count, op.wraps, stride * size, streams]
+    return bind(address(look_up_kernel, index.dtype), range(3), sizes, count, count * length / 3)
 
 
 def add_rows(op: ScatterNd, specs: Sequence[Spec]) -> Launch | None:
     """Where the table starts as one value throughout, as a gradient does."""
     table, index, updates = specs
     layout = _layout(table, index)
-    if layout is None or not op.adds or any(table.strides):
+    if layout is None or not op.adds or any(table.strides) or table.dtype is not float32:
         return None
     is_whole = updates.shape == op.picked_shape(table, index)
     if not is_whole or (stride := row_stride(updates, table.rank - 1)) is None:
@@ -70,18 +75,18 @@ def _number(f: KernelFunction, index: Pointer, at: Value) -> tuple[Value, Value]
 def look_up_kernel(index_dtype: DType, target: Target) -> KernelFunction:
     f = KernelFunction()
     failed = Variable(f.constant(False, bool_))
-    _, columns, count, _, stride = map(f.size, range(5))
-    table, index = f.buffer(0, float32), f.buffer(1, index_dtype)
+    _, length, count, _, stride, streams = map(f.size, range(6))
+    table, index = f.buffer(0, uint8), f.buffer(1, index_dtype)
     for at in f.range(f.first, f.last):
         number, exists = _number(f, index, at)
         later = _number(f, index, (at + _AHEAD).minimum(count - 1))[0]
         failed.value |= ~exists
+        for line in f.range(0, length.minimum(_PREFETCHED_BYTES), CACHE_LINE):
+            (table + (later * stride + line)).prefetch()
         with f.when(exists):
-            for piece in pieces(f.constant(0), columns, target.lanes(float32)):
-                piece.prefetch(table + later * stride)
-                piece.store(
-                    f.buffer(2, float32) + at * columns, piece.load(table + number * stride)
-                )
+            goal = f.buffer(2, uint8) + at * length
+            move_bytes(goal, table + number * stride, length, streams, target)
+    f.effect("end_streams")
     f.result = failed.value.convert(int64)
     return f
 

@@ -10,9 +10,10 @@ from typing import Any, cast
 
 from oarlock.backends.api import Launch
 from oarlock.backends.cpu.buffers import new_stages
+from oarlock.backends.cpu.kernels import overflows_caches
 from oarlock.backends.cpu.launcher import MAX_BUFFERS, bind
 from oarlock.backends.cpu.templates.blocks import address
-from oarlock.backends.cpu.templates.rows import copy_bytes, row_stride
+from oarlock.backends.cpu.templates.rows import move_bytes, row_stride
 from oarlock.codegen.lowered import KernelFunction
 from oarlock.codegen.target import Target
 from oarlock.core.dtype import int64, uint8
@@ -33,14 +34,14 @@ def concat(op: Concat, parts: Sequence[Spec], result: Spec) -> Launch | None:
     is_fine = length < _LEAST_RUN_BYTES * len(parts) and rows > 1 and rows * len(parts) > _FEW_RUNS
     if None in found.values() or is_fine:
         return None
-    stages, left = new_stages(), 0
+    stages, left, streams = new_stages(), 0, overflows_caches(rows * length, rows * length)
     for first in range(0, len(parts), _PARTS_PER_LAUNCH):
         group: Any = parts[first : first + _PARTS_PER_LAUNCH]
         runs = [part.size // rows * itemsize for part in group]
         strides = [cast(int, found[part]) * itemsize for part in group]
         table, width = zip(itertools.accumulate(runs), runs, strides, strict=True), sum(runs)
         chunks = -(-width // _CHUNK_BYTES)
-        sizes = [len(group), length, left, chunks, *itertools.chain(*table)]
+        sizes = [len(group), length, left, chunks, streams, *itertools.chain(*table)]
         buffers = [len(group), *range(len(group))]
         launch = bind(address(concat_kernel), buffers, sizes, rows * chunks, rows * width / 4)
         stages.add(launch, *range(first, first + len(group)), len(parts))
@@ -50,16 +51,21 @@ def concat(op: Concat, parts: Sequence[Spec], result: Spec) -> Launch | None:
 
 def concat_kernel(target: Target) -> KernelFunction:
     f = KernelFunction()
-    parts, length, offset, chunks = map(f.size, range(4))
+    parts, length, offset, chunks, streams = map(f.size, range(5))
     for item in f.range(f.first, f.last):
         row, left = item // chunks, item % chunks * _CHUNK_BYTES
         for part in f.range(0, parts):
-            end, run, stride = (f.size(4 + 3 * part + at) for at in range(3))
+            end, run, stride = (f.size(5 + 3 * part + at) for at in range(3))
             start, stop = left.maximum(end - run), end.minimum(left + _CHUNK_BYTES)
             with f.when(start < stop):
                 source = (f.pointer(f.parameters[0], int64) + (1 + part)).load_pointer(uint8)
                 goal = f.buffer(0, uint8) + (row * length + offset + start)
-                copy_bytes(
-                    goal, source + (row * stride + start - (end - run)), stop - start, target
+                move_bytes(
+                    goal,
+                    source + (row * stride + start - (end - run)),
+                    stop - start,
+                    streams,
+                    target,
                 )
+    f.effect("end_streams")
     return f

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from oarlock.codegen.evaluation import CACHE_LINE
 from oarlock.codegen.lowered import Pointer, Value, Variable
 from oarlock.codegen.target import Target
 from oarlock.core.dtype import DType, float64
@@ -13,6 +14,7 @@ from oarlock.ops.views import reshaped_strides
 _SIDE_BY_SIDE = 4  # vectors, which hide each other's latency
 _CHUNK = 2048  # elements, after which float32 totals move to float64
 _LINE = 16  # elements
+_LEAST_STREAMED = 1024  # bytes
 
 
 def row_stride(spec: Spec, axes: int = 1) -> int | None:
@@ -70,6 +72,24 @@ def copy_bytes(goal: Pointer, source: Pointer, count: Value, target: Target) -> 
                 (goal + at).store((source + at).load(step))
             start = end
         (goal + (count - width)).store((source + (count - width)).load(width))
+
+
+def move_bytes(
+    goal: Pointer, source: Pointer, count: Value, streams: Value, target: Target
+) -> None:
+    """`copy_bytes`, but if it `streams`, whole lines pass the caches. "end_streams" must follow."""
+    f, streams = count.function, streams.differs(0) & (count >= _LEAST_STREAMED)
+    with f.when(~streams):
+        copy_bytes(goal, source, count, target)
+    with f.when(streams):
+        start = -goal.address() & (CACHE_LINE - 1)
+        stop = count - ((count - start) & (CACHE_LINE - 1))
+        with f.when(stop < count):
+            (goal + stop).prefetch()
+        f.call("memcpy", goal, source, start)
+        for at in f.range(start, stop, CACHE_LINE):
+            (goal + at).stream((source + at).load(CACHE_LINE))
+        f.call("memcpy", goal + stop, source + stop, count - stop)
 
 
 def totals(

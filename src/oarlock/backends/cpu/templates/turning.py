@@ -20,6 +20,7 @@ from oarlock.core.dtype import bool_, uint8
 _MAX_LANES = 16  # a block has a register for each lane
 _PADDING = 16  # elements, so that a tile's rows do not compete for the same sets of the cache
 _UNIT = 64
+_FEW_TILES = 3  # in a row of a matrix that is likely to be in the cache
 
 
 def tile_side(nest: Nest) -> int:
@@ -56,7 +57,23 @@ class _Turning(Lowering):
                 place = (row - top) * self.pitch + (inside.steps[along] - left)
                 for at, tile in tiles.items():
                     inside.values[at] = (tile + place).load(inside.lanes)
+                if inside.lanes == self.wide and inside.mask is None:
+                    lane = inside.steps[along]
+                    straight = {across: row, along: lane + partition.block}
+                    turned = {across: top + (lane - left), along: right + (row - top)}
+                    with self.f.when(partition.blocks > _FEW_TILES):
+                        self._prefetch(Scope(straight, {}), Scope(turned, {}), inside.streams)
                 yield inside
+
+    def _prefetch(self, straight: Scope, turned: Scope, streams: Value | None) -> None:
+        """The next tile arrives during this one's work. Its rows are too short to be foreseen."""
+        for at, node in enumerate(self.nodes):
+            if node.operation == "load" and len(node.free) == self.nest.loops:
+                scope = turned if at in self.nest.turned else straight
+                self.evaluator.prefetch(node.detail, node.operands[0], self.wide, scope)
+        with self.f.when(self.f.constant(True, bool_) if streams is None else ~streams):
+            for write in self.nest.writes:
+                self.evaluator.prefetch(write.buffer, write.address, self.wide, straight)
 
     def _transpose(
         self, at: int, corner: Scope, tile: Pointer, height: Value, width: Value
@@ -69,7 +86,5 @@ class _Turning(Lowering):
         for column in self.f.range(0, width, lanes):
             for row in self.f.range(0, height, lanes):
                 block = Rows(source + (column * stride + row), stride)
-                for ahead in range(lanes, 2 * lanes):  # rows are too short to be foreseen
-                    block.row(ahead).prefetch()
                 place = Rows(tile + (row * self.pitch + column), self.pitch)
                 transpose_block(block, place, width - column, height - row, lanes, fills_lanes=True)
