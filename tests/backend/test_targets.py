@@ -87,11 +87,11 @@ def test_the_moving_kernels_compile(target, multiply_add, register, hint):
         lower_turning(analyse(kernel).nest, target),
         sort_kernel(float32, int32, target),
         columns.columns_kernel(columns._Form(float32, int32, True, True), target),
-        frame_kernel(target),
-        concat_kernel(target),
     ]
     for function in functions:
         assert register in jit.assembly([function], target)
+    for function in (frame_kernel(target), concat_kernel(target)):  # of bytes, in whole registers
+        assert (register if target.is_x86 else "q0") in jit.assembly([function], target)
 
 
 @every_target
