@@ -11,6 +11,7 @@ import paddle.distributed as dist
 from exchange_on_ranks import EVERYONE, RANK, SIZE, error_of
 from paddle import nn
 from paddle.distributed import fleet
+from paddle.distributed.fleet.utils import recompute
 from paddle.distributed.fleet.utils.hybrid_parallel_util import fused_allreduce_gradients
 
 FOLDER = Path(sys.argv[1])
@@ -118,23 +119,9 @@ def check_freezing_and_disagreeing():
     assert "the first broadcast" in error_of(paddle.DataParallel, nn.Linear(4, 1 + RANK))
 
 
-class Recomputed(paddle.autograd.PyLayer):
-    @staticmethod
-    def forward(ctx, x, layer):
-        ctx.x, ctx.layer = x.detach(), layer
-        return layer(x)
-
-    @staticmethod
-    def backward(ctx, grad):
-        ctx.x.stop_gradient = False
-        with paddle.enable_grad():
-            ctx.layer(ctx.x).backward(grad)
-        return ctx.x.grad
-
-
 class Tied(Network):
     def forward(self, x):
-        return self.last(paddle.tanh(Recomputed.apply(self.first(x), self.last)))
+        return self.last(paddle.tanh(recompute(self.last, self.first(x))))
 
 
 def check_passes_inside_a_pass():

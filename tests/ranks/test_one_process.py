@@ -1,5 +1,6 @@
 """`paddle.distributed` in a process that is on its own."""
 
+import functools
 import importlib
 
 import pytest
@@ -48,6 +49,27 @@ def test_other_launchers_give_the_rank(monkeypatch, variables, seat):
     assert (dist.get_rank(), dist.get_world_size(), dist.ParallelEnv().dev_id) == seat
 
 
+@pytest.mark.parametrize("needs_grad", [True, False])
+def test_recomputing_gives_the_same_gradients_and_draws(needs_grad):
+    layer, calls, seen = paddle.nn.Linear(3, 3), [], []
+
+    def block(x, scales):
+        calls.append(paddle.is_grad_enabled())
+        return paddle.nn.functional.dropout(layer(x)) * scales[0], "label", x.argmax()
+
+    for call in (block, functools.partial(fleet.utils.recompute, block)):
+        paddle.seed(1)
+        layer.clear_gradients()
+        x = paddle.ones([4, 3]).requires_grad_(needs_grad)
+        y, label, _ = call(x, scales=[x + 1])
+        after = paddle.rand([2])
+        (y * y).sum().backward()
+        results = y, layer.weight.grad, after, paddle.rand([2]), x.grad if needs_grad else x
+        seen.append([label, *(each.tolist() for each in results)])
+
+    assert seen[0] == seen[1] and calls == [True, False, True]
+
+
 def with_strategy(**settings):
     strategy = fleet.DistributedStrategy()
     for name, value in settings.items():
@@ -71,6 +93,7 @@ def with_strategy(**settings):
         (lambda: dist.spawn(print, nprocs=2, ips="a,b"), NotImplementedError, "use mpiexec"),
         (lambda: dist.spawn(print, nprocs=2, gpus="0"), ValueError, "must name 2 devices"),
         (lambda: dist.spawn(print, colour=1), ValueError, "`options` must be one of"),
+        (lambda: fleet.utils.recompute(str), TypeError, "must give tensors"),
         (lambda: dist.spawn(3), TypeError, "`func` must be callable"),
         (lambda: paddle.DataParallel(print), TypeError, "`layers` must be a Layer"),
         (lambda: paddle.DataParallel(paddle.nn.ReLU(), None, -1), ValueError, "0 or more"),
@@ -82,7 +105,7 @@ def test_what_is_not_built_or_is_wrong_says_so(call, error, words):
 
 
 def test_inner_paths_hold_the_same_objects():
-    for path, name in [("collective", "new_group"), ("parallel", "init_parallel_env")]:
+    for path, name in [("collective", "is_available"), ("parallel", "init_parallel_env")]:
         assert getattr(importlib.import_module(f"{dist.__name__}.{path}"), name) is vars(dist)[name]
     group = importlib.import_module(f"{dist.__name__}.communication.group")
     assert isinstance(dist.new_group(), group.Group)

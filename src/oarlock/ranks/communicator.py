@@ -3,7 +3,9 @@
 import functools
 import hashlib
 import math
+import os
 import pickle
+import weakref
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
@@ -59,6 +61,8 @@ class Communicator:
         self.ranks, self.rank, self.size = ranks, rank, len(ranks)
         self._lanes: dict[tuple[int, int] | None, Lane] = {}
         self._copies = 0
+        if handle is not None:  # MPI has room for a few thousand
+            weakref.finalize(self, _free, handle, os.getpid()).atexit = False
 
     def start(
         self, steps: Steps[Any], is_sync: bool = True, route: tuple[int, int] | None = None
@@ -192,6 +196,13 @@ class Communicator:
         yield Step(self._handle.Irecv(_bytes(target), peer, 0))
         self._require_fit(peer, offer, self.rank, room)
         return target
+
+
+def _free(handle: Any, process: int) -> None:
+    if os.getpid() == process:
+        with progress.lock:
+            if not mpi().Is_finalized():
+                handle.Free()
 
 
 def _amount(array: Array) -> str:

@@ -12,6 +12,7 @@ import threading
 from oarlock.ranks.environment import SUPERVISED, Seat, share_of_cores, variables_for
 
 _ON_ONE_MACHINE = {
+    "MPIR_CVAR_PMI_VERSION": "1",
     "UCX_TLS": "self,sm",
     "FI_PROVIDER": "shm",
     # UCX would take over the signals of a crash, and SIGHUP.
@@ -34,6 +35,10 @@ class Rendezvous:
         """All that a rank's environment needs but `PMI_FD`, the number of its socket."""
         seat = Seat(rank, self._size, rank, self._size)
         own = {"PMI_RANK": str(rank), "PMI_SIZE": str(self._size), SUPERVISED: "1"}
+        # Nothing listens at these. Scripts count them, and tell machines apart by them.
+        endpoints = [f"127.0.0.1:{6170 + each}" for each in range(self._size)]
+        own["PADDLE_TRAINER_ENDPOINTS"] = ",".join(endpoints)
+        own["PADDLE_CURRENT_ENDPOINT"] = endpoints[rank]
         return own | _ON_ONE_MACHINE | variables_for(seat) | share_of_cores(seat)
 
     def connect(self, rank: int) -> socket.socket:

@@ -53,9 +53,8 @@ def batch_norm(
 
     with using(mode().casting(None)):
         values = ops.cast(x, wide)
-        own = ops.reshape(
-            ops.copy(ops.size_of(product([shape[at] for at in others])), float64), (1,)
-        )
+        samples = ops.size_of(product([shape[at] for at in others]))
+        own = ops.add(ops.full((1,), 0, float64, x.spec.device), samples)
         totals = _total(group, ops.concat([sums(values), own], 0), "the mean of SyncBatchNorm")
         count = detached(ops.narrow(totals, 0, shape[axis], 1))
         divisor = ops.where(count > 0, count, 1.0)

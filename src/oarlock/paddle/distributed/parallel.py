@@ -13,7 +13,12 @@ from oarlock.paddle._execution import building
 from oarlock.paddle._missing import module_getattr
 from oarlock.paddle._public import public
 from oarlock.paddle.distributed.averaging import Averager, broadcast_state
-from oarlock.paddle.distributed.groups import Group, chosen_group, get_world_size, is_initialized
+from oarlock.paddle.distributed.collective import (
+    Group,
+    chosen_group,
+    get_world_size,
+    is_initialized,
+)
 from oarlock.paddle.framework import checks
 from oarlock.paddle.nn.layer.layers import Layer
 

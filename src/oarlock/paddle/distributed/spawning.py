@@ -16,7 +16,7 @@ from oarlock import system
 from oarlock.core.errors import blame
 from oarlock.paddle._args import warn
 from oarlock.paddle._public import public
-from oarlock.paddle.distributed.groups import BACKENDS, PACKAGE
+from oarlock.paddle.distributed.collective import BACKENDS, PACKAGE
 from oarlock.paddle.framework import checks
 from oarlock.ranks import membership, supervision
 from oarlock.ranks.rendezvous import Rendezvous

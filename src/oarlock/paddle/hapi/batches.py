@@ -16,7 +16,7 @@ from oarlock.paddle._beside import device_among
 from oarlock.paddle._execution import building, dynamically
 from oarlock.paddle.amp import GradScaler, auto_cast, decorate
 from oarlock.paddle.autograd.modes import no_grad
-from oarlock.paddle.distributed import groups
+from oarlock.paddle.distributed import collective
 from oarlock.paddle.distributed.parallel import DataParallel
 from oarlock.paddle.framework import checks, saving
 from oarlock.paddle.metric import Metric
@@ -67,7 +67,7 @@ class Batches:
         self._programs: Programs | None = None
         self._seen: list[Any] = []  # the types of the first batch's inputs
         self._replica: Layer | None = None
-        if building() is not None and groups.get_world_size() > 1:
+        if building() is not None and collective.get_world_size() > 1:
             raise checks.unsupported("static mode on several ranks")
         if building() is not None:
             from oarlock.paddle.hapi import programs
@@ -112,8 +112,8 @@ class Batches:
 
     def _join_ranks(self) -> None:
         """Before the first work of several ranks, give all the weights of rank 0."""
-        if self._replica is None and groups.get_world_size() > 1:
-            groups.join()
+        if self._replica is None and collective.get_world_size() > 1:
+            collective.join()
             is_wrapped = isinstance(self.network, DataParallel)
             self._replica = self.network if is_wrapped else DataParallel(self.network)
 
@@ -192,7 +192,7 @@ class Batches:
         """
         if not os.path.basename(path):
             raise ValueError(blame(f"`path` must end in a name for the files, but got {path!r}"))
-        if groups.get_rank() != 0:
+        if collective.get_rank() != 0:
             return None
         if not training:
             return self._export(os.fspath(path))

@@ -7,7 +7,7 @@ import numpy as np
 
 from oarlock.core.tensor import Array
 from oarlock.paddle import _nests
-from oarlock.paddle.distributed import groups
+from oarlock.paddle.distributed import collective
 from oarlock.paddle.io import DistributedBatchSampler
 
 
@@ -15,7 +15,7 @@ def is_divided(loader: Any) -> bool:
     """Whether the loader is known to give each rank its own samples."""
     sampler = getattr(loader, "batch_sampler", None)
     is_shard = isinstance(sampler, DistributedBatchSampler)
-    return is_shard and getattr(sampler, "nranks", 1) == groups.get_world_size() > 1
+    return is_shard and getattr(sampler, "nranks", 1) == collective.get_world_size() > 1
 
 
 def without_repeats(loader: Any) -> Iterator[Any]:
@@ -27,9 +27,9 @@ def without_repeats(loader: Any) -> Iterator[Any]:
     for batch in loader:
         fields = _nests.leaves(batch)
         rows = len(fields[0])
-        kept = max(left - rows * groups.get_rank(), 0)
+        kept = max(left - rows * collective.get_rank(), 0)
         yield fields if kept >= rows else [each[:kept] for each in fields]
-        left -= rows * groups.get_world_size()
+        left -= rows * collective.get_world_size()
 
 
 def gathered(compute: Callable[[], Any], logs: dict[str, Any]) -> list[tuple[int, Any]]:
@@ -37,7 +37,7 @@ def gathered(compute: Callable[[], Any], logs: dict[str, Any]) -> list[tuple[int
 
     The "batch_size" in `logs`, which is this rank's count, becomes that of all.
     """
-    ranks, rows = groups.whole_job(), logs["batch_size"]
+    ranks, rows = collective.whole_job(), logs["batch_size"]
     assert ranks is not None
     every = ranks.gather_objects("a batch of Model", (rows, compute() if rows else None))
     logs["batch_size"] = sum(count for count, _ in every)

@@ -7,7 +7,7 @@ import numpy as np
 
 from oarlock.core.errors import blame
 from oarlock.paddle._public import public
-from oarlock.paddle.distributed.groups import get_rank, get_world_size
+from oarlock.paddle.distributed.collective import get_rank, get_world_size
 from oarlock.paddle.framework import checks
 from oarlock.paddle.io.samplers import BatchSampler, in_batches
 

@@ -8,8 +8,8 @@ import numpy as np
 from oarlock.core.errors import blame
 from oarlock.core.tracing import UntraceableError, tracer
 from oarlock.paddle._public import public
+from oarlock.paddle.distributed.collective import PACKAGE, Group, communicator_of
 from oarlock.paddle.distributed.communication.transfers import position_of, route_of
-from oarlock.paddle.distributed.groups import PACKAGE, Group, communicator_of
 from oarlock.ranks.communicator import Communicator
 
 __all__ = [

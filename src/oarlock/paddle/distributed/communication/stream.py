@@ -14,6 +14,7 @@ from oarlock.core.errors import blame
 from oarlock.core.tensor import Array, Tensor
 from oarlock.paddle import _args as args
 from oarlock.paddle._public import public
+from oarlock.paddle.distributed.collective import Group, chosen_group, communicator_of
 from oarlock.paddle.distributed.communication.transfers import (
     ReduceOp,
     fill,
@@ -22,7 +23,6 @@ from oarlock.paddle.distributed.communication.transfers import (
     route_of,
     transfer,
 )
-from oarlock.paddle.distributed.groups import Group, chosen_group, communicator_of
 from oarlock.ranks.communicator import Communicator
 from oarlock.ranks.tasks import Steps, Task
 

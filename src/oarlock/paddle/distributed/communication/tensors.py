@@ -6,9 +6,9 @@ from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor
 from oarlock.paddle import _args as args
 from oarlock.paddle._public import public
+from oarlock.paddle.distributed.collective import PACKAGE, Group, chosen_group
 from oarlock.paddle.distributed.communication import stream
 from oarlock.paddle.distributed.communication.transfers import ReduceOp, transfer
-from oarlock.paddle.distributed.groups import PACKAGE, Group, chosen_group
 from oarlock.ranks.tasks import Task
 
 __all__ = [

@@ -24,4 +24,4 @@ worker_endpoints = fleet.worker_endpoints
 barrier_worker = fleet.barrier_worker
 all_reduce = fleet.all_reduce
 
-__getattr__ = module_getattr(__name__, lazy=("utils",))
+__getattr__ = module_getattr(__name__, lazy=("recompute", "utils"))

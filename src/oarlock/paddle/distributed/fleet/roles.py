@@ -7,9 +7,9 @@ import numpy as np
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Array
 from oarlock.paddle._public import public
+from oarlock.paddle.distributed.collective import get_rank, get_world_size
 from oarlock.paddle.distributed.communication.objects import all_gather_object
 from oarlock.paddle.distributed.communication.tensors import barrier
-from oarlock.paddle.distributed.groups import get_rank, get_world_size
 from oarlock.paddle.framework import checks
 
 __all__ = ["PaddleCloudRoleMaker", "UtilBase"]

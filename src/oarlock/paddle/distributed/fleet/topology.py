@@ -1,8 +1,8 @@
 """How the ranks divide the work: all of them along the data."""
 
 from oarlock.paddle._public import public
+from oarlock.paddle.distributed.collective import Group, chosen_group, get_rank, get_world_size
 from oarlock.paddle.distributed.fleet.roles import PACKAGE
-from oarlock.paddle.distributed.groups import Group, chosen_group, get_rank, get_world_size
 from oarlock.ranks.membership import alone
 
 __all__ = ["HybridCommunicateGroup"]

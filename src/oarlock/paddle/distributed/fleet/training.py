@@ -6,7 +6,7 @@ from oarlock.core.errors import blame
 from oarlock.core.tensor import Array, Tensor
 from oarlock.paddle._execution import building
 from oarlock.paddle._public import public
-from oarlock.paddle.distributed import averaging, groups
+from oarlock.paddle.distributed import averaging, collective
 from oarlock.paddle.distributed.environment import ParallelEnv
 from oarlock.paddle.distributed.fleet.roles import PACKAGE, PaddleCloudRoleMaker, UtilBase
 from oarlock.paddle.distributed.fleet.strategy import DistributedStrategy, require_data_parallel
@@ -34,19 +34,19 @@ class Fleet:
         log_level: int | str = "INFO",
     ) -> Self:
         """Connect to the other ranks. It logs nothing, at any `log_level`."""
-        if role_maker is None and groups.get_world_size() > 1 and building() is not None:
+        if role_maker is None and collective.get_world_size() > 1 and building() is not None:
             role_maker = PaddleCloudRoleMaker(is_collective)  # dynamic mode is always collective
         if not isinstance(role_maker, PaddleCloudRoleMaker | None):
             wanted = "a PaddleCloudRoleMaker"
             raise ValueError(blame(f"`role_maker` must be {wanted}, but got {role_maker!r}"))
         self._follow(strategy or DistributedStrategy())
-        groups.join()
+        collective.join()
         return self
 
     def _follow(self, strategy: object) -> DistributedStrategy:
         if strategy is None:
             raise RuntimeError(blame("call fleet.init first"))
-        self._strategy = require_data_parallel(strategy, groups.get_world_size())
+        self._strategy = require_data_parallel(strategy, collective.get_world_size())
         return self._strategy
 
     def distributed_model(self, model: Layer) -> Layer:
@@ -61,7 +61,7 @@ class Fleet:
         self, optimizer: Any, strategy: DistributedStrategy | None = None
     ) -> Any:
         """`optimizer` itself; in static mode, one whose `minimize` averages the gradients."""
-        chosen, ranks = self._follow(strategy or self._strategy), groups.whole_job()
+        chosen, ranks = self._follow(strategy or self._strategy), collective.whole_job()
         if building() is None or ranks is None:
             return optimizer
         if chosen.sync_batch_norm:
@@ -79,11 +79,11 @@ class Fleet:
 
     def worker_index(self) -> int:
         """This rank."""
-        return groups.get_rank()
+        return collective.get_rank()
 
     def worker_num(self) -> int:
         """How many ranks there are."""
-        return groups.get_world_size()
+        return collective.get_world_size()
 
     def local_rank(self) -> int:
         """This rank's number on its machine."""
@@ -91,7 +91,7 @@ class Fleet:
 
     def is_first_worker(self) -> bool:
         """Whether this is rank 0."""
-        return groups.get_rank() == 0
+        return collective.get_rank() == 0
 
     def is_worker(self) -> bool:
         """True: there are no parameter servers."""

@@ -6,8 +6,8 @@ from oarlock.autograd.leaves import grad_of
 from oarlock.core.tensor import Tensor
 from oarlock.paddle._public import public
 from oarlock.paddle.distributed.averaging import average
+from oarlock.paddle.distributed.collective import communicator_of
 from oarlock.paddle.distributed.fleet.topology import HybridCommunicateGroup
-from oarlock.paddle.distributed.groups import communicator_of
 
 
 @public("paddle.distributed.fleet.utils.hybrid_parallel_util")

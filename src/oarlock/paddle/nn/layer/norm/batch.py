@@ -178,9 +178,9 @@ class SyncBatchNorm(_BatchNormBase):
     def forward(self, x: Tensor) -> Tensor:
         if not self.training or own_seat().size == 1:
             return self._normalized(x)
-        from oarlock.paddle.distributed import groups, normalising
+        from oarlock.paddle.distributed import collective, normalising
 
-        if (ranks := groups.whole_job()) is None:  # a rank that never joined trains on its own
+        if (ranks := collective.whole_job()) is None:  # a rank that never joined trains on its own
             return self._normalized(x)
         x, state = with_ranks(x, self._ranks), (self.weight, self.bias, self._mean, self._variance)
         axis = 1 if self._data_format == "NCHW" else x.spec.rank - 1
