@@ -235,3 +235,36 @@ def test_float32_places_promote_the_integral_of_float16_values():
     area = paddle.trapezoid(paddle.ones([2], "float16"), paddle.to_tensor([0, 4097.0]))
 
     assert (area.dtype, area.item()) == (paddle.float32, 4097)
+
+
+def test_a_half_scalar_takes_the_sign_of_a_python_divisor():
+    """LLVM once narrowed the float64 divisor itself, through a routine that libc lacks."""
+    assert (T(1.75, "float16") % 0.5).item() == 0.25
+
+
+@pytest.mark.parametrize("size", [3.4e38, 1e-44])
+def test_the_slope_of_a_complex_length_is_its_direction_at_any_size(size):
+    x = leaf([size, -1j * size], "complex64")
+
+    (2 * x.abs()).sum().backward()
+
+    assert_array_equal(x.grad.numpy(), [2, -2j])
+
+
+def test_renorm_scales_slices_whose_norm_overflows():
+    assert_allclose(T([[3e38, -3e38]]).renorm(1, 0, 2).numpy(), [[1, -1]], rtol=1e-6)
+
+
+def test_values_between_an_infinite_bound_and_another_are_its_limit():
+    assert paddle.linspace(-INF, 2, 4).tolist() == [-INF, -INF, -INF, 2]
+    assert paddle.linspace(2, INF, 1).tolist() == [2]
+    assert paddle.logspace(-INF, 2, 3).tolist() == [0, 0, 100]
+
+
+def test_a_broadcast_tensor_can_be_viewed_in_another_dtype():
+    row = T([1.0, -2.0])
+
+    bits = row.as_strided([3, 2], [0, 1]).view("int32")
+    row[0] = 4.0
+
+    assert_array_equal(bits.numpy(), np.float32([[4, -2]] * 3).view(np.int32))

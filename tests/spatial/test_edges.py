@@ -262,3 +262,17 @@ def test_the_priors_of_an_image_without_pixels_are_zeros():
     results = V.prior_box(paddle.ones([1, 1, 1, 1]), paddle.ones([1, 3, 0, 4]), [2.0])
 
     assert [each.tolist() for each in results] == [[[[[0, 0, 0, 0]]]]] * 2
+
+
+def test_a_grid_over_no_channels_has_a_gradient_of_zero():
+    grid = T([[[[math.nan, 0.3], [0.1, math.inf]]]], stop_gradient=False)
+
+    F.grid_sample(paddle.zeros([1, 0, 3, 3]), grid).sum().backward()
+
+    assert not grid.grad.numpy().any()
+
+
+def test_a_table_without_columns_still_refuses_a_row_that_it_lacks():
+    assert F.embedding(T([1]), paddle.zeros([2, 0])).shape == [1, 0]
+    with pytest.raises(ValueError, match=r"`x` must lie in \[0, 2\)"):
+        F.embedding(T([2]), paddle.zeros([2, 0]))

@@ -187,7 +187,9 @@ class _Printer:
             typed = self.temporary(f"bitcast {_typed(x)} to {half}")
             return f"fpext {half} {typed} to {_type(result)}"
         if goal is float16:
-            rounded = self.temporary(f"fptrunc {_typed(x)} to {half}")
+            # Unfenced, LLVM may move this into `x`, and then call a routine that libc lacks.
+            fence = self.call(f"llvm.arithmetic.fence.{_suffix(x)}", _type(x), _typed(x))
+            rounded = self.temporary(f"fptrunc {_type(x)} {self.temporary(fence)} to {half}")
             return f"bitcast {half} {rounded} to {_type(result)}"
         unsigned, grows = (
             source in (bool_, uint8),

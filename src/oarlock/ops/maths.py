@@ -153,7 +153,9 @@ class Absolute(_KeepsIntegers):
 
     def gradient(self, grad: Tensor, x: Tensor) -> Tensor:
         if x.spec.dtype.is_complex:
-            return grad * conj(x) / ops.where(ops.equal(x, 0), 1, absolute(x))
+            # Part by part, since a complex quotient overflows for huge and for tiny numbers.
+            size = ops.where(ops.equal(x, 0), 1, absolute(x))
+            return grad * ops.make_complex(ops.real(x) / size, -ops.imag(x) / size)
         return grad * sign(x)
 
 

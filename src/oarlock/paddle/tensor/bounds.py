@@ -10,6 +10,7 @@ from oarlock.core.dtype import DType, bool_
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor
 from oarlock.paddle import _args as args
+from oarlock.paddle._floats import doubled
 from oarlock.paddle._public import INPUT, INPUT_OTHER, public
 
 __all__ = ["clamp", "clip", "fmax", "fmin", "heaviside", "maximum", "minimum", "renorm", "renorm_"]
@@ -86,6 +87,8 @@ def renorm(x: Tensor, p: float, axis: int, max_norm: float) -> Tensor:
     wide, limit = ops.widened(args.tensor(x, "x")), args.real(max_norm, "max_norm")
     along = args.axis_of(x, axis)
     others = tuple([each for each in range(x.spec.rank) if each != along])
-    norm = ops.p_norm(wide, args.real(p, "p"), others, True)
+    doubles = doubled(wide)  # a norm may overflow where no result does
+    norm = ops.p_norm(doubles, args.real(p, "p"), others, True)
     exceeds = norm > limit
-    return ops.narrowed(wide * ops.where(exceeds, limit / ops.where(exceeds, norm, 1), 1), x)
+    scaled = doubles * ops.where(exceeds, limit / ops.where(exceeds, norm, 1), 1)
+    return ops.narrowed(ops.cast(scaled, wide.spec.dtype), x)

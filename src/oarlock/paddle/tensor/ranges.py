@@ -99,6 +99,10 @@ def _spaced(start: Any, stop: Any, count: int, dtype: DType) -> Array:
     Spec((count,), dtype)  # refuses an impossible length
     first, last = convert([args.number(start, "start"), args.number(stop, "stop")], dtype).tolist()
     with np.errstate(all="ignore"):
+        if np.isinf([first, last]).any():  # each value between the bounds is their limit
+            values = np.full(count, first + last)
+            values[-1:], values[:1] = last, first
+            return values
         if np.isinf(last - first):  # the span may overflow where no value does
             return np.linspace(first / 2, last / 2, count) * 2
         return np.linspace(first, last, count)

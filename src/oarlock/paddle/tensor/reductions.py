@@ -69,7 +69,7 @@ def prod(
     axes = _axes(x, axis)
     if dtype is not None:
         x = ops.cast(x, args.dtype(dtype))
-    if isinstance(axis, Tensor) and axis.spec.size == 0:
+    if isinstance(axis, Tensor) and axis.spec.shape == (0,):
         axes = ()  # unlike an empty list
     return stored(out, ops.reduce_prod(x, axes, bool(keepdim)))
 

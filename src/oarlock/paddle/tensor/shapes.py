@@ -130,7 +130,8 @@ def _bits_on_device(x: Tensor, dtype: DType) -> Tensor | None:
 def _reinterpreted(x: Tensor, dtype: DType) -> Tensor:
     if dtype is x.spec.dtype:
         return ops.reshape(x, x.spec.shape)
-    result = (_bits_on_host if x.spec.device == CPU else _bits_on_device)(x, dtype)
+    is_plain = x.spec.device == CPU and not x.spec.may_overlap()  # `from_array` copies overlaps
+    result = (_bits_on_host if is_plain else _bits_on_device)(x, dtype)
     if result is None:
         wanted = f"a dense last axis that holds whole, aligned {dtype.label} elements"
         raise ValueError(blame(f"`x` must have {wanted}, but got {x.spec}"))

@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from .entries import Family, Random, require_finite
+from .entries import Family, Random, require, require_finite
 from .losses import reduced
 from .products import linear
 from .values import affine, single
@@ -167,6 +167,9 @@ def adaptive_log_softmax_with_loss(
 ) -> tuple[Tensor, Tensor]:
     for down, up in tail_weights:  # every sample goes through every tail here
         require_finite(tail_weights=torch.cat([down.flatten(), up.flatten()]))
+    clusters = zip(tail_weights, cutoffs, cutoffs[1:], strict=False)
+    fit = all(up.shape[-1] <= high - low for (_, up), low, high in clusters)
+    require(fit, "a tail that scores more classes than its cluster has")
     head = linear(x, head_weight, head_bias).log_softmax(-1)
     tails = [
         head[..., cutoffs[0] + cluster, None] + (x @ down @ up).log_softmax(-1)

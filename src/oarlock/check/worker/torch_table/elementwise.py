@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from .entries import Family, Formula, lookup, unary
-from .values import affine, inexact, like, number, overwrite, promoted
+from .values import affine, inexact, like, number, overwrite, promoted, with_gradient_of
 
 paddle = Family()
 rounded_once = Family(in_float32=True)
@@ -15,6 +15,12 @@ rounded_once = Family(in_float32=True)
 def binary(function: Formula) -> Formula:
     """Either operand may be a Python number, which many of torch's functions refuse."""
     return lambda x, y: function(*promoted(x, y))
+
+
+def comparison(function: Formula) -> Formula:
+    """torch wraps a Python integer that the tensor's dtype cannot hold."""
+    compare = binary(function)
+    return lambda x, y: compare(x.long() if type(y) is int and inexact(x) is not x else x, y)
 
 
 floor_divide = binary(lambda x, y: torch.div(x, y, rounding_mode="floor"))
@@ -26,7 +32,7 @@ paddle.same(
     torch,
     unary,
     "abs acos acosh angle asin asinh atan atanh bitwise_not ceil cos cosh deg2rad digamma erf"
-    " erfinv exp expm1 floor isfinite isinf isnan isneginf isposinf isreal lgamma log log10"
+    " erfinv exp floor isfinite isinf isnan isneginf isposinf isreal lgamma log log10"
     " log1p log2 logical_not neg negative positive rad2deg real reciprocal rsqrt sgn sigmoid"
     " signbit sin sinh sqrt square tan tanh trunc",
 )
@@ -34,15 +40,17 @@ rounded_once.same(torch.special, unary, "gammaln i0 i0e i1 i1e sinc")
 paddle.same(
     torch,
     binary,
-    "atan2 bitwise_and bitwise_or bitwise_xor copysign fmax fmin greater_equal"
-    " hypot less_equal logaddexp logical_and logical_or logical_xor maximum minimum"
-    " nextafter not_equal remainder",
+    "atan2 bitwise_and bitwise_or bitwise_xor copysign fmax fmin hypot logaddexp"
+    " logical_and logical_or logical_xor maximum minimum nextafter remainder",
 )
+paddle.same(torch, comparison, "greater_equal less_equal not_equal")
 rounded_once.same(torch.special, binary, "gammainc gammaincc")
 
 paddle.define(
     add=lambda x, y, alpha=1: torch.add(x, y, alpha=alpha),
     subtract=lambda x, y, alpha=1: torch.sub(*promoted(x, y), alpha=alpha),
+    # torch adds 1 to the result for the slope, which loses its digits far below 0.
+    expm1=lambda x: with_gradient_of(x.exp(), x.expm1()),
     frac=lambda x: x - x.trunc(),
     multiply=lambda x, y: x * y,
     divide=lambda x, y, rounding_mode=None: torch.div(x, y, rounding_mode=rounding_mode),
@@ -51,9 +59,9 @@ paddle.define(
     lcm=lcm,
     true_divide=lambda x, other: x / other,
     pow=lambda x, y: torch.pow(x, y),
-    equal=binary(torch.eq),
-    greater_than=binary(torch.gt),
-    less_than=binary(torch.lt),
+    equal=comparison(torch.eq),
+    greater_than=comparison(torch.gt),
+    less_than=comparison(torch.lt),
     # torch.heaviside has no gradient.
     heaviside=lambda x, y: torch.where(x == 0, y, torch.sign(x).clamp(min=0)),
     ldexp=lambda x, y: inexact(x) * 2 ** y.to(torch.result_type(inexact(x), y)),

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .elementwise import binary, bitwise_left_shift, bitwise_right_shift, floor_divide
+from .elementwise import binary, bitwise_left_shift, bitwise_right_shift, comparison, floor_divide
 from .entries import Family, Formula, require, unary
 from .values import as_dtype, like
 
@@ -36,11 +36,7 @@ _define_both_ways("and", operator.and_)
 _define_both_ways("or", operator.or_)
 _define_both_ways("xor", operator.xor)
 
-operators.same(
-    operator,
-    lambda compare: lambda x, y: compare(x, y),
-    "__eq__ __ne__ __lt__ __le__ __gt__ __ge__",
-)
+operators.same(operator, comparison, "__eq__ __ne__ __lt__ __le__ __gt__ __ge__")
 operators.same(operator, unary, "__abs__ __neg__ __pos__ __invert__")
 operators.define(
     __lshift__=bitwise_left_shift,

@@ -64,6 +64,7 @@ def unique(
     sorted: bool,
 ) -> Any:
     """The values ascend whatever `sorted` says, as in torch."""
+    require(axis is None or not x.isnan().any(), "the order of slices with NaN")
     values, inverse, counts = torch.unique(x.detach(), sorted, True, True, axis)
     inverse = inverse.flatten()
     first = torch.zeros_like(counts).scatter_reduce(

@@ -67,6 +67,7 @@ def _integral(function: Formula) -> Formula:
     def formula(y: Tensor, x: Tensor | None, dx: Any, axis: int) -> Tensor:
         y, x = (None if each is None else inexact(each) for each in (y, x))  # or they could wrap
         if x is None:
+            require(not isinstance(dx, Tensor) or dx.numel() == 1, "a `dx` for each interval")
             return function(y, dim=axis) * (1 if dx is None else dx)
         return function(y, x, dim=axis)
 

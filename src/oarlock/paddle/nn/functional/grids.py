@@ -91,6 +91,8 @@ def grid_sample(
     require_shape(grid.spec, (batch, *sizes, len(extents)), "grid")
     require_dtype(widened(grid).spec, x.spec.dtype.widened, "grid")
     rows = ops.reshape(widened(grid), (batch, product(sizes), len(extents)))
+    if channels == 0:  # nothing depends on the grid, so no NaN in it may reach its gradient
+        rows = ops.where(ops.full((), True, bool_, grid.spec.device), 0, rows)
     places = [
         _in_pixels(ops.select(rows, (None, None, at)), extent, padding_mode, bool(align_corners))
         for at, extent in zip(reversed(range(len(extents))), extents, strict=True)

@@ -60,6 +60,9 @@ def embedding(
     table = args.tensor(weight, "weight").spec
     if table.rank != 2:
         raise ValueError(blame(f"`weight` must have 2 axes, but got shape {list(table.shape)}"))
+    if table.shape[1] == 0:  # an empty result reads no id
+        outside = ops.logical_or(ids < 0, ids >= ops.size_of(table.shape[0]))
+        ops.refuse_any(outside, f"the values of `x` must lie in [0, {table.shape[0]})")
     if max_norm and table.size:
         _limit_norms(
             weight, ids, checks.real(max_norm, "max_norm"), checks.real(norm_type, "norm_type")
