@@ -26,9 +26,7 @@ MODULES = ("", ".linalg", ".fft", ".signal", ".autograd", ".compat", ".Tensor")
 _TOLERANCE = 1e-4
 _SEEDS = range(1, 7)
 _LATER = re.compile(
-    r"has `(paddle\.(?:distributed|sparse|incubate|DataParallel|Tensor\.to_sparse_c..|"
-    r"jit\.(?:save|load|TranslatedLayer)|"
-    r"static\.(?:\w+_inference_model|(?:de)?serialize_\w+|normalize_program)))\b"
+    r"has `(paddle\.(?:distributed|sparse|incubate|DataParallel|Tensor\.to_sparse_c..))\b"
 )
 
 
