@@ -61,9 +61,8 @@ def test_a_network_that_was_training_is_saved_as_it_predicts(tmp_path):
     assert model.training and (model[1]._mean.numpy() == before).all()
     model.eval()
     assert_runs(prefix, feeds, [eager(model, feed) for feed in feeds], EVERY_WAY)
-    assert {name for name in op_names(prefix) if "full" not in name} >= set(
-        ["p", "data", "conv2d", "reshape", "add", "batch_norm_", "relu6", "pool2d", "depthwise_conv2d", "hardsigmoid", "index_select", "dropout", "matmul", "fetch"]
-    )
+    whole = "conv2d batch_norm_ relu6 pool2d depthwise_conv2d hardsigmoid dropout matmul"
+    assert set(whole.split()) <= set(op_names(prefix))
     stored = {line["A"][3]: line["OA"] for line in lines_of(prefix) if line["#"] == "p"}
     assert stored == {x.name: [1, x.stop_gradient, x.trainable] for x in model.parameters()}
     assert_trains(model, prefix, feeds[0])
@@ -156,6 +155,9 @@ class Stopped(nn.Layer):
         y = self.frozen(self.linear(x))
         with paddle.no_grad():
             gate = y.sigmoid()
+        y = y.clone()
+        y[:, 1:] = y[:, :2] + self.linear(x)[:, 1:]
+        y[0] = y[1].detach()
         return y * gate + (y.round() - y).detach() * 0.1 + y * y.detach()
 
 

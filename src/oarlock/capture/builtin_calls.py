@@ -2,8 +2,12 @@
 
 import dataclasses
 import functools
+import math
+import types
 from collections.abc import Callable, Sequence
 from typing import Any
+
+import numpy as np
 
 from oarlock import ops
 from oarlock.capture.growing import GrowingList
@@ -38,7 +42,7 @@ def _shown(size: Dim) -> Any:
     return size if isinstance(size, int) else RunSize(size)
 
 
-def _len(given: Any) -> Any:
+def length(given: Any) -> Any:
     return len(given) if (own := indexed(given)) is None else _shown(own.length)
 
 
@@ -61,8 +65,8 @@ def _zip(*given: Any, strict: bool = False) -> Any:
     ]
     if not any(map(indexed, given)) or None in parts:
         return zip(*given, strict=strict)
-    length = functools.reduce(dim.minimum, [each.length for each in parts if each])
-    return Indexed(length, lambda at: tuple([each.item(at) for each in parts if each]))
+    shortest = functools.reduce(dim.minimum, [each.length for each in parts if each])
+    return Indexed(shortest, lambda at: tuple([each.item(at) for each in parts if each]))
 
 
 def _extreme(own: Any, of_sizes: Any, of_tensors: Any, *given: Any, **keywords: Any) -> Any:
@@ -78,16 +82,30 @@ def _extreme(own: Any, of_sizes: Any, of_tensors: Any, *given: Any, **keywords: 
     return functools.reduce(of_tensors, map(ops.as_operand, values))
 
 
-def item(x: Any, *indices: Any) -> Any:
-    """`Tensor.item`."""
+def _item(x: Any, *indices: Any) -> Any:
     try:
         return x.item(*indices)
     except UntraceableError:
         return ops.reshape(x[indices] if indices[1:] else x.flatten()[indices or 0], ())
 
 
-TWINS: dict[Any, Callable[..., Any]] = {
-    len: _len,
+def _prod(values: Any, *others: Any, **keywords: Any) -> Any:
+    has_sizes = isinstance(values, list | tuple) and any(isinstance(n, OpenSize) for n in values)
+    if has_sizes and not others and not keywords:
+        return math.prod(values)
+    return np.prod(values, *others, **keywords)
+
+
+def twin_of(function: Any) -> Any:
+    """None if the function needs none."""
+    if type(function) is types.MethodType and function.__func__ is Tensor.item:
+        return functools.partial(_item, function.__self__)
+    return next((twin for own, twin in _TWINS.items() if own is function), None)
+
+
+_TWINS: dict[Any, Callable[..., Any]] = {
+    len: length,
+    np.prod: _prod,
     enumerate: _enumerate,
     reversed: _reversed,
     zip: _zip,

@@ -44,7 +44,8 @@ class GrowingList:
             form, start = form_of([grown, [x]]), grown.elements.spec.size
             if form is None:
                 wanted = f"{self.form.dtype.label} tensors of {len(self.form.sizes)} axes"
-                raise UntraceableError(blame(f"this list must hold only {wanted}, but got {x!r}"))
+                got = x.spec if isinstance(x, Tensor) else type(x).__name__
+                raise UntraceableError(blame(f"this list must hold only {wanted}, but got {got}"))
             row = [ops.copy(ops.size_of(n), int64) for n in (start, *x.spec.shape)]
             row = [ops.concat([ops.reshape(n, (1, 1)) for n in row], 1)]
             elements = ops.concat([grown.elements, ops.reshape(x, (x.spec.size,))], 0)

@@ -10,14 +10,14 @@ import ast
 import collections
 from collections.abc import Iterable, Sequence
 
-from oarlock.capture.appends import appends_as_assignments
+from oarlock.capture.containers import changes_as_assignments
 from oarlock.capture.jumps import in_scope, statement, without_jumps
 
 RUNTIME = "_oarlock"
 
 
 def rewritten(definition: ast.FunctionDef) -> ast.FunctionDef:
-    appends_as_assignments(definition, RUNTIME)
+    changes_as_assignments(definition, RUNTIME)
     definition.body = without_jumps(definition.body)
     rewriter = _Rewriter(definition)
     body = rewriter.block(definition.body)

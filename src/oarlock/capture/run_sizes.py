@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from oarlock import ops
-from oarlock.core.dim import UndecidedError, is_equal
+from oarlock.core.dim import UndecidedError, is_equal, maximum
 from oarlock.core.dtype import float32, int64
 from oarlock.core.tracing import OpenSize
 
@@ -52,6 +52,22 @@ class RunSize(OpenSize):
             return self ** (other - 1) * self if other else 1
         return _in_floats(ops.power, self, other)
 
+    def __rpow__(self, other: Any) -> Any:
+        if isinstance(other, int):
+            return ops.power(other, ops.copy(ops.as_operand(self), int64))
+        return _in_floats(ops.power, other, self)
+
+    def __rmod__(self, other: Any) -> Any:
+        return other - other // self * self
+
+    def __abs__(self) -> Any:
+        return RunSize(maximum(self.dim, -self.dim))  # type: ignore[arg-type]
+
+    def __format__(self, spec: str = "") -> str:
+        """For messages, which a file does not keep."""
+        return repr(self)
+
+    __str__ = __format__
     __eq__, __ne__ = _comparing(operator.eq), _comparing(operator.ne)
     __lt__, __le__ = _comparing(operator.lt), _comparing(operator.le)  # type: ignore[assignment]
     __gt__, __ge__ = _comparing(operator.gt), _comparing(operator.ge)  # type: ignore[assignment]

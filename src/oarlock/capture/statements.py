@@ -2,7 +2,6 @@
 
 import functools
 import sys
-import types
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -34,7 +33,7 @@ def _is_saved() -> bool:
 
 
 def _tested(value: Any) -> Any:
-    value = builtin_calls.TWINS[len](value) if isinstance(value, GrowingList) else value
+    value = builtin_calls.length(value) if isinstance(value, GrowingList) else value
     return value != 0 if isinstance(value, RunSize) else value
 
 
@@ -49,12 +48,8 @@ def callee(function: Any) -> Any:
         return _range
     if function is int or function is float or function is bool:
         return functools.partial(_as_number, function)
-    if _is_saved() and isinstance(function, type | types.BuiltinFunctionType):
-        return next(
-            (twin for own, twin in builtin_calls.TWINS.items() if own is function), function
-        )
-    if _is_saved() and type(function) is types.MethodType and function.__func__ is Tensor.item:
-        return functools.partial(builtin_calls.item, function.__self__)
+    if _is_saved() and (twin := builtin_calls.twin_of(function)):
+        return twin
     method = None if isinstance(function, type) else getattr(type(function), "__call__", None)  # noqa: B004
     if not is_library(getattr(method, "__module__", "builtins")):
         return functools.partial(convert(method), function)  # type: ignore[arg-type]
@@ -82,6 +77,13 @@ def extended(items: Any, more: Iterable[Any]) -> Any:
     if _is_saved():
         return items + [*more]  # noqa: RUF005
     items.extend(more)
+    return items
+
+
+def with_item(items: Any, value: Any, key: Any) -> Any:
+    """`items[key] = value`, likewise."""
+    items = items.copy() if _is_saved() and isinstance(items, list | dict) else items
+    items[key] = value
     return items
 
 

@@ -90,10 +90,10 @@ def _hardsigmoid(x: Tensor, slope: float, offset: float, **_: Any) -> Tensor:
 def _prelu(x: Tensor, weight: Tensor, data_format: str, **_: Any) -> Tensor | None:
     if weight.spec.rank != 1 or weight.spec.dtype is not x.spec.dtype or x.spec.rank < 2:
         return None
-    layout, mode = (
-        "NHWC" if _is_last(data_format) else "NCHW",
-        "all" if weight.spec.size == 1 else "channel",
-    )
+    if _is_last(data_format) and speller().is_for_file:  # Paddle's predictor ignores the format
+        return None
+    layout = "NHWC" if _is_last(data_format) else "NCHW"
+    mode = "all" if weight.spec.size == 1 else "channel"
     return pir("prelu", x, weight, data_format=layout, mode=mode)
 
 

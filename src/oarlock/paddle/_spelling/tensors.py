@@ -28,15 +28,17 @@ from oarlock.paddle import _args as args
 from oarlock.paddle import _nests as nests
 
 _COUNTS = {
-    "zeros ones empty full rand randn standard_normal uniform normal randint": "shape",
+    "zeros ones empty rand randn standard_normal uniform normal randint": "shape",
     "scatter put_along_axis median nanmedian diff": "",
     "tile": "repeat_times",
     "crop": "offsets",
+    "roll": "shifts",
+    "nn.functional.pad": "pad",
     "eye": "num_rows num_columns",
     "nn.functional.one_hot": "num_classes",
     "nn.functional.affine_grid": "out_shape",
 }
-_LISTS = "shape", "size", "repeat_times", "out_shape", "offsets"
+_LISTS = "shape", "size", "repeat_times", "out_shape", "offsets", "shifts", "pad"
 
 
 def value_of(given: Any, dtype: Any) -> Tensor:
@@ -58,7 +60,7 @@ def _as_sizes(x: Tensor) -> Any:
 def by_counts(name: str, *counts: str) -> Row:
     """The row of a function that is deferred when one of these arguments holds a tensor.
 
-    They cannot be negative, so the function can take symbols in their place. One that was deferred
+    The function asks nothing of their signs, so symbols can take their place. One that was deferred
     only for `args.is_empty` names none.
     """
 
@@ -83,6 +85,29 @@ ROWS |= {
     for names, counts in _COUNTS.items()
     for name in names.split()
 }
+
+
+@spells("paddle.full")
+def _full(shape: Any, fill_value: Any, **given: Any) -> Any:
+    if not isinstance(fill_value, Tensor | Symbolic):
+        return by_counts("paddle.full", "shape")(shape=shape, fill_value=fill_value, **given)
+    zeros = by_counts("paddle.zeros", "shape")(shape=shape)
+    return (
+        zeros
+        if zeros is None
+        else ops.broadcast_to(value_of(fill_value, wanted().dtype), zeros.spec.shape)
+    )
+
+
+@spells("paddle.split")
+def _split(x: Tensor, num_or_sections: Any, axis: Any, **_: Any) -> Any:
+    if not speller().is_deferred or not isinstance(num_or_sections, list | tuple):
+        return None
+    axis, given = args.axis_of(x, axis), [value_of(each, int64) for each in num_or_sections]
+    rest = ops.size_of(x.spec.shape[axis] - 1) - functools.reduce(ops.add, given)
+    counts = [_as_sizes(ops.where(each < 0, rest, each))[0].dim for each in given]
+    starts = itertools.accumulate(counts, initial=0)
+    return [ops.narrow(x, axis, *span) for span in zip(starts, counts, strict=False)]
 
 
 @spells("paddle.topk")
