@@ -81,3 +81,14 @@ def op_names_in(paddle, path):
         return [op.name() for op in program.global_block().ops]
     finally:
         paddle.disable_static()
+
+
+def function_of(paddle, source):
+    """An expression of `x`, a float image, and `n`, an integer."""
+    names = {"paddle": paddle, "F": paddle.nn.functional, "V": paddle.vision.ops}
+    return eval(f"lambda x, n: [{source}]", names | {"T": paddle.to_tensor})
+
+
+def by_eager_calls(paddle, source, feeds):
+    function = function_of(paddle, source)
+    return [[y.numpy() for y in function(*map(paddle.to_tensor, feed))] for feed in feeds]

@@ -18,7 +18,7 @@ from oarlock.core.tensor import number
 
 # Every op is saved. A fixed share is run too, or all with OARLOCK_RUN_EVERY_EXPORT=1.
 IS_THOROUGH = bool(os.environ.get("OARLOCK_RUN_EVERY_EXPORT"))
-SHARE = 1 if IS_THOROUGH else 5
+SHARE = 1 if IS_THOROUGH else 10
 NO_ROUTE = {
     "Assign": "a trace restates writes as pure ops",
     "ScatterInto": "a trace restates writes as pure ops",

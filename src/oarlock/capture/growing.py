@@ -28,15 +28,17 @@ _form = functools.cache(Form)
 
 @dataclasses.dataclass(eq=False)
 class GrowingList:
+    """Both tensors start with a spare entry, since Paddle can fail on empty ones."""
+
     elements: Tensor
-    """Those of all items in one row, after a spare one: Paddle's predictor fails on empty joins."""
+    """Those of all items, in one row."""
     table: Tensor
     """A row for each item: where its elements start, and its shape."""
     form: Form
 
     @property
     def count(self) -> Dim:
-        return self.table.spec.shape[0]
+        return self.table.spec.shape[0] - 1
 
     def __add__(self, items: Iterable[Any]) -> "GrowingList":
         grown = self
@@ -54,7 +56,7 @@ class GrowingList:
 
     def _place_of(self, index: Any) -> tuple[Dim, tuple[Dim, ...]]:
         position = ops.reshape(ops.copy(ops.as_operand(index), int64), (1,))
-        row = ops.gather_nd(self.table, position, wraps=True)
+        row = ops.gather_nd(ops.narrow(self.table, 0, 1, self.count), position, wraps=True)
         start, *sizes = current_trace().sizes(integers_at_run, (row,), 1 + len(self.form.sizes))
         pairs = zip(self.form.sizes, sizes, strict=True)
         return start, tuple([own if common is None else common for common, own in pairs])
@@ -68,7 +70,7 @@ class GrowingList:
     def stacked(self, axis: int) -> Tensor:
         shape = self._place_of(0)[1] if None in self.form.sizes else self.form.sizes
         own = ops.narrow(self.elements, 0, 1, self.elements.spec.size - 1)
-        rows = ops.reshape(own, (self.count, *shape))  # type: ignore[arg-type]
+        rows = ops.reshape(own, (self.count, *shape))
         return ops.transpose(rows, (*range(1, axis + 1), 0, *range(axis + 1, len(shape) + 1)))
 
     def joined(self, axis: int) -> Tensor:
@@ -111,5 +113,5 @@ def form_of(lists: Sequence[Any]) -> Form | None:
 def as_growing(items: Any, form: Form) -> GrowingList:
     if isinstance(items, GrowingList):
         return items
-    table = ops.full((0, 1 + len(form.sizes)), 0, int64)
-    return GrowingList(ops.full((1,), 0, form.dtype), table, form) + items
+    table = ops.full((1, 1 + len(form.sizes)), 0, int64)
+    return GrowingList(ops.full((1,), 0, form.dtype), table, form) + list(items)

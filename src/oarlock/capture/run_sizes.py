@@ -19,7 +19,7 @@ def _comparing(operation: _Operation) -> _Operation:
         if not isinstance(other, numbers.Real | OpenSize):
             return NotImplemented
         with contextlib.suppress(UndecidedError):
-            gap = size.dim - getattr(other, "dim", other)
+            gap: Any = size.dim - getattr(other, "dim", other)
             is_equality = operation in (operator.eq, operator.ne)
             return operation(is_equal(gap, 0), True) if is_equality else operation(gap, 0)
         return operation(ops.copy(ops.as_operand(size), int64), ops.as_operand(other))
@@ -63,11 +63,11 @@ class RunSize(OpenSize):
     def __abs__(self) -> Any:
         return RunSize(maximum(self.dim, -self.dim))  # type: ignore[arg-type]
 
-    def __format__(self, spec: str = "") -> str:
+    def _as_text(self, *spec: str) -> Any:
         """For messages, which a file does not keep."""
         return repr(self)
 
-    __str__ = __format__
+    __str__ = __format__ = _as_text  # type: ignore[assignment]
     __eq__, __ne__ = _comparing(operator.eq), _comparing(operator.ne)
-    __lt__, __le__ = _comparing(operator.lt), _comparing(operator.le)  # type: ignore[assignment]
-    __gt__, __ge__ = _comparing(operator.gt), _comparing(operator.ge)  # type: ignore[assignment]
+    __lt__, __le__ = _comparing(operator.lt), _comparing(operator.le)
+    __gt__, __ge__ = _comparing(operator.gt), _comparing(operator.ge)

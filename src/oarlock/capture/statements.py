@@ -164,7 +164,7 @@ class _Range(NamedTuple):
     def __iter__(self) -> Any:
         return iter(range(self.start, self.stop, self.step))
 
-    def __reversed__(self) -> "_Range":
+    def __reversed__(self) -> Any:
         count = -((self.start - self.stop) // self.step)
         return _Range(self.start + (count - 1) * self.step, self.start - self.step, -self.step)
 

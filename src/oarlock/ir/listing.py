@@ -296,7 +296,8 @@ def _name_of(op: Op) -> str:
 
 def _rename(line: Listed, old: Value, new: Value) -> None:
     vectors = [each.parts for each in (*line.operands, *line.results) if isinstance(each, Vector)]
-    for values in (line.operands, line.results, *vectors):
+    lists: list[Any] = [line.operands, line.results, *vectors]
+    for values in lists:
         values[:] = [new if each is old else each for each in values]
     if new in line.results:
         line.attributes["stop_gradient"][line.results.index(new)] = not new.spec.needs_grad

@@ -28,6 +28,7 @@ from oarlock.formats.spelling.calls import (
 )
 from oarlock.formats.spelling.formulas import by_formula
 from oarlock.ir.lines import Listed, ListedBlock, Vector
+from oarlock.ir.nesting import leaves
 from oarlock.ir.program import Operation, Value
 from oarlock.ops.pointwise import Pointwise
 
@@ -100,6 +101,8 @@ class Speller:
     def line(
         self, name: str, operands: Sequence[Operand], results: Any, attributes: Mapping[str, Any]
     ) -> list[Any]:
+        if self.is_for_file and leaves(Symbolic, dict(attributes)):
+            refuse(f"Paddle's `{name}` takes only fixed sizes as attributes")
         given = [self._operand(each) for each in operands]
         flows = self.passes_gradients and any(map(self.needs_grad, given))
 
@@ -152,7 +155,7 @@ class Speller:
 
     def results_of(self, op: Op, operands: Sequence[Tensor]) -> Sequence[Tensor | None]:
         """By the op's row. A file can do without one, by the op's other rules."""
-        given = None
+        given: Any = None
         if self.is_for_file and all(
             0 in spec.shape and not spec.is_symbolic for spec in self.wanted
         ):

@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any
 
 from oarlock import ops
 from oarlock.core.mode import run
@@ -37,7 +36,7 @@ def by_formula(op: Pointwise, *operands: Tensor) -> Tensor | None:
     return ops.broadcast_to(ops.cast(spelled(formula), wanted().dtype), wanted().shape)
 
 
-def _function_for(part: Expr) -> Callable[..., Any]:
+def _function_for(part: Expr) -> Callable[..., Tensor]:
     name = part.operation
     if name == "cast":
         return lambda x: ops.cast(x, part.dtype)

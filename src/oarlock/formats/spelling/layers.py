@@ -75,10 +75,8 @@ def _normalize(op: norms.Normalize, x: Tensor, weight: Tensor, bias: Tensor) -> 
     centered = x if mean is None else x - mean
     variance = ops.reduce_mean(ops.square(centered), op.axes, True)
     out = _affine(centered * ops.rsqrt(variance + op.epsilon), weight, bias, op.parameter_axes)
-    statistics = ops.zeros_like(variance) if mean is None else mean, variance
-    return out, *[
-        ops.cast(ops.reshape(each, wanted(1).shape), wanted(1).dtype) for each in statistics
-    ]
+    moments = ops.zeros_like(variance) if mean is None else mean, variance
+    return out, *[ops.cast(ops.reshape(each, wanted(1).shape), wanted(1).dtype) for each in moments]
 
 
 def batch_normalized(

@@ -191,7 +191,7 @@ def _set_slice(op: joins.SetSlice, x: Tensor, value: Tensor) -> Tensor:
     is_padding = fill_of(x) is not None and all(step == 1 for *_, step in spans)
     if is_padding and _has_image_margins(x, margins):
         return _padded(value, margins, mode="constant", pad_value=fill_of(x))
-    bounds = map(sizes, (cut.starts, cut.ends, cut.steps))
+    bounds = sizes(cut.starts), sizes(cut.ends), sizes(cut.steps)
     return pir(
         "set_value_with_tensor", x, value, *bounds, axes=cut.axes, decrease_axes=[], none_axes=[]
     )

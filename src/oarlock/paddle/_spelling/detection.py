@@ -1,5 +1,6 @@
 """Functions of `paddle.vision.ops`. Most read values on the host, and so have no other route."""
 
+import functools
 from typing import Any
 
 from oarlock import ops
@@ -10,7 +11,7 @@ from oarlock.core.tensor import Tensor
 from oarlock.formats.spelling.calls import pir, pir_results, speller, spells, wanted
 from oarlock.formats.spelling.shapes import selected
 from oarlock.paddle import _args as args
-from oarlock.paddle.nn.functional.geometry import windows_over
+from oarlock.paddle.nn.functional.geometry import per_axis
 
 _OPS = "paddle.vision.ops"
 
@@ -47,20 +48,19 @@ def _nms(
     return kept if given["top_k"] is None else kept[: given["top_k"]]
 
 
-@spells(f"{_OPS}.roi_align", f"{_OPS}.roi_pool", f"{_OPS}.psroi_pool")
-def _regions(x: Tensor, boxes: Tensor, boxes_num: Tensor, **given: Any) -> Any:
-    _, channels, height, width = wanted().shape
+def _regions(op: str, x: Tensor, boxes: Tensor, boxes_num: Tensor, **given: Any) -> Any:
+    height, width = per_axis(given["output_size"], "output_size")
     operands = x, ops.cast(boxes, x.spec.dtype), ops.cast(boxes_num, int32)
-    settings = {
-        "pooled_height": height,
-        "pooled_width": width,
-        "spatial_scale": given["spatial_scale"],
-    }
-    if "aligned" in given:
-        return pir("roi_align", *operands, **settings, **_picked(given, "sampling_ratio aligned"))
-    if channels != x.spec.shape[1]:
-        return pir("psroi_pool", *operands, output_channels=channels, **settings)
-    return pir_results("roi_pool", operands, [wanted(), wanted().dense(dtype=int64)], **settings)[0]
+    settings = {"pooled_height": height, "pooled_width": width} | _picked(given, "spatial_scale")
+    if op == "roi_align":
+        return pir(op, *operands, **settings, **_picked(given, "sampling_ratio aligned"))
+    if op == "psroi_pool":
+        return pir(op, *operands, output_channels=x.spec.shape[1] // (height * width), **settings)
+    return pir_results(op, operands, [wanted(), wanted().dense(dtype=int64)], **settings)[0]
+
+
+for _op in ("roi_align", "roi_pool", "psroi_pool"):
+    spells(f"{_OPS}.{_op}")(functools.partial(_regions, _op))
 
 
 @spells(f"{_OPS}.yolo_box")
@@ -112,14 +112,12 @@ def _distribute_fpn_proposals(fpn_rois: Tensor, rois_num: Tensor | None, **given
 
 @spells(f"{_OPS}.deform_conv2d")
 def _deform_conv2d(x: Tensor, weight: Tensor, bias: Tensor | None, **given: Any) -> Tensor:
-    moves = _picked(given, "stride padding dilation").values()
-    windows = windows_over(x.spec.shape[2:], weight.spec.shape[2:], *moves, False, "NCHW")
     result = pir(
         "deformable_conv",
         *(x, given["offset"], weight, given["mask"]),
-        strides=[each.stride for each in windows],
-        paddings=[each.before for each in windows],
-        dilations=[each.dilation for each in windows],
+        strides=per_axis(given["stride"], "stride"),
+        paddings=per_axis(given["padding"], "padding"),
+        dilations=per_axis(given["dilation"], "dilation"),
         im2col_step=1,
         **_picked(given, "deformable_groups groups"),
     )

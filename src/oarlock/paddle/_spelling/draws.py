@@ -23,7 +23,7 @@ def _uniform(shape: Shape, dtype: DType, low: float = 0, high: float = 1, seed: 
 
 
 @spells("gaussian")
-def _gaussian(shape: Shape, dtype: DType, centre: Any, spread: float) -> Tensor:
+def _gaussian(shape: Shape, dtype: DType, centre: Any, spread: float) -> Any:
     if dtype.is_complex:
         return ops.as_complex(_gaussian((*shape, 2), dtype.real, 0, spread * 0.5**0.5)) + centre
     settings = {"mean": centre, "std": spread, "seed": 0, "dtype": dtype}

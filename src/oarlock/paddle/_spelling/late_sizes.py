@@ -16,7 +16,7 @@ from oarlock.paddle.tensor import cuts, repeats, shapes
 def _integers(given: Any) -> list[Tensor]:
     if isinstance(given, Tensor):
         flat = ops.reshape(given, (given.spec.size,))
-        given = [ops.select(flat, (at,)) for at in range(flat.spec.size)]  # type: ignore[arg-type]
+        given = [ops.select(flat, (at,)) for at in range(flat.spec.size)]
     return [value_of(each, int64) for each in given]
 
 

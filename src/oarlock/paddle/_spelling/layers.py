@@ -152,7 +152,7 @@ def _adaptive_max_pool(x: Tensor, **_: Any) -> Any:
 
 
 @spells(f"{_F}.interpolate")
-def _interpolate(x: Tensor, mode: str, data_format: str | None, **given: Any) -> Tensor | None:
+def _interpolate(x: Tensor, mode: str, data_format: str | None, **given: Any) -> Any:
     mode, count, factor = mode.lower(), x.spec.rank - 2, given["scale_factor"]
     if speller().is_deferred:
         return by_counts(f"{_F}.interpolate", "size")(

@@ -51,7 +51,7 @@ def value_of(given: Any, dtype: Any) -> Tensor:
 def _as_sizes(x: Tensor) -> Any:
     """Integers that are not negative, as open sizes."""
     flat, found = ops.reshape(typed(x, int64), (x.spec.size,)), []
-    for at in range(x.spec.size):  # type: ignore[arg-type]
+    for at in range(x.spec.size):
         speller().known_sizes[size := symbol()] = ops.select(flat, (at,))
         found.append(OpenSize(size))
     return found
