@@ -67,7 +67,7 @@ class RunSize(OpenSize):
         """For messages, which a file does not keep."""
         return repr(self)
 
-    __str__ = __format__ = _as_text  # type: ignore[assignment]
+    __str__ = __format__ = _as_text
     __eq__, __ne__ = _comparing(operator.eq), _comparing(operator.ne)
     __lt__, __le__ = _comparing(operator.lt), _comparing(operator.le)
     __gt__, __ge__ = _comparing(operator.gt), _comparing(operator.ge)

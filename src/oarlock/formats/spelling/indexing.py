@@ -92,7 +92,7 @@ def _put_along(op: gathers.PutAlong, x: Tensor, index: Tensor, values: Tensor) -
 
 
 @spells(segments.SegmentProd, segments.SegmentMax, segments.SegmentMin)
-def _segments(op: Op, values: Tensor, places: Tensor) -> Tensor:
+def _segments(op: Any, values: Tensor, places: Tensor) -> Tensor:
     reduce = {segments.SegmentProd: "mul", segments.SegmentMax: "amax"}.get(type(op), "amin")
     zeros = ops.zeros(wanted())
     return pir("put_along_axis", zeros, places, values, axis=0, reduce=reduce, include_self=False)
@@ -165,7 +165,7 @@ def _argsort(op: searches.Argsort, x: Tensor) -> Tensor:
 @spells(searches.OrderOfRows)
 def _order_of_rows(op: searches.OrderOfRows, x: Tensor) -> Tensor:
     order = counting(x.spec.shape[0])
-    for column in reversed(range(x.spec.shape[1])):  # type: ignore[arg-type]
+    for column in reversed(range(x.spec.shape[1])):
         keys = selected(ops.select(x, (None, column)), order, 0)
         order = selected(order, ops.argsort(keys, 0, False), 0)
     return order

@@ -42,7 +42,7 @@ def _path_sums(op: lattices.PathSums, moves: Tensor, start: Tensor) -> Tensor:
             selected(moves, turn, 0),
             ops.full(here.spec.shape, -math.inf, here.spec.dtype),
         )
-        for jump in range(jumps):  # type: ignore[arg-type]
+        for jump in range(jumps):
             leaving = here + ops.select(chances, (None, jump, None))
             arriving = ops.pad(leaving, ((0, 0), (jump, 0)), number(-math.inf))
             there = ops.logaddexp(there, ops.narrow(arriving, 1, 0, width))

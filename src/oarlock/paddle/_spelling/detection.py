@@ -51,7 +51,8 @@ def _nms(
 def _regions(op: str, x: Tensor, boxes: Tensor, boxes_num: Tensor, **given: Any) -> Any:
     height, width = per_axis(given["output_size"], "output_size")
     operands = x, ops.cast(boxes, x.spec.dtype), ops.cast(boxes_num, int32)
-    settings = {"pooled_height": height, "pooled_width": width} | _picked(given, "spatial_scale")
+    settings = _picked(given, "spatial_scale")
+    settings.update(pooled_height=height, pooled_width=width)
     if op == "roi_align":
         return pir(op, *operands, **settings, **_picked(given, "sampling_ratio aligned"))
     if op == "psroi_pool":

@@ -173,7 +173,9 @@ def _outputs(returned: Any, output_spec: list[Any] | None) -> list[Tensor]:
         raise ValueError(blame(f"the function must {wanted}, but gave {type(returned).__name__}"))
     if output_spec is None:
         return tensors
-    places = [vars(x).get("_output_position") if isinstance(x, Tensor) else x for x in output_spec]
+    places: list[Any] = [
+        vars(x).get("_output_position") if isinstance(x, Tensor) else x for x in output_spec
+    ]
     if all(type(at) is int and -len(tensors) <= at < len(tensors) for at in places):
         return [tensors[at] for at in places]
     problem = f"`output_spec` must hold positions among {len(tensors)} outputs, or their values"

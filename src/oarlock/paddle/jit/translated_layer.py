@@ -40,7 +40,7 @@ class TranslatedLayer(Layer):
         self._methods = dict(methods)
         stored = {
             parameter.name: (x, parameter.trainable and x.spec.dtype.is_inexact)
-            for runner in reversed(methods.values())
+            for runner in reversed(self._methods.values())
             for parameter, x in zip(runner.model.parameters, runner.stored, strict=True)
         }
         self._keys = {name: f"param_{at}" for at, name in enumerate(sorted(stored))}
