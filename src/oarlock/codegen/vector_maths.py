@@ -6,7 +6,7 @@ signed zeros and subnormals.
 
 import math
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from oarlock.codegen.lowered import Value
 from oarlock.core.dtype import DType, float32, float64, int32, int64
@@ -256,7 +256,8 @@ def power(x: Value, y: Value) -> Value:
 
 _BOTH = (exp, expm1, sinh, cosh, tanh, log, log2, log1p, asinh, acosh, atanh)
 _OF_BOTH: dict[str, Callable[..., Value]] = {function.__name__: function for function in _BOTH}
+_OF_FLOAT32: dict[str, Any] = {"erf": erf, "hypot": hypot, "log10": log10, "pow": power}
 FUNCTIONS: dict[DType, dict[str, Callable[..., Value]]] = {
-    float32: {**_OF_BOTH, "erf": erf, "hypot": hypot, "log10": log10, "pow": power},
+    float32: {**_OF_BOTH, **_OF_FLOAT32},
     float64: {**_OF_BOTH, "erf": wide_erf},
 }

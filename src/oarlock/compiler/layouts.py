@@ -40,7 +40,7 @@ def read_channels_last(block: Block) -> set[Value]:
 
 
 def laid_out(op: Op, images: Sequence[Spec], results: tuple[Spec, ...]) -> tuple[Spec, ...]:
-    """The layouts of an op's results. `images` are its operands that come from such a convolution."""
+    """The layouts of an op's results. `images` are its operands from such a convolution."""
     if isinstance(op, Finished):
         is_last = op.channels_last
     else:

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 from oarlock import ops
 from oarlock.compiler.simplify import fold_constants
@@ -86,7 +86,7 @@ def fold_scale_or_shift(operation: Operation, rewriter: Rewriter) -> Sequence[Va
         is_fixed = all(rewriter.producer(v, Constant) for v in (*source.operands[1:], constant))
         is_uniform = constant.spec.size == 1 or _is_per_channel(constant, product, source.op)
         if is_fixed and is_uniform and dtype.is_float and dtype is dtype.widened:
-            fold = functools.partial(_scaled if scales else _shifted, source.op)
+            fold = functools.partial(_scaled if scales else _shifted, cast(Any, source.op))
             return [rewriter.traced(fold, constant, *source.operands)]
     return None
 

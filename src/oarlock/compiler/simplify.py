@@ -46,7 +46,7 @@ def fold_constants(operation: Operation, rewriter: Rewriter) -> Sequence[Value] 
 def _computed(operation: Operation, tensors: list[Tensor]) -> Sequence[Tensor]:
     """It happens once, so NumPy is quicker than planning a kernel, let alone compiling one."""
     op, specs = operation.op, [result.spec.dense() for result in operation.results]
-    is_host = all(x.spec.device == CPU and x.spec.size for x in (*tensors, *operation.results))
+    is_host = all(spec.device == CPU and spec.size for spec in specs + [x.spec for x in tensors])
     if isinstance(op, View) or not op.has("reference") or not is_host:
         with untraced(), using(mode().recording(False).casting(None)):
             return apply(op, tensors, {})

@@ -66,7 +66,8 @@ class _Rehearsal(Mode):
         self.has_refused = True
         raise Unrepeatable
 
-    _variant = refuse
+    def _variant(self, records: bool, policy: object) -> NoReturn:
+        self.refuse()
 
     def __missing__(self, signature: tuple[Any, ...]) -> Plan:
         kind = signature[0]
@@ -184,7 +185,7 @@ class _Script:
     def __init__(self, inputs: list[_Value], steps: list[_Step], outline: Any) -> None:
         self.inputs, self.outline = inputs, outline
         self.returned: list[_Value] = []
-        _mapped(lambda y: isinstance(y, _Hidden) and self.returned.append(y.value), outline)
+        _mapped(lambda y: self.returned.append(y.value) if isinstance(y, _Hidden) else y, outline)
         fresh = list(self.returned)  # the caller may write to these
         for value in fresh:
             fresh += value.shares

@@ -96,7 +96,7 @@ class _Attending(Op):
         return ops.broadcast_to(scores, shape)
 
     def dropped(self, weights: Tensor, *dropout: Tensor) -> Tensor:
-        return run(Dropout(), weights, *dropout) if self.drops else weights  # type: ignore[no-any-return]
+        return run(Dropout(), weights, *dropout) if self.drops else weights
 
     def score_gradients(self, *operands: Tensor) -> tuple[Tensor, Tensor]:
         """The weights after dropout, and the scores' gradient, from AttentionGrad's operands."""

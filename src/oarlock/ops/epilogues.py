@@ -1,7 +1,7 @@
 """A matmul or a convolution together with what follows it. Only the graph compiler makes these."""
 
 from collections.abc import Iterator, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from oarlock.core.dtype import FLOATS
 from oarlock.core.mode import run
@@ -86,7 +86,7 @@ class Finished(Op):
 
     @classmethod
     def samples(cls, draw: Draw) -> Iterator[Sample]:
-        def sample(product: Op, epilogue: Op, *operands: object, extras: int = 0) -> Sample:
+        def sample(product: Op, epilogue: Op, *operands: Any, extras: int = 0) -> Sample:
             flags = {"has_fixed_weight": bool(extras), "channels_last": False}
             return Sample(
                 *operands, product=product, epilogue=epilogue, place=extras, extras=extras, **flags

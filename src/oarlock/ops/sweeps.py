@@ -75,7 +75,7 @@ def _require(spec: Spec, wanted: Spec, name: str) -> None:
     require_dtype(spec, wanted.dtype, name)
 
 
-def _where(condition: Tensor | bool, chosen: Any, otherwise: Any) -> Any:
+def _where(condition: Any, chosen: Any, otherwise: Any) -> Any:
     return chosen if condition is True else ops.where(condition, chosen, otherwise)
 
 

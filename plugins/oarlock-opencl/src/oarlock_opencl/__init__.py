@@ -89,6 +89,7 @@ class OpenClBackend(GpuBackend):
         self, function: cl.Kernel, groups: int, memories: Sequence[cl.Buffer], words: bytes
     ) -> None:
         with self._launching:
-            for position, argument in enumerate([*memories, words]):
+            arguments: list[cl.Buffer | bytes] = [*memories, words]
+            for position, argument in enumerate(arguments):
                 function.set_arg(position, argument)
             cl.enqueue_nd_range_kernel(self._queue, function, (groups * GROUP,), (GROUP,))

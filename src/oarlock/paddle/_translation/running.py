@@ -2,7 +2,7 @@
 
 import functools
 import threading
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from oarlock import ops, system
@@ -30,7 +30,7 @@ class Runner:
         require_supported(model, source)
         self.model, self.source = model, source
         self.device = current_device()
-        self.graphs: dict[Hashable, Graph] = {}
+        self.graphs: dict[tuple[Any, ...], Graph] = {}
         self._declared = [model.type_of(port.value) for port in model.inputs]
         self._tracing = threading.Lock()
 

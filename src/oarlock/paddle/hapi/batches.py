@@ -206,7 +206,8 @@ class Batches:
         from oarlock.paddle import jit, static
 
         if self._programs is not None:
-            return self._programs.export(prefix)
+            self._programs.export(prefix)
+            return
         declared = self._inputs or [static.InputSpec(x.shape, x.dtype) for x in self._seen]
         if not declared:
             raise RuntimeError(blame("saving for inference needs `inputs`, or a batch to have run"))
@@ -215,7 +216,7 @@ class Batches:
                 blame(f"without `inputs`, the shapes are those of a batch: {declared}"),
                 stacklevel=3,
             )
-        return jit.save(self.network, prefix, declared)
+        jit.save(self.network, prefix, declared)
 
     def load(
         self,

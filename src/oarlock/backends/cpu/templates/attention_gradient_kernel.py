@@ -40,13 +40,14 @@ GRAD, OUT, PEAK, TOTAL, FOR_QUERY, FOR_KEY, FOR_VALUE = range(GAIN + 1, GAIN + 8
 def gradient_shapes(sizes: Sizes[_Size], width: int) -> list[tuple[_Size | int, _Size | int]]:
     """The blocks that the kernel keeps in its scratch memory."""
     queries, keys = sizes.query_block, sizes.key_block
-    by_features = [
+    shapes: list[tuple[_Size | int, _Size | int]] = [
         shape
         for features in (sizes.features, sizes.value_features)
         for shape in [(queries, features), (features, queries), (keys, features), (keys, features)]
     ]
-    scores = (keys, queries), (keys, queries), (keys, width)
-    return [*by_features, *scores, (queries, sizes.features), (3, queries)]
+    shapes += [(keys, queries), (keys, queries), (keys, width)]  # of scores
+    shapes += [(queries, sizes.features), (3, queries)]
+    return shapes
 
 
 class _Side(NamedTuple):
@@ -64,8 +65,8 @@ class _Place(NamedTuple):
     batch: Value
     head: Value
     top: Value
-    count: Value
-    """Of the queries from `top` on."""
+    queries: Value
+    """How many, from `top` on."""
 
 
 class _Backward(Attending):

@@ -49,7 +49,8 @@ def blended_columns(op: Blend | BlendInputGrad, specs: Sequence[Any], result: An
     if x.shape[3] != 1 or weights.dtype is not x.dtype or not all(s.is_dense for s in specs):
         return None
     spreads = isinstance(op, BlendInputGrad)
-    sizes = _Sizes(x.shape[1], *places.shape[1:], (result if spreads else x).shape[2])
+    taps, entries = places.shape[1:]
+    sizes = _Sizes(x.shape[1], taps, entries, (result if spreads else x).shape[2])
     return _launch(_Form(x.dtype, places.dtype, True, spreads), [0, 1, 2, 3], x.shape[0], sizes)
 
 

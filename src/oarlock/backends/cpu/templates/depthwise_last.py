@@ -76,8 +76,10 @@ def depthwise_last(op: Conv, specs: Sequence[Any], result: Any, finishing: Finis
     ]
     down, across = (Window(1), *op.windows)[-2:]
     result_height, result_width = (1, *result.shape[2:])[-2:]
+    height, width = (1, *x.shape[2:])[-2:]
+    row_stride, pixel_stride = (0, *image.strides[2:])[-2:]
     sizes = _Sizes(
-        op.groups, *(1, *x.shape[2:])[-2:], image.strides[0], *(0, *image.strides[2:])[-2:],
+        op.groups, height, width, image.strides[0], row_stride, pixel_stride,
         result_height, result_width, down.size, down.stride, down.dilation, down.before,
         across.before, len(bias), finishing.kernel,
     )  # fmt: skip

@@ -56,7 +56,7 @@ def _axes(op: SetSlice, x: Any, value: Any) -> list[_Axis]:
         if step != 1:
             return []
         if axes and count == extent and axes[-1].stride == axis.stride * extent:
-            axis = _Axis(*[each * extent for each in axes.pop()[:3]], axis.stride)
+            axis = _Axis._make([*[each * extent for each in axes.pop()[:3]], axis.stride])
         axes.append(axis)
     return axes
 

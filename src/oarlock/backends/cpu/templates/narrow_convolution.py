@@ -63,8 +63,8 @@ def _source(stages: Stages, x: Any, windows: Windows, steps: Sequence[int]) -> _
         length = steps[-1] + (last.span - 1) // last.stride
         sorted_rows = x.dense((*x.shape[:2], *extents, min(last.stride, last.span), length))
         *rows, remainder, step = (at := loops.axes(sorted_rows.shape))[2:]
-        places = [*rows, step * last.stride + remainder]
-        places = [place - each.before for place, each in zip(places, windows, strict=True)]
+        padded = [*rows, step * last.stride + remainder]
+        places = [place - each.before for place, each in zip(padded, windows, strict=True)]
         inside = [loops.within(*pair) for pair in zip(places, x.shape[2:], strict=True)]
         value = loops.Operand(0, x).guarded((*at[:2], *places), loops.all_of(inside))
         position, strides = stages.temporary(sorted_rows), sorted_rows.strides[:-1]

@@ -25,6 +25,7 @@ from oarlock.ops.softmaxes import CrossEntropy, CrossEntropyGrad, LogSoftmax, So
 AlongRows = Softmax | LogSoftmax | CrossEntropy | CrossEntropyGrad
 
 _WORK_PER_ELEMENT = 5
+_ARITIES: dict[type, int] = {CrossEntropy: 2, CrossEntropyGrad: 3}
 
 
 def softmax(op: AlongRows, specs: Sequence[Spec]) -> Launch | None:
@@ -40,15 +41,13 @@ def softmax(op: AlongRows, specs: Sequence[Spec]) -> Launch | None:
     if columns < NARROW and size >= LEAST_CROSSWISE:
         return None
     sizes: Any = [columns, getattr(op, "ignore_index", 0), *strides]
-    buffers = range(len(specs) + 1)
-    return bind(
-        address(softmax_kernel, type(op)), buffers, sizes, size // columns, _WORK_PER_ELEMENT * size
-    )
+    kernel, buffers = address(softmax_kernel, cast(type, type(op))), range(len(specs) + 1)
+    return bind(kernel, buffers, sizes, size // columns, _WORK_PER_ELEMENT * size)
 
 
 def softmax_kernel(kind: type[AlongRows], target: Target) -> KernelFunction:
     f, lanes = KernelFunction(), target.lanes(float32)
-    arity = {CrossEntropy: 2, CrossEntropyGrad: 3}.get(kind, 1)
+    arity = _ARITIES.get(kind, 1)
     columns, ignored, *strides = map(f.size, range(2 + arity))
     failed, start = Variable(f.constant(False, bool_)), f.constant(0)
     # Only a softmax itself shows terms that are nearly subnormal.

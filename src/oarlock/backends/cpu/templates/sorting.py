@@ -119,7 +119,8 @@ class _Row:
             x = scalars.cast(x, float32 if self.key is int32 else float64) + 0  # -0 becomes 0
             bits, highest = x.bits_as(self.key), ~_lowest(self.key)
             x = x.is_nan().select(highest, (bits < 0).select(bits ^ highest, bits))
-        return x.convert(self.key) ^ self.sizes.flip.convert(self.key)
+        flip: Value = self.sizes.flip
+        return x.convert(self.key) ^ flip.convert(self.key)
 
     def _skip(self) -> None:
         """Go on to the next element that beats the bound, as far as whole vectors reach."""

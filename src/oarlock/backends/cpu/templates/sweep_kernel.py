@@ -74,7 +74,7 @@ class _Lanes(NamedTuple):
     sizes: Sizes[Value]
     sample: Value
     unit: Value
-    count: int
+    width: int
     mask: Value | None
 
     def _place(self, buffer: Pointer, outer: Integer, part: int, parts: int) -> Pointer:
@@ -85,7 +85,7 @@ class _Lanes(NamedTuple):
 
     def load(self, buffer: Pointer, outer: Integer, parts: int = 1) -> list[Value]:
         places = [self._place(buffer, outer, part, parts) for part in range(parts)]
-        return [place.load(self.count, self.mask) for place in places]
+        return [place.load(self.width, self.mask) for place in places]
 
     def store(self, buffer: Pointer, outer: Integer, *values: Value) -> None:
         for part, value in enumerate(values):
@@ -200,9 +200,12 @@ def sweep_gradient_kernel(kind: str, dtype: DType, target: Target) -> KernelFunc
             with f.when(step < 0):
                 lanes.store(for_first, 0, grads[0])
             with f.when(step >= 0):
-                saved = lanes.load(kept, time, KEPT_COUNTS[kind]), *lanes.load(before, time)
+                gates = lanes.load(kept, time, KEPT_COUNTS[kind])
+                (hidden,) = lanes.load(before, time)
                 grads = [*lanes.load(for_out, time), *grads]
-                for_inputs, grads = cells.retreat_where(is_active, kind, _MATHS, *saved, grads)
+                for_inputs, grads = cells.retreat_where(
+                    is_active, kind, _MATHS, gates, hidden, grads
+                )
                 for at, share in enumerate(cells.shares_of(kind, for_inputs)):
                     lanes.store(shares, sizes.steps * at + time, *share)
                 for at in states:

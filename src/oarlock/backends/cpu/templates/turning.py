@@ -62,10 +62,10 @@ class _Turning(Lowering):
                     straight = {across: row, along: lane + partition.block}
                     turned = {across: top + (lane - left), along: right + (row - top)}
                     with self.f.when(partition.blocks > _FEW_TILES):
-                        self._prefetch(Scope(straight, {}), Scope(turned, {}), inside.streams)
+                        self._fetch_next(Scope(straight, {}), Scope(turned, {}), inside.streams)
                 yield inside
 
-    def _prefetch(self, straight: Scope, turned: Scope, streams: Value | None) -> None:
+    def _fetch_next(self, straight: Scope, turned: Scope, streams: Value | None) -> None:
         """The next tile arrives during this one's work. Its rows are too short to be foreseen."""
         for at, node in enumerate(self.nodes):
             if node.operation == "load" and len(node.free) == self.nest.loops:

@@ -56,7 +56,7 @@ def batch_norm(
     if not training if use_global_stats is None else use_global_stats:
         mean, variance = (each.detach().to(y.dtype) for each in (running_mean, running_var))
         F.batch_norm(y.detach(), mean, variance)  # for its checks: its own result loses digits
-        y = (y - per_channel(mean, y)) * torch.rsqrt(per_channel(variance, y) + epsilon)
+        y = (y - per_channel(mean, y)) * per_channel(torch.rsqrt(variance + epsilon), y)
     else:
         axes = [0, *range(2, y.ndim)]
         for running, batch in (running_mean, y.mean(axes)), (running_var, y.var(axes, False)):
