@@ -99,7 +99,9 @@ def finished(
     finishing = Finishing(has_fixed_weight=op.has_fixed_weight)
     channel = 1 if isinstance(op.product, Conv) else result.rank - 1
     reaches = [_reach(spec, result, channel) for spec in specs[count:]]
-    is_inside = None not in reaches and result.dtype is result.dtype.widened
+    # An epilogue inside would hold a channels-first result to the templates that transpose it.
+    is_in_rows = result.strides[channel] == 1 or result.shape[channel] == 1 or op.has_fixed_weight
+    is_inside = is_in_rows and None not in reaches and result.dtype is result.dtype.widened
     if op.epilogue is not None and is_inside:
         scalars = [spec if spec.is_number else spec.dense(()) for spec in (result, *specs[count:])]
         kernel = _compiled(op.epilogue, op.place, tuple(scalars), tuple(reaches))
