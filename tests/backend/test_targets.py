@@ -23,6 +23,7 @@ from oarlock.backends.cpu.templates.copies import transpose_kernel
 from oarlock.backends.cpu.templates.depthwise_last import depthwise_last_kernel
 from oarlock.backends.cpu.templates.finishing import epilogue_kernel, flushing_kernel
 from oarlock.backends.cpu.templates.frames import frame_kernel
+from oarlock.backends.cpu.templates.gemm_band import band_routine
 from oarlock.backends.cpu.templates.gemm_kernel import Layout, gemm_kernel
 from oarlock.backends.cpu.templates.joins import concat_kernel
 from oarlock.backends.cpu.templates.max_pooling import max_pooling_kernel
@@ -64,8 +65,7 @@ every_target = pytest.mark.parametrize(
 def test_kernels_use_the_vector_unit_and_call_no_library(target, multiply_add, register, hint):
     scalars = [Spec((), float32)]
     functions = [
-        gemm_kernel(float32, Layout.WALKED, Layout.COLUMNS, target),
-        gemm_kernel(float32, Layout.COLUMNS, Layout.PACKED, target),
+        band_routine(float32, target),
         depthwise_last_kernel(float32, Window(3), target),
         epilogue_kernel(Gelu(False), 0, scalars, [], target),
     ]
@@ -85,6 +85,8 @@ def test_the_moving_kernels_compile(target, multiply_add, register, hint):
     (kernel,) = kernels_of(Add(), [x, turned], [x])
     functions = [
         lower_turning(analyse(kernel).nest, target),
+        gemm_kernel(float32, Layout.WALKED, Layout.COLUMNS, target),
+        gemm_kernel(float32, Layout.COLUMNS, Layout.ROWS, target),
         sort_kernel(float32, int32, target),
         columns.columns_kernel(columns._Form(float32, int32, True, True), target),
     ]

@@ -1,6 +1,5 @@
 """Plans a launch of the matrix-product kernel: its blocks, and its share among threads."""
 
-import functools
 import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -11,18 +10,17 @@ from oarlock import loops
 from oarlock.backends.api import Launch, Stages
 from oarlock.backends.cpu.kernels import compile_kernel
 from oarlock.backends.cpu.launcher import is_shared, thread_count
+from oarlock.backends.cpu.templates.channel_blocks import compiled
 from oarlock.backends.cpu.templates.finishing import PLAIN, Finishing
-from oarlock.backends.cpu.templates.gemm_kernel import (
+from oarlock.backends.cpu.templates.gemm_band import (
     BAND_ROWS,
     PACKED_BYTES,
     SLAB_DEPTH,
-    Layout,
-    Sizes,
-    gemm_kernel,
+    band_routine,
 )
+from oarlock.backends.cpu.templates.gemm_kernel import Layout, Sizes, gemm_kernel
 from oarlock.backends.cpu.templates.terms import summed
 from oarlock.backends.cpu.templates.tiles import TILE_ROWS, panel_columns
-from oarlock.codegen import jit
 from oarlock.codegen.target import host_caches, host_target
 from oarlock.core.dtype import DType
 from oarlock.core.spec import Spec
@@ -153,13 +151,14 @@ def _launch(
     places = np.cumsum([len(Sizes._fields), *map(len, tables[:-1])]).tolist()
     # Packing pays when many rows reuse B, unless its rows are as close together as a panel's.
     in_place = block_rows <= 2 * TILE_ROWS or b.stride <= width
+    kernel, routine = gemm_addresses(dtype, a.layout, b.layout)
     sizes = Sizes(
         rows, columns, depth, block_rows, block_columns, stretch, slab, row_blocks, column_blocks,
         stretches, a.stride, b.stride, c.stride or 1, stretch_stride, bias is not None, in_place,
-        finishing.kernel, *places,
+        routine, finishing.kernel, *places,
     )  # fmt: skip
     return finishing.bind(
-        gemm_address(dtype, a.layout, b.layout),
+        kernel,
         [*[matrix.argument for matrix in operands[:3]], *finishing.buffers(c.argument)],
         np.concatenate([sizes, *tables]),
         entries * stretches * row_blocks * column_blocks,
@@ -197,6 +196,6 @@ def even_share(total: int, most: int, multiple: int) -> int:
     return _share(total, -(-total // most), multiple)
 
 
-@functools.cache
-def gemm_address(dtype: DType, a_layout: Layout, b_layout: Layout) -> int:
-    return jit.load_built(gemm_kernel, dtype, a_layout, b_layout, host_target())
+def gemm_addresses(dtype: DType, a_layout: Layout, b_layout: Layout) -> tuple[int, int]:
+    """Of the kernel, and of the routine that it calls."""
+    return compiled(gemm_kernel, dtype, a_layout, b_layout), compiled(band_routine, dtype)

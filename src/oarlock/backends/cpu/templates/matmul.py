@@ -8,7 +8,7 @@ from typing import Any
 from oarlock.backends.api import Launch
 from oarlock.backends.cpu.buffers import new_stages
 from oarlock.backends.cpu.templates.finishing import PLAIN, Finishing
-from oarlock.backends.cpu.templates.gemm import Matrix, gemm, gemm_address, offsets_over, packed
+from oarlock.backends.cpu.templates.gemm import Matrix, gemm, gemm_addresses, offsets_over, packed
 from oarlock.backends.cpu.templates.gemm_kernel import Layout
 from oarlock.backends.cpu.templates.staging import copied, staged
 from oarlock.backends.cpu.templates.thin_products import (
@@ -58,7 +58,7 @@ def _matmul(finishing: Finishing, op: Matmul, specs: Sequence[Spec], result: Spe
     a, b = _matrix(0, x, batch, op.transpose_x), _matrix(1, y, batch, op.transpose_y)
     is_packed = finishing.has_fixed_weight and y.rank == 2
     # Sizes choose between the kernels. Both are loaded, so that new sizes compile nothing.
-    gemm_address(result.dtype, a.layout, Layout.PACKED if is_packed else b.layout)
+    gemm_addresses(result.dtype, a.layout, Layout.PACKED if is_packed else b.layout)
     thin_addresses(result.dtype)
     if is_thin(result.dtype, (rows, columns, depth)):
         return _thin(finishing, op, [x, y, *bias], batch, (rows, columns, depth))

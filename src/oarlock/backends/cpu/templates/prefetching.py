@@ -11,7 +11,7 @@ LINE_BYTES = 64
 
 
 class Prefetcher:
-    """Idle until it is aimed. No address is read, so a block may lie beyond its buffer.
+    """It must be stopped or aimed before its first turn. A block may lie beyond its buffer.
 
     Its state is `WORDS` words of memory, since the loops around it have no register to spare.
     """
@@ -20,6 +20,8 @@ class Prefetcher:
 
     def __init__(self, state: Pointer) -> None:
         self._f, self._state = state.function, [state + at for at in range(self.WORDS)]
+
+    def stop(self) -> None:
         self._state[0].store(0)
         self._state[1].store(0)
 
