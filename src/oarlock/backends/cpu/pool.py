@@ -3,10 +3,14 @@
 A job is cut into tasks, and each thread owns a run of them, so that it meets the same data
 from one op to the next. A thread that has finished its own takes the others'. The caller
 works too, and waits for tasks, never for workers, so a late or absent worker does no harm.
+
+One that loses its core in the middle of a task does: all wait for a time slice. So a worker that
+finds its core contested stays away for a while.
 """
 
 import enum
 import functools
+import time
 from typing import NamedTuple
 
 from oarlock.codegen.lowered import Function, Pointer, Value, Variable
@@ -16,6 +20,11 @@ SCRATCH_BYTES = 2 << 20
 _LINE = 16  # words; two cache lines, since processors fetch them in pairs
 _SPINS = 1500  # about a millisecond, which bridges the Python between two kernels
 _PAUSES = 16
+# In microseconds.
+_BETWEEN_CHECKS = 2_000
+_MOST_LOST = 4_000  # beyond a quarter of the time
+_SHORTEST_NAP, _LONGEST_NAP = 5_000, 500_000
+_CALM = 100_000  # after so long with a core of its own, a worker forgets its earlier naps
 
 
 class State(enum.IntEnum):
@@ -93,11 +102,47 @@ def _relax(f: Function) -> None:
     f.call("sched_yield")  # on a crowded machine, the awaited thread may need this core
 
 
+class _Crowding:
+    """Compares the time that a worker is awake with the time that it gets to run."""
+
+    def __init__(self, f: Function) -> None:
+        self._f, self._reading = f, f.stack(2)
+        self._checked, self._ran, self._lost, self._awake = (
+            Variable(f.constant(0)) for _ in range(4)
+        )
+        self._nap = Variable(f.constant(_SHORTEST_NAP))
+        self.note_waking()
+
+    def _now(self, clock: int) -> Value:
+        self._f.call("clock_gettime", clock, self._reading)
+        return self._reading.load() * 1_000_000 + (self._reading + 1).load() // 1000
+
+    def note_waking(self) -> None:
+        self._checked.value = self._now(time.CLOCK_MONOTONIC)
+        self._ran.value = self._now(time.CLOCK_THREAD_CPUTIME_ID)
+
+    def nap_if_crowded(self) -> None:
+        f, passed = self._f, self._now(time.CLOCK_MONOTONIC) - self._checked.value
+        with f.when(passed > _BETWEEN_CHECKS):  # the other clock takes a system call
+            earlier = self._ran.value
+            self.note_waking()
+            lost = passed - (self._ran.value - earlier)
+            self._lost.value = (self._lost.value + lost - passed // 4).maximum(0)
+            self._awake.value += passed
+            with f.when(self._lost.value > _MOST_LOST):
+                nap = (self._awake.value > _CALM).select(_SHORTEST_NAP, self._nap.value)
+                f.call("usleep", nap)
+                self._nap.value = (nap * 4).minimum(_LONGEST_NAP)
+                self._lost.value = self._awake.value = f.constant(0)
+                self.note_waking()
+
+
 def _worker(work: Function) -> Function:
     f = Function("pool_worker", 1)
     state = f.pointer(f.parameters[0], int64)
     me, scratch = (state + State.JOINED).atomic("add", 1) + 1, new_scratch(f)
     generation, mutex = state + State.GENERATION, state + State.MUTEX
+    crowding = _Crowding(f)
     with f.repeat_while(lambda: scratch.differs(0)):
         seen = generation.atomic("load")
         f.call(work, state, me, scratch)
@@ -107,6 +152,7 @@ def _worker(work: Function) -> Function:
         ):
             _relax(f)
             spins.value += 1
+        crowding.nap_if_crowded()
         with f.when(spins.value.equals(_SPINS)):
             f.call("pthread_mutex_lock", mutex)
             (state + State.SLEEPERS).atomic("add", 1)
@@ -114,6 +160,7 @@ def _worker(work: Function) -> Function:
                 f.call("pthread_cond_wait", state + State.WAKE, mutex)
             (state + State.SLEEPERS).atomic("add", -1)
             f.call("pthread_mutex_unlock", mutex)
+            crowding.note_waking()
     return f
 
 
