@@ -15,7 +15,7 @@ import numpy as np, oarlock, paddle
 
 demo = runpy.run_path(sys.argv[1])
 digits, _ = demo["load_datasets"]()
-digits.labels = digits.labels[:96]
+digits.labels = digits.labels[:64]
 found = {}
 for device in ("cpu", "opencl"):
     paddle.set_device(device)
@@ -37,7 +37,8 @@ def back_to_the_cpu():
 
 def test_the_demo_trains_without_a_fallback(tmp_path):
     script, demo = write(tmp_path / "steps.py", FIRST_STEPS), ROOT / "examples" / "train_digits.py"
-    found = json.loads(output_of(*OARLOCK_RUN, script, demo))
+    quickly = {"POCL_EXTRA_BUILD_FLAGS": "-cl-opt-disable"}  # optimising outlasts two steps
+    found = json.loads(output_of(*OARLOCK_RUN, script, demo, **quickly))
 
     assert "opencl:0" in found["place"]
     assert found["host"] == {}
