@@ -12,6 +12,8 @@ ROOT = Path(__file__).parents[1]
 PYTHON = (sys.executable,)
 OARLOCK = (sys.executable, "-m", "oarlock")
 OARLOCK_RUN = (*OARLOCK, "run")
+UNMEASURED = {"COVERAGE_PROCESS_CONFIG": "", "COVERAGE_PROCESS_START": ""}
+"""Variables that spare a process, and its children, the cost of measuring coverage."""
 
 
 def environment(**variables):
@@ -40,7 +42,7 @@ def output_of(*command, **options):
 
 def output_on_paddle(*arguments):
     """Like `output_of` for plain Python, without the cost of measuring Paddle's coverage."""
-    return output_of(*PYTHON, *arguments, COVERAGE_PROCESS_CONFIG="", COVERAGE_PROCESS_START="")
+    return output_of(*PYTHON, *arguments, **UNMEASURED)
 
 
 def write(path, source=""):

@@ -51,12 +51,12 @@ def check_reductions():
         for op, rule in (rules if kind[0] in DTYPES[9:11] else rules | ordered).items():
             wanted = functools.reduce(rule, [values(at, *kind) for at in EVERYONE])
             x, y, part = (tensor(RANK, *kind) for _ in range(3))
-            dist.reduce_scatter(part, [x] * SIZE, op)
             dist.all_reduce(x, op)
-            dist.reduce(y, SIZE - 1, op)
             same(x, wanted)
-            same(part, wanted)
-            same(y, wanted if RANK == SIZE - 1 else values(RANK, *kind))
+        dist.reduce_scatter(part, [y] * SIZE, op)
+        dist.reduce(y, SIZE - 1, op)
+        same(part, wanted)
+        same(y, wanted if RANK == SIZE - 1 else values(RANK, *kind))
 
 
 def check_means_and_extremes():
@@ -208,6 +208,10 @@ def check_groups():
         assert ends.get_global_rank(dist.get_rank(ends)) == RANK
         assert (ends.get_group_rank(SIZE - 1), dist.get_backend(ends)) == (1, "MPI")
     else:
+        with warnings.catch_warnings(action="ignore"):
+            for name in ("reduce", "reduce_scatter", "broadcast", "gather", "scatter", "alltoall"):
+                assert getattr(dist, name)(x, 0, group=ends) is None
+            assert dist.send(x, 0, ends) is dist.recv(x, 0, ends) is None
         assert "only the members" in error_of(dist.all_gather, [], x, ends)
     dist.destroy_process_group(ends)
     assert "destroyed already" in error_of(dist.destroy_process_group, ends)

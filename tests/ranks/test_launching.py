@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 import pytest
-from processes import OARLOCK_RUN, environment, output_of, run, write
+from processes import OARLOCK_RUN, UNMEASURED, environment, output_of, run, write
 
 from oarlock import cli, system
 from oarlock.paddle.distributed import launch
@@ -40,7 +40,9 @@ def test_ranks_get_their_numbers_arguments_and_a_share_of_the_cores(tmp_path):
     """
     command = *OARLOCK_RUN, "--nproc", "2", program(tmp_path, source), "--nproc"
 
-    output = output_of(*command, stdin="in", OARLOCK_NUM_THREADS="", OMP_NUM_THREADS="5")
+    output = output_of(
+        *command, stdin="in", OARLOCK_NUM_THREADS="", OMP_NUM_THREADS="5", **UNMEASURED
+    )
 
     share = max(system.usable_cores() // 2, 1)
     wanted = [f"0 2 {share} 5 ['--nproc'] 'in'", f"1 2 {share} 5 ['--nproc'] ''"]
@@ -60,7 +62,7 @@ def test_a_rank_that_dies_is_named_and_ends_the_job(tmp_path, death, status, wor
     if rank == 1: {death}
     time.sleep(3600)
     """
-    job = run(*OARLOCK_RUN, "--nproc", "2", program(tmp_path, source))
+    job = run(*OARLOCK_RUN, "--nproc", "2", program(tmp_path, source), **UNMEASURED)
 
     assert job.returncode == status
     assert job.stderr.endswith(f"oarlock: rank 1 {words}, so the job ends\n")
@@ -81,7 +83,7 @@ def test_no_rank_waits_for_one_that_has_simply_ended(tmp_path, early, words):
     if rank == 0:
         everyone.start(everyone.agree("barrier"))
     """
-    job = run(*OARLOCK_RUN, "--nproc", "2", program(tmp_path, source))
+    job = run(*OARLOCK_RUN, "--nproc", "2", program(tmp_path, source), **UNMEASURED)
 
     assert job.returncode == 1 and words in job.stderr
 
@@ -99,7 +101,7 @@ def test_a_signal_to_the_launcher_leaves_no_process(tmp_path, number):
     """
     with subprocess.Popen(
         [*OARLOCK_RUN, "--nproc", "2", program(tmp_path, source), number.name],
-        env=environment(),
+        env=environment(**UNMEASURED),
         stdout=subprocess.PIPE,
         text=True,
         start_new_session=True,
@@ -128,8 +130,9 @@ def test_paddles_launcher_keeps_logs_shows_the_failing_one_and_restarts(tmp_path
         sys.exit("no more data")
     """
     options = "--gpus", "4,6", "--elastic_level", "1", "--job_id", "any"
+    bare = sys.executable, "-S"  # skips the start of coverage
 
-    job = run(*LAUNCH, *options, program(tmp_path, source), "--rate", "3", cwd=tmp_path)
+    job = run(*LAUNCH, *options, *bare, program(tmp_path, source), "--rate", "3", cwd=tmp_path)
 
     assert (job.returncode, job.stdout) == (0, "rank 0 on 4 --rate 3\n" * 2)
     assert "no more data\noarlock: rank 1 exited with status 1, so the job restarts" in job.stderr
@@ -198,7 +201,7 @@ def test_mpiexec_starts_a_job_too(tmp_path):
     mpiexec = Path(sysconfig.get_path("scripts")) / "mpiexec.gforker"
 
     output = output_of(
-        mpiexec, "-n", "2", *OARLOCK_RUN, program(tmp_path, source), UCX_TLS="self,sm"
+        mpiexec, "-n", "2", *OARLOCK_RUN, program(tmp_path, source), UCX_TLS="self,sm", **UNMEASURED
     )
 
     assert output.splitlines() == ["[0, 1]"] * 2

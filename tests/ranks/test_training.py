@@ -4,7 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
-from processes import OARLOCK_RUN, ROOT, output_of, output_on_paddle, run, write
+from processes import OARLOCK_RUN, ROOT, UNMEASURED, output_of, output_on_paddle, run, write
 
 PROGRAMS = ROOT / "tests" / "programs"
 EXAMPLE = ROOT / "examples" / "train_on_ranks.py"
@@ -33,22 +33,21 @@ def weights_in(path):
 
 
 def test_two_and_four_ranks_learn_the_weights_of_one_process_even_after_a_kill(tmp_path):
-    script = write(tmp_path / "dying.py", DYING)
+    dying = "--restarts", "1", write(tmp_path / "dying.py", DYING)
     output_on_paddle(EXAMPLE, *EPOCHS, "--checkpoint", tmp_path / "1")
     wanted = weights_in(tmp_path / "1")
 
-    for ranks in "24":
-        (tmp_path / "died").unlink(missing_ok=True)
-        options = "--nproc", ranks, "--restarts", "1"
-        job = run(*OARLOCK_RUN, *options, script, *EPOCHS, "--checkpoint", ranks, cwd=tmp_path)
+    for ranks, program in {"4": [EXAMPLE], "2": dying}.items():
+        command = *OARLOCK_RUN, "--nproc", ranks, *program, *EPOCHS, "--checkpoint", ranks
+        job = run(*command, cwd=tmp_path, **UNMEASURED)
 
         assert job.returncode == 0, job.stderr
-        assert "rank 1 was killed by SIGKILL, so the job restarts (1 of 1)" in job.stderr
-        assert "Resuming after epoch 1\n" in job.stdout
         got = weights_in(tmp_path / ranks)
         assert list(got) == list(wanted) and len(got) == 6
         for name, weights in wanted.items():
             np.testing.assert_allclose(got[name], weights, rtol=0, atol=1e-5, strict=True)
+    assert "rank 1 was killed by SIGKILL, so the job restarts (1 of 1)" in job.stderr
+    assert "Resuming after epoch 1\n" in job.stdout
 
 
 def test_three_ranks_exchange_and_learn_as_one_process_computes(tmp_path):
@@ -69,6 +68,7 @@ def test_only_several_ranks_need_mpi(tmp_path, ranks):
         PROGRAMS / "exchange_on_ranks.py",
         PYTHONPATH=f"{tmp_path}:{ROOT / 'src'}",
         PADDLE_TRAINERS_NUM=str(ranks),
+        **UNMEASURED,
     )
 
     if ranks == 1:

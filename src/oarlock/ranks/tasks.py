@@ -19,7 +19,7 @@ _ARRIVAL_SPIN = 0.0005
 _TRANSFER_SPIN = 0.1
 _LONGEST_SLEEP = 0.005
 _BACKGROUND_SLEEP = 0.0002
-_CROWDED_SLEEP = 0.00002
+_CROWDED_SLEEP = 0.0005
 _TIME_SLICE = 0.001
 
 
@@ -81,7 +81,7 @@ class _Progress:
     def offer_core(self, now: float) -> None:
         """Yielding is the quickest, until it costs whole time slices. A sleeper is woken sooner."""
         if now < self._crowded_until or not hasattr(os, "sched_yield"):
-            return time.sleep(_CROWDED_SLEEP)
+            return time.sleep(min(abs(now - self.moved) / 2, _CROWDED_SLEEP))
         os.sched_yield()
         if time.monotonic() - now > _TIME_SLICE:
             self._crowded_until = now + 100 * _TIME_SLICE
@@ -110,7 +110,7 @@ progress = _Progress()
 
 def _sleep_after(idle: float) -> float:
     """Sleeping adds at most a sixteenth to a wait."""
-    return min(idle / 16, _LONGEST_SLEEP)
+    return min(max(idle, 0) / 16, _LONGEST_SLEEP)
 
 
 class Task:
