@@ -7,13 +7,14 @@ from fenced import fenced
 from oarlock import ops, paddle
 from oarlock.backends.cpu import kernels
 from oarlock.backends.cpu.templates.columns import blended_columns, indexed_columns
-from oarlock.backends.cpu.templates.frames import framed
+from oarlock.backends.cpu.templates.frames import extended, framed
 from oarlock.codegen.target import Caches
 from oarlock.core import dtype as dtypes
 from oarlock.core.tensor import from_array
 from oarlock.ops.blends import Blend, BlendInputGrad
 from oarlock.ops.gathers import TakeAlong
 from oarlock.ops.joins import SetSlice
+from oarlock.ops.padding import Extend
 from oarlock.ops.searches import Argsort
 
 random = np.random.default_rng(0)
@@ -120,6 +121,20 @@ def test_padding_and_the_gradients_of_slices_fill_their_frames(dtype):
 
         np.testing.assert_array_equal(ops.pad(x, pairs, ops.as_operand(7)).buffer, wanted)
         np.testing.assert_array_equal(ops.set_slice(around, x, cuts).buffer, wanted)
+
+
+@pytest.mark.parametrize(
+    ("rule", "mode"), [("reflect", "reflect"), ("replicate", "edge"), ("circular", "wrap")]
+)
+def test_margins_repeat_the_values_inside(rule, mode):
+    for width, dtype in [(4, np.float16), (41, np.float64)]:
+        values = random.random((2, 3, 5, width)).astype(dtype)
+        x, margins = from_array(fenced(values, at_end=True)), ((0, 0), (1, 2), (4, 0), (2, 3))
+        assert extended(Extend(margins, rule), x.spec) is not None
+
+        padded = ops.extend(x, margins, rule)
+
+        np.testing.assert_array_equal(padded.buffer, np.pad(values, margins, mode))
 
 
 def test_an_indexed_write_changes_nothing_if_an_index_is_bad():

@@ -43,8 +43,11 @@ class _Extension(Op):
                 raise ValueError(blame(f"`x` must have {wanted}, but got shape {list(shape)}"))
 
     def numpy_index(self, shape: Any) -> Any:
-        pairs = zip(shape, self.margins, strict=True)
-        return np.ix_(*[np.pad(np.arange(n), pair, _NUMPY_MODES[self.rule]) for n, pair in pairs])
+        return np.ix_(*map(self.sources, shape, self.margins))
+
+    def sources(self, extent: int, pair: tuple[int, int]) -> Array:
+        """The element that each place of an axis with these margins takes its value from."""
+        return np.pad(np.arange(extent), pair, _NUMPY_MODES[self.rule])
 
     def source(self, place: Index, extent: Dim) -> Expr:
         """The element that a place, counted from the first element, takes its value from."""

@@ -22,8 +22,8 @@ def is_live_leaf(x: Tensor) -> bool:
 def write(destination: Tensor, value: Tensor) -> Tensor:
     """Overwrite `destination` with `value`, which is broadcast and cast to fit."""
     spec = destination.spec
-    tracked = mode().records and (spec.needs_grad or value.spec.needs_grad)
-    require_writable(destination)
+    if tracked := (spec.needs_grad or value.spec.needs_grad) and mode().records:
+        require_writable(destination)
     if value.aliases is destination.aliases is not UNSHARED:
         value = ops.copy(value)  # the two may overlap
     mode()[Assign, spec, value.spec](destination, value)
@@ -78,7 +78,7 @@ def rebind(destination: Tensor, value: Tensor) -> Tensor:
 
 
 def require_writable(x: Tensor) -> None:
-    if mode().records and is_live_leaf(x):
+    if x.spec.needs_grad and x.node is None and mode().records:
         raise ValueError(
             blame(
                 "a leaf tensor that needs a gradient cannot be changed in place; "

@@ -19,7 +19,7 @@ from oarlock.backends.cpu.templates.copies import transposer
 from oarlock.backends.cpu.templates.depthwise import sum_pooling
 from oarlock.backends.cpu.templates.embeddings import add_rows, look_up
 from oarlock.backends.cpu.templates.finishing import finished
-from oarlock.backends.cpu.templates.frames import framed
+from oarlock.backends.cpu.templates.frames import extended, framed
 from oarlock.backends.cpu.templates.joins import concat
 from oarlock.backends.cpu.templates.layer_norms import layer_norm, layer_norm_gradient
 from oarlock.backends.cpu.templates.matmul import matmul
@@ -44,6 +44,7 @@ from oarlock.ops.epilogues import Finished
 from oarlock.ops.gathers import GatherNd, PutAlong, ScatterNd, TakeAlong
 from oarlock.ops.joins import Concat, SetSlice
 from oarlock.ops.norms import Normalize, NormalizeGrad
+from oarlock.ops.padding import Extend
 from oarlock.ops.pooling import MaxPool, SumPool, SumPoolGrad
 from oarlock.ops.products import Matmul
 from oarlock.ops.reductions import Mean, Sum
@@ -118,6 +119,8 @@ class CpuBackend(Backend):
                 return concat(op, specs, results[0])
             case SetSlice():
                 return framed(op, *specs)
+            case Extend():
+                return extended(op, *specs)
             case GatherNd():
                 return look_up(op, *specs)
             case _ if not self.supports([*specs, *results]):

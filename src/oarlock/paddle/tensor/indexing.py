@@ -48,7 +48,7 @@ def __getitem__(self: Tensor, index: Any) -> Tensor:
 @member
 def __setitem__(self: Tensor, index: Any, value: Any) -> None:
     ops.require_writable(self)
-    value = _as_value(value, self)
+    value = value if isinstance(value, Tensor) else _as_value(value, self)
     operands = shortcuts.call(_operands_of_write, (self, index, value), {})
     (ops.write if len(operands) == 2 else ops.write_rows)(*operands)
 
@@ -237,8 +237,6 @@ def _picked_first(x: Tensor, picks: Picks) -> tuple[int, ...]:
 
 
 def _as_value(value: Any, x: Tensor) -> Tensor:
-    if isinstance(value, Tensor):
-        return value
     if isinstance(value, np.ndarray | list | tuple):
         return to_tensor(value, x.spec.dtype, x.spec.device)
     return number(args.number(value, "value", ValueError))

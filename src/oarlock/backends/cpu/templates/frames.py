@@ -3,10 +3,14 @@
 for plane, row of the result:
     fill its margins, or all of it if the block does not cross it
     copy the block's row between them
+
+Margins that repeat the block's own values find them through a table for each axis.
 """
 
 import math
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from oarlock.backends.api import Launch
 from oarlock.backends.cpu.launcher import bind
@@ -14,11 +18,14 @@ from oarlock.backends.cpu.templates.blocks import address
 from oarlock.backends.cpu.templates.rows import copy_bytes
 from oarlock.codegen.lowered import KernelFunction, Pointer, Value
 from oarlock.codegen.target import Target, host_target
-from oarlock.core.dtype import uint8
+from oarlock.core.dtype import DType, int16, int32, int64, uint8
 from oarlock.ops.joins import SetSlice
+from oarlock.ops.padding import Extend
 from oarlock.ops.views import Slice, span_of
 
 _LEAST_ROWS = 16  # threads share whole rows
+_WORK_PER_ROW = 60
+_CARRIERS = {dtype.itemsize: dtype for dtype in (uint8, int16, int32, int64)}
 
 
 class _Axis(NamedTuple):
@@ -43,7 +50,9 @@ def framed(op: SetSlice, x: Any, value: Any) -> Launch | None:
         return None
     planes, lines = (axis._replace(stride=axis.stride * size) for axis in leading)
     sizes = [*planes, *lines, *[each * size for each in columns], is_fill]
-    return bind(address(frame_kernel), range(3), sizes, rows, x.size * size / 4)
+    return bind(
+        address(frame_kernel), range(3), sizes, rows, x.size * size / 4 + rows * _WORK_PER_ROW
+    )
 
 
 def _axes(op: SetSlice, x: Any, value: Any) -> list[_Axis]:
@@ -91,4 +100,37 @@ def frame_kernel(target: Target) -> KernelFunction:
                 margin(row, columns.start + columns.count, columns.extent)
                 source = value + (deep * planes.stride + down * lines.stride)
                 copy_bytes(result + (row + columns.start), source, columns.count, target)
+    return f
+
+
+def extended(op: Extend, x: Any) -> Launch | None:
+    """Where the last axis has margins, and at most the two before it do."""
+    *_, (before, after) = op.margins or [(0, 0)]
+    is_plain = x.is_dense and x.rank >= 3 and not any(map(any, op.margins[:-3]))
+    if not (is_plain and before + after and x.dtype.itemsize in _CARRIERS):
+        return None
+    planes, lines, columns = map(op.sources, x.shape[-3:], op.margins[-3:])
+    *_, depth, height, width = x.shape
+    rows = math.prod(x.shape[:-3]) * len(planes) * len(lines)
+    if rows < _LEAST_ROWS:
+        return None
+    head = [depth, height, width, len(planes), len(lines), before, after]
+    sizes = np.concatenate([head, planes, lines, columns[:before], columns[before + width :]])
+    kernel = address(extension_kernel, _CARRIERS[x.dtype.itemsize])
+    return bind(kernel, range(2), sizes, rows, rows * (len(columns) + _WORK_PER_ROW))
+
+
+def extension_kernel(dtype: DType, target: Target) -> KernelFunction:
+    f = KernelFunction()
+    depth, height, width, planes, lines, before, after = map(f.size, range(7))
+    plane_table, line_table, margin_table = 7, planes + 7, planes + lines + 7
+    for plane in f.range(f.first // lines, (f.last - 1) // lines + 1):
+        top, deep = plane * lines, plane // planes * depth + f.size(plane % planes + plane_table)
+        for line in f.range((f.first - top).maximum(0), (f.last - top).minimum(lines)):
+            source = f.buffer(0, dtype) + (deep * height + f.size(line_table + line)) * width
+            goal = f.buffer(1, dtype) + (top + line) * (before + width + after)
+            copy_bytes((goal + before).to(uint8), source.to(uint8), width * dtype.itemsize, target)
+            for at in f.range(0, before + after):
+                place = goal + (at < before).select(at, at + width)
+                place.store((source + f.size(margin_table + at)).load())
     return f
