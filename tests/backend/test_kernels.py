@@ -10,6 +10,7 @@ from fenced import fenced
 from processes import PYTHON, ROOT, output_of
 
 from oarlock import ops
+from oarlock.backends.cpu import kernels
 from oarlock.backends.cpu.buffers import buffers
 from oarlock.codegen import jit
 from oarlock.core import dtype as dtypes
@@ -63,7 +64,11 @@ def test_older_vector_units_give_right_results(unit):
     assert len(digest_with(OARLOCK_VECTOR_UNIT=unit)) == 64  # it fails on a wrong result
 
 
-def test_new_sizes_compile_nothing():
+def test_new_sizes_compile_nothing(monkeypatch):
+    monkeypatch.setattr(
+        kernels, "overflows_caches", lambda *_: False
+    )  # such results have their own
+
     def calls(rows, columns):
         x = from_array(np.ones((rows, columns), np.float32))
         image = ops.reshape(ops.tile(x, (2, 4)), (2, 4, rows, columns))

@@ -98,12 +98,15 @@ def test_transposed_operands_of_any_size_of_element(shape):
 
 def test_streamed_results_are_whole(monkeypatch):
     monkeypatch.setattr(kernels, "host_caches", lambda: Caches(1, 1, 1))
-    matrix, row = random.random((67, 1037), np.float32), random.random(1037, np.float32)
+    matrix, row = random.random((17, 4133), np.float32), random.random(4133, np.float32)
     x, y = from_array(matrix), from_array(row)
 
     np.testing.assert_array_equal((x + y).buffer, matrix + row)
     np.testing.assert_array_equal((x < y).buffer, matrix < row)
     np.testing.assert_array_equal(ops.sqrt(x).buffer, np.sqrt(matrix))
+    np.testing.assert_array_equal(
+        (y[:640].reshape([32, 20]).T * 2).buffer, row[:640].reshape(32, 20).T * 2
+    )
     np.testing.assert_array_equal(ops.concat([x, x], 1).buffer, np.tile(matrix, 2))
     np.testing.assert_array_equal(x[[3, 0, -1]].buffer, matrix[[3, 0, -1]])
 

@@ -16,22 +16,24 @@ from collections.abc import Iterator, Sequence
 from typing import Generic, NamedTuple, TypeVar, cast
 
 from oarlock.codegen import scalars
+from oarlock.codegen.cpu_traits import (
+    can_stream,
+    is_light,
+    is_map,
+    only_moves,
+    parked_terms,
+    scatters_rows,
+    splittable,
+    vector_widths,
+)
 from oarlock.codegen.evaluation import CACHE_LINE, Evaluator, Scope
 from oarlock.codegen.lowered import KernelFunction, Pointer, Value, Variable
 from oarlock.codegen.nest import Nest, Write
 from oarlock.codegen.target import Target
-from oarlock.core.dtype import float32, int64
-from oarlock.loops.arithmetic import COMPARISONS
+from oarlock.core.dtype import int64
 
 _Size = TypeVar("_Size", int, Value)
-_CHEAP = {"index", "load", "cast", "constant", "given", "add", "sub", "mul", "reduce", "scan"}
-
-_LIGHT = {*_CHEAP, *COMPARISONS, "where", "and", "or", "xor", "not", "neg", "abs", "max", "min"}
-_MOVING = {*_LIGHT, "require"}
-_MOST_LIGHT_NODES = 20
-_LEAST_ALIGNED, _LEAST_STREAMED = 256, 1000  # elements of a row
 _AHEAD = 512  # elements
-_FEW_LANES = 4  # where they are moved one by one, more would only run out of registers
 
 
 class Partition(NamedTuple, Generic[_Size]):
@@ -40,7 +42,6 @@ class Partition(NamedTuple, Generic[_Size]):
     An independent vector loop is cut into `blocks` of `block` steps. A long reduction takes
     two launches. In the first, each of `chunks` stretches of `chunk` steps of its outermost
     loop `saves` its total in one more buffer; the second `merges` that many totals.
-    A result that the caches cannot hold beside the operands `streams` past them.
     """
 
     block: _Size
@@ -49,87 +50,10 @@ class Partition(NamedTuple, Generic[_Size]):
     chunks: _Size
     saves: _Size
     merges: _Size
-    streams: _Size
 
 
 def lower(nest: Nest, target: Target) -> KernelFunction:
     return Lowering(nest, target).function()
-
-
-def vector_widths(nest: Nest, target: Target) -> tuple[int, int]:
-    """The lanes of a plain loop, and of a fold, which needs more to hide its chain's latency."""
-    lanes, folds = target.lanes(float32), nest.folds()
-    if far := nest.far_addresses():
-        if any(nest.nodes[at].operation == "scan" for at in folds):
-            return _FEW_LANES, _FEW_LANES
-        is_computed = any(nest.vector in nest.nodes[at].free for x in far for at in x.operands)
-        width = lanes if folds or not _only_moves(nest) else 1 if is_computed else _FEW_LANES
-        return width, width
-    if nest.short:
-        return lanes, lanes
-    is_cheap = len(folds) == 1 and all(n.operation in _CHEAP for n in nest.nodes if n.free)
-    return lanes, lanes * (4 if is_cheap or _is_light(nest) else 2)
-
-
-def _is_map(nest: Nest) -> bool:
-    """Whether it only computes each element from others, in whole vectors."""
-    is_flat = nest.vector_is_outer and nest.loops == 1 + bool(nest.turned)
-    return is_flat and not nest.folds() and not nest.gathers()
-
-
-def scatters_rows(nest: Nest) -> bool:
-    """Whether it is a map of whole vectors, inside loops whose steps come in turn."""
-    is_nested = nest.vector_is_outer and nest.loops > 1 and not (nest.turned or nest.crosswise)
-    return is_nested and len(nest.writes) == 1 and not nest.folds() and not nest.gathers()
-
-
-def _only_moves(nest: Nest) -> bool:
-    return all(node.operation in _MOVING for node in nest.nodes if nest.vector in node.free)
-
-
-def _is_light(nest: Nest) -> bool:
-    """Whether it is a map of so few instructions that those of its loop count."""
-    varying = [node.operation for node in nest.nodes if nest.vector in node.free]
-    is_map = _is_map(nest) or scatters_rows(nest)
-    return is_map and len(varying) <= _MOST_LIGHT_NODES and _LIGHT.issuperset(varying)
-
-
-def can_stream(nest: Nest) -> bool:
-    """Whether it is a map that fills one buffer, and does not read it."""
-    write, *others = nest.writes
-    is_read = any(n.operation == "load" and n.detail == write.buffer for n in nest.nodes)
-    is_filled = nest.nodes[write.address].detail.vector_step == 1 and write.guard is None
-    return _is_map(nest) and is_filled and not (others or is_read or write.adds)
-
-
-def splittable(nest: Nest) -> list[int]:
-    """The reductions, if they are one shared pass whose totals are all that is stored."""
-    folds = nest.folds()
-    outer = {nest.vector} if nest.vector_is_outer else set()
-    passes = {nest.nodes[at].detail[1] for at in folds}
-    fits = (
-        len(passes) == 1
-        and not nest.short.issuperset(*passes)
-        and all(outer.issuperset(write.loops) for write in nest.writes)
-        and all(outer >= nest.nodes[at].free and nest.below(at).isdisjoint(folds) for at in folds)
-    )
-    return folds if fits else []
-
-
-def _parked(nest: Nest) -> dict[int, Write]:
-    """Exponentials that a sum needs and then a write, in whose place they can wait (softmax)."""
-    read = {node.detail for node in nest.nodes if node.operation == "load"}
-    outer = {nest.vector} if nest.vector_is_outer else set()
-    return {
-        term: write
-        for write in nest.writes
-        if write.buffer not in read and write.guard is None and not write.adds
-        for fold in (nest.nodes[at] for at in nest.below(write.value))
-        if fold.operation == "reduce" and {*fold.detail[1]} == {*write.loops} - outer != set()
-        for term in fold.operands
-        if nest.nodes[term].operation == "exp" and nest.nodes[term].free == {*write.loops}
-        if nest.nodes[term].dtype is nest.nodes[write.value].dtype
-    }
 
 
 def _roots(writes: Sequence[Write]) -> list[int]:
@@ -154,7 +78,7 @@ class Lowering:
         slots = range(nest.sizes, nest.sizes + len(Partition._fields))
         self.partition = Partition(*map(f.size, slots))
         self.lanes, self.wide = vector_widths(nest, target)
-        self.split, self.parked = splittable(nest), _parked(nest)
+        self.split, self.parked = splittable(nest), parked_terms(nest)
         self.masks_cheaply = target.has("avx512f")
 
     def function(self) -> KernelFunction:
@@ -168,9 +92,8 @@ class Lowering:
                         self._write(nest.writes, scope)
                 else:
                     self._write(nest.writes, scope)
-        if can_stream(nest):
-            with self.f.when(partition.streams.differs(0)):
-                self.f.effect("end_streams")
+        if nest.streams:
+            self.f.effect("end_streams")
         self.f.result = self.evaluator.failed.value.convert(int64)
         return self.f
 
@@ -203,7 +126,7 @@ class Lowering:
         if nest.vector is None or not nest.vector_is_outer:
             yield scope
             return
-        if _is_map(nest) or scatters_rows(nest):
+        if is_map(nest) or scatters_rows(nest):
             others = [loop for loop in range(nest.loops) if loop != nest.vector]
             for inside in self._loops(others, _roots(nest.writes), 1, scope):
                 yield from self.row(nest.vector, start, stop, inside)
@@ -216,46 +139,44 @@ class Lowering:
     def row(self, loop: int, start: Value, stop: Value, scope: Scope) -> Iterator[Scope]:
         """The lanes of a map, in several vectors a step. A light one needs no slow masked store."""
         self._prepare(_roots(self.nest.writes), scope)
-        is_light = _is_light(self.nest)
-        if can_stream(self.nest):
-            return self._filled_row(loop, start, stop, scope, is_light and not self.masks_cheaply)
+        if self.nest.streams:
+            return self._streamed(loop, start, stop, scope)
+        if not is_light(self.nest):
+            return self._vectors(loop, start, stop, [self.wide], scope)
+        if can_stream(self.nest) and not self.masks_cheaply:
+            return self._overlapping(loop, start, stop, scope)
         widths = [self.wide, self.lanes, *[1] * (not self.masks_cheaply)]
-        return self._vectors(loop, start, stop, widths if is_light else widths[:1], scope)
+        return self._vectors(loop, start, stop, widths, scope)
 
-    def _filled_row(
-        self, loop: int, start: Value, stop: Value, scope: Scope, overlaps: bool
-    ) -> Iterator[Scope]:
-        """Wide stores that start on cache lines, then the two ends, whose vectors may overlap."""
-        f, lanes, (write,) = self.f, self.lanes, self.nest.writes
+    def _overlapping(self, loop: int, start: Value, stop: Value, scope: Scope) -> Iterator[Scope]:
+        """The last vector computes some elements again. A row that fills none goes one by one."""
+        f, is_short = self.f, stop - start < self.lanes
+        whole = stop - ((stop - start) & (self.wide - 1))
+        for step in f.range(start, whole, self.wide):
+            yield self.opened(loop, step, scope)._replace(lanes=self.wide)
+        with f.when(~is_short):
+            for step in f.range(whole, stop, self.lanes):
+                inside = self.opened(loop, step.minimum(stop - self.lanes), scope)
+                yield inside._replace(lanes=self.lanes)
+        with f.when(is_short):
+            yield from self._vectors(loop, start, stop, [1], scope)
+
+    def _streamed(self, loop: int, start: Value, stop: Value, scope: Scope) -> Iterator[Scope]:
+        """Whole cache lines pass the caches. One that met both kinds of store would be slow."""
+        f, (write,) = self.f, self.nest.writes
         goal = self.evaluator.place(write.buffer, write.address, self.opened(loop, start, scope))
-        size, length = goal.dtype.itemsize, stop - start
-        head = (-goal.address() & (CACHE_LINE - 1)) >> (size.bit_length() - 1)
-        head = (length >= _LEAST_ALIGNED).select(head, 0)
-        rest = (length - head) & (self.wide - 1)
-        # A line that meets both kinds of store costs as much as a whole row, so ends keep clear.
-        is_whole = ((goal.address() & (CACHE_LINE - 1)) | rest).equals(0)
-        streams = self.partition.streams.differs(0) & (is_whole | (length >= _LEAST_STREAMED))
-        if overlaps:
-            head += (streams & (head > 0) & (head < lanes)).select(CACHE_LINE // size, 0)
-            rest = (length - head) & (self.wide - 1)
-            rest += (streams & (rest > 0) & (rest < lanes)).select(self.wide, 0)
-        whole = stop - rest
-        with f.when(streams & (rest > 0)):
-            for at in f.range(whole, stop + (CACHE_LINE // size - 1), CACHE_LINE // size):
-                (goal + (at - start)).prefetch()
-        for step in f.range(start + head, whole, self.wide):
-            yield self.opened(loop, step, scope)._replace(lanes=self.wide, streams=streams)
-        tail = (stop - whole + (lanes - 1)) & -lanes
-        ends = (length >= lanes).select(tail + head, 0) if overlaps else tail + head
-        for at in f.range(0, ends, lanes):
-            step, mask = (at < tail).select(whole + at, start + (at - tail)), None
-            if overlaps:
-                step = step.minimum((at < tail).select(stop, start + head.maximum(lanes)) - lanes)
-            else:
-                mask = f.first_lanes((at < tail).select(stop, start + head) - step, lanes)
-            yield self.opened(loop, step, scope)._replace(lanes=lanes, mask=mask)
-        for step in f.range(start, (length < lanes).select(stop, start)) if overlaps else ():
-            yield self.opened(loop, step, scope)
+        line = CACHE_LINE // goal.dtype.itemsize
+        first = stop.minimum(start + (-goal.address() & (CACHE_LINE - 1)) // goal.dtype.itemsize)
+        last = stop - ((stop - first) & (max(self.wide, line) - 1))
+        for step in f.range(last, stop, line):
+            (goal + (step - start)).prefetch()
+        for step in f.range(first, last, self.wide):
+            yield self.opened(loop, step, scope)._replace(lanes=self.wide, streams=True)
+        for end in f.range(0, 2):
+            left, right = end.equals(0).select(start, last), end.equals(0).select(first, stop)
+            for step in f.range(left, right, self.lanes):
+                mask = f.first_lanes(right - step, self.lanes)
+                yield self.opened(loop, step, scope)._replace(lanes=self.lanes, mask=mask)
 
     def _vectors(
         self, loop: int, start: Value, stop: Value, widths: Sequence[int], scope: Scope
@@ -291,7 +212,9 @@ class Lowering:
         start, stop = first_range or (self.f.constant(0), self.extents[loop])
         self.evaluator.start_scans(loop, scope)
         if loop == self.nest.vector:
-            scopes = self._vectors(loop, start, stop, [width], scope)
+            # A short row would spend most of its time on masks.
+            widths = {width, self.lanes} if only_moves(self.nest) else {width}
+            scopes = self._vectors(loop, start, stop, sorted(widths, reverse=True), scope)
         else:
             scopes = (self.opened(loop, step, scope) for step in self.f.range(start, stop))
         for inside in scopes:
@@ -337,7 +260,7 @@ class Lowering:
         loops, terms = folds[0].detail[1], [fold.operands[0] for fold in folds]
         across_lanes = self.nest.vector in loops
         combiners = [functools.partial(scalars.compute, fold.detail[0]) for fold in folds]
-        # Across lanes, the masked vectors have one accumulator and the wide ones another.
+        # Across lanes, the single vectors have one accumulator and the wide ones another.
         widths = sorted({self.lanes, self.wide}) if across_lanes else [0]
         totals = [
             [
@@ -348,12 +271,16 @@ class Lowering:
         ]
         for inside in self._loops(loops, terms, self.wide, scope, first_range):
             mask = inside.mask if across_lanes else None
-            if inside.lanes > 1 and inside.mask is None and self.nest.short.isdisjoint(loops):
+            if (
+                inside.lanes == self.wide > 1
+                and inside.mask is None
+                and self.nest.short.isdisjoint(loops)
+            ):
                 self._prefetch(terms, loops, inside, _AHEAD if across_lanes else 2 * inside.lanes)
             for term, combine, accumulators in zip(terms, combiners, totals, strict=True):
                 value, total = (
                     evaluator.value(term, inside),
-                    accumulators[-1 if mask is None else 0],
+                    accumulators[-1 if inside.lanes == self.wide else 0],
                 )
                 combined = combine(total.value, value.convert(total.dtype))
                 total.value = combined if mask is None else mask.select(combined, total.value)

@@ -22,7 +22,7 @@ class Scope(NamedTuple):
     values: dict[int, Value]
     lanes: int = 1
     mask: Value | None = None
-    streams: Value | None = None
+    streams: bool = False
     """Whether whole vectors are stored past the caches."""
 
 
@@ -216,13 +216,10 @@ class Evaluator:
         if step == 0:
             with self.f.when(self.f.constant(True, bool_) if mask is None else mask):
                 goal.store(value)
-        elif scope.streams is None:
-            goal.store(value.splat(lanes), mask)
+        elif scope.streams:
+            goal.stream(value.splat(lanes))
         else:
-            with self.f.when(scope.streams):
-                goal.stream(value.splat(lanes))
-            with self.f.when(~scope.streams):
-                goal.store(value.splat(lanes))
+            goal.store(value.splat(lanes), mask)
 
 
 def evaluate(formula: Expr, loaded: Sequence[Value]) -> Value:

@@ -55,6 +55,7 @@ class Nest(NamedTuple):
     The sizes start with the outer loops' extents, then those of the numbered loops.
     `turned` loads are contiguous along the one other numbered loop, and are read through tiles.
     A `crosswise` nest has narrow rows: its lanes are rows, and their loops lie inside.
+    A result that the caches cannot hold beside the operands `streams` past them.
     """
 
     nodes: tuple[Node, ...]
@@ -67,6 +68,7 @@ class Nest(NamedTuple):
     sizes: int
     turned: tuple[int, ...]
     crosswise: bool
+    streams: bool = False
 
     def folds(self) -> list[int]:
         return [at for at, node in enumerate(self.nodes) if node.operation in ("reduce", "scan")]
@@ -198,9 +200,9 @@ def _crosswise(
         if axis not in long and not axis.short
         if any(_step(at, axis) in (-1, 1) and long[-1] in at.free for at in addresses)
     ]
-    folded = {axis for fold in folds for axis in fold.detail[1]}
+    folded = {axis for fold in folds for axis in fold.detail[1] if not axis.short}
     is_scan = any(fold.operation == "scan" for fold in folds)
-    if not narrow or is_scan or (folds and not (folded >= {*narrow} and folded.isdisjoint(long))):
+    if not narrow or is_scan or (folded and not (folded >= {*narrow} and folded.isdisjoint(long))):
         return None, []
     if long[-1] not in independent:  # the rows of a scatter, which come in turn
         return None, [] if folds else narrow

@@ -9,14 +9,9 @@ from oarlock.backends.cpu.buffers import new_stages
 from oarlock.backends.cpu.launcher import bind
 from oarlock.backends.cpu.templates.turning import lower_turning, tile_side
 from oarlock.codegen import jit
-from oarlock.codegen.cpu_schedule import (
-    Partition,
-    can_stream,
-    lower,
-    scatters_rows,
-    splittable,
-    vector_widths,
-)
+from oarlock.codegen.cpu_schedule import Partition, lower
+from oarlock.codegen.cpu_traits import can_stream, scatters_rows, splittable, vector_widths
+from oarlock.codegen.evaluation import CACHE_LINE
 from oarlock.codegen.nest import Nest, analyse
 from oarlock.codegen.target import host_caches, host_target
 from oarlock.core.dtype import int64
@@ -27,6 +22,7 @@ _BLOCK_ELEMENTS = 4096
 _CHUNK_ELEMENTS = 16384
 _LEAST_CHUNK_ROWS = 32
 _ENOUGH_ROWS = 64
+_LINES_STREAMED = 60  # in a row whose ends share their lines with its neighbours
 _SCATTERED_ELEMENTS = 384  # of a row, so that threads can share even a single table
 _COSTS = {
     **dict.fromkeys(["load", "reduce"], 0.5),
@@ -43,7 +39,6 @@ class _Compiled(NamedTuple):
     widest: int
     split_loop: int | None
     reductions: int
-    can_stream: bool
     scatters_rows: bool
 
 
@@ -58,28 +53,28 @@ def _compiled(nest: Nest) -> _Compiled:
         max(vector_widths(nest, target)),
         nest.in_order(nest.nodes[split[0]].detail[1])[0] if split else None,
         len(split),
-        can_stream(nest),
         scatters_rows(nest),
     )
 
 
 def compile_kernel(kernel: Kernel) -> Launch:
     nest, sizes, positions = analyse(kernel)
-    address, cost, widest, split_loop, reductions, may_stream, scatters = _compiled(nest)
     rows, extents = math.prod(sizes[: nest.outer]), sizes[nest.outer : nest.outer + nest.loops]
     across = extents[nest.vector] if nest.vector_is_outer and nest.vector is not None else 1
     depth = math.prod(extents) // across
+    if rows * across * depth >= host_caches().second // 4 and _streams(kernel, nest, across):
+        nest = nest._replace(streams=True)
+    address, cost, widest, split_loop, reductions, scatters = _compiled(nest)
     length = 1 if split_loop is None else extents[split_loop]
     chunk = _chunk_length(length, depth // length, rows, across)
     chunks, work = -(-length // chunk), rows * across * depth * cost
     block = -(-_BLOCK_ELEMENTS * chunks // (depth * widest)) * widest
     if scatters:
         block = max(block, _even_parts(across, _SCATTERED_ELEMENTS, widest))
-    streams = may_stream and work > host_caches().second and overflows_caches(*_moved_bytes(kernel))
-    whole = Partition(block, -(-across // block), chunk, 1, saves=0, merges=0, streams=streams)
+    whole = Partition(block, -(-across // block), chunk, 1, saves=0, merges=0)
     if nest.turned:
         block, chunk = (_even_parts(each, tile_side(nest), widest) for each in (across, depth))
-        whole = Partition(block, -(-across // block), chunk, -(-depth // chunk), 0, 0, streams)
+        whole = Partition(block, -(-across // block), chunk, -(-depth // chunk), 0, 0)
 
     def launch(buffers: list[int], partition: Partition[int], work: float) -> Launch:
         items = partition.chunks * rows * partition.blocks
@@ -101,14 +96,17 @@ def overflows_caches(read: int, written: int) -> bool:
     return 8 * (read + 2 * written) > 7 * host_caches().last  # other data takes the rest
 
 
-def _moved_bytes(kernel: Kernel) -> list[int]:
-    """Those read, and those written."""
+def _streams(kernel: Kernel, nest: Nest, across: int) -> bool:
     loads = [(e.operands[0], e.dtype) for e in kernel.expressions() if e.operation == "load"]
     stores = [(store.address, store.value.dtype) for store in kernel.stores]
-    return [
+    read, written = (
         sum(math.prod(cast(int, a.extent) for a in at.free) * dtype.itemsize for at, dtype in each)
         for each in (loads, stores)
-    ]
+    )
+    row = across * stores[0][1].itemsize
+    is_long = row >= _LINES_STREAMED * CACHE_LINE and not nest.turned
+    is_even = row % (2 * CACHE_LINE) == 0
+    return (is_long or is_even) and overflows_caches(read, written) and can_stream(nest)
 
 
 def _even_parts(extent: int, most: int, unit: int) -> int:

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 from oarlock.backends.api import Launch
 from oarlock.backends.cpu.launcher import bind
 from oarlock.backends.cpu.pool import SCRATCH_BYTES
-from oarlock.backends.cpu.templates.shuffles import Rows, transpose_block
+from oarlock.backends.cpu.templates.shuffles import Rows, block_starts, transpose_block
 from oarlock.codegen import jit
 from oarlock.codegen.lowered import KernelFunction, Pointer, Value, Variable
 from oarlock.codegen.target import Target, host_target
@@ -90,7 +90,7 @@ def columns_kernel(form: _Form, target: Target) -> KernelFunction:
     for item in f.range(f.first, f.last):
         table, top = item // bands, item % bands * lanes
         source = f.buffer(0, dtype) + (table * rows + top) * old_width
-        for at in f.range(0, old_width, lanes):
+        for at in block_starts(f.constant(0), old_width, old_width, lanes):
             block, place = Rows(source + at, old_width), Rows(old + at * lanes, lanes)
             transpose_block(block, place, rows - top, old_width - at, lanes, fills_lanes=True)
         if form.is_weighted or form.spreads:
@@ -108,7 +108,7 @@ def columns_kernel(form: _Form, target: Target) -> KernelFunction:
                 if not form.is_weighted:
                     failed.value |= (~is_inside).convert(int64)
         goal = f.buffer(3, dtype) + (table * rows + top) * new_width
-        for at in f.range(0, new_width, lanes):
+        for at in block_starts(f.constant(0), new_width, new_width, lanes):
             block, place = Rows(new + at * lanes, lanes), Rows(goal + at, new_width)
             transpose_block(block, place, new_width - at, rows - top, lanes)
     f.result = failed.value

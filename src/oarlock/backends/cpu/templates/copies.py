@@ -9,7 +9,7 @@ from oarlock import loops
 from oarlock.backends.api import Launch
 from oarlock.backends.cpu.kernels import compile_kernel
 from oarlock.backends.cpu.launcher import bind
-from oarlock.backends.cpu.templates.shuffles import Rows, transpose_block
+from oarlock.backends.cpu.templates.shuffles import Rows, block_starts, transpose_block
 from oarlock.codegen import jit
 from oarlock.codegen.lowered import KernelFunction
 from oarlock.codegen.nest import LEAST_CROSSWISE, NARROW
@@ -105,8 +105,8 @@ def transpose_kernel(dtype: DType, target: Target) -> KernelFunction:
         source = f.buffer(0, dtype) + (start + high * outer_source + low * inner_source)
         goal = f.buffer(1, dtype) + (high * outer_goal + low * inner_goal)
         top, left = panel % row_panels * _PANEL, panel // row_panels * _PANEL
-        for column in f.range(left, (left + _PANEL).minimum(columns), lanes):
-            for row in f.range(top, (top + _PANEL).minimum(rows), lanes):
+        for column in block_starts(left, (left + _PANEL).minimum(columns), columns, lanes):
+            for row in block_starts(top, (top + _PANEL).minimum(rows), rows, lanes):
                 block = Rows(source + (row * row_stride + column), row_stride)
                 place = Rows(goal + (column * column_stride + row), column_stride)
                 transpose_block(block, place, rows - row, columns - column, lanes)

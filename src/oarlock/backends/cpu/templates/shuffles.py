@@ -1,6 +1,6 @@
 """Transposition of a square block in registers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from oarlock.codegen.lowered import Integer, Pointer, Value
@@ -43,6 +43,12 @@ def _interleaved(rows: Sequence[Value], run: int, span: int) -> list[Value]:
         pairs = zip(block[:half], block[half:], strict=True)
         block = [upper.shuffle(order, lower) for upper, lower in pairs for order in (low, high)]
     return block
+
+
+def block_starts(start: Value, stop: Value, extent: Value, lanes: int) -> Iterator[Value]:
+    """The last block of an axis overlaps the one before it, which spares it slow masks."""
+    last = (extent - lanes).maximum(0)
+    return (at.minimum(last) for at in start.function.range(start, stop, lanes))
 
 
 def transpose_block(

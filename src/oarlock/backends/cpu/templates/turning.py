@@ -9,7 +9,7 @@ import math
 from collections.abc import Iterator
 
 from oarlock.backends.cpu.pool import SCRATCH_BYTES
-from oarlock.backends.cpu.templates.shuffles import Rows, transpose_block
+from oarlock.backends.cpu.templates.shuffles import Rows, block_starts, transpose_block
 from oarlock.codegen.cpu_schedule import Lowering
 from oarlock.codegen.evaluation import Scope
 from oarlock.codegen.lowered import KernelFunction, Pointer, Value
@@ -62,18 +62,17 @@ class _Turning(Lowering):
                     straight = {across: row, along: lane + partition.block}
                     turned = {across: top + (lane - left), along: right + (row - top)}
                     with self.f.when(partition.blocks > _FEW_TILES):
-                        self._fetch_next(Scope(straight, {}), Scope(turned, {}), inside.streams)
+                        self._fetch_next(Scope(straight, {}), Scope(turned, {}))
                 yield inside
 
-    def _fetch_next(self, straight: Scope, turned: Scope, streams: Value | None) -> None:
+    def _fetch_next(self, straight: Scope, turned: Scope) -> None:
         """The next tile arrives during this one's work. Its rows are too short to be foreseen."""
         for at, node in enumerate(self.nodes):
             if node.operation == "load" and len(node.free) == self.nest.loops:
                 scope = turned if at in self.nest.turned else straight
                 self.evaluator.prefetch(node.detail, node.operands[0], self.wide, scope)
-        with self.f.when(self.f.constant(True, bool_) if streams is None else ~streams):
-            for write in self.nest.writes:
-                self.evaluator.prefetch(write.buffer, write.address, self.wide, straight)
+        for write in () if self.nest.streams else self.nest.writes:
+            self.evaluator.prefetch(write.buffer, write.address, self.wide, straight)
 
     def _transpose(
         self, at: int, corner: Scope, tile: Pointer, height: Value, width: Value
@@ -82,9 +81,9 @@ class _Turning(Lowering):
         dtype, (address,) = uint8 if load.dtype is bool_ else load.dtype, load.operands
         source, tile = self.evaluator.place(load.detail, address, corner).to(dtype), tile.to(dtype)
         stride = self.evaluator.lane_step(self.nodes[address].detail)
-        lanes = min(self.target.lanes(dtype), _MAX_LANES)
-        for column in self.f.range(0, width, lanes):
-            for row in self.f.range(0, height, lanes):
+        lanes, zero = min(self.target.lanes(dtype), _MAX_LANES), self.f.constant(0)
+        for column in block_starts(zero, width, width, lanes):
+            for row in block_starts(zero, height, height, lanes):
                 block = Rows(source + (column * stride + row), stride)
                 place = Rows(tile + (row * self.pitch + column), self.pitch)
                 transpose_block(block, place, width - column, height - row, lanes, fills_lanes=True)
