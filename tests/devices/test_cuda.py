@@ -162,6 +162,12 @@ def test_queries_events_and_running_out_of_memory(device):
         paddle.ones([1 << 40])
 
 
+def test_a_loaders_worker_is_told_that_it_cannot_use_the_device():
+    dataset = paddle.io.TensorDataset([paddle.ones([2, 1], device=WITH_CUBLAS)])
+    with pytest.raises(RuntimeError, match="a forked process cannot use 'standin:0'"):
+        list(paddle.io.DataLoader(dataset, num_workers=1))
+
+
 def test_a_launch_passes_pointers_and_then_one_struct(monkeypatch):
     import cuda_stand_ins
 

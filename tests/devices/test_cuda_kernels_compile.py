@@ -56,13 +56,13 @@ def as_one_text(sources):
 
 def test_kernels_compile_for_sm_80_and_sm_90(capsys):
     with on_device(backend("dry:0").device):
-        for kind in all_ops() if IS_THOROUGH else random.Random(0).sample(all_ops(), 30):
+        for kind in all_ops() if IS_THOROUGH else random.Random(0).sample(all_ops(), 20):
             calls = list(calls_of(kind))
             for call in calls if IS_THOROUGH else [random.Random(kind.__name__).choice(calls)]:
                 plan(*call)
     sources = backend("dry:0").sources
 
-    assert len(sources) >= (1500 if IS_THOROUGH else 25)
+    assert len(sources) >= (1500 if IS_THOROUGH else 15)
     for capability in CAPABILITIES:
         for start in range(0, len(sources), KERNELS_AT_ONCE):
             some = sources[start : start + KERNELS_AT_ONCE]

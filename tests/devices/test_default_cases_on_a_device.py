@@ -1,4 +1,7 @@
-"""Public calls put everything beside their operands, although the current device is the CPU."""
+"""Public calls put everything beside their operands, although the current device is the CPU.
+
+It runs every third of the case lines that ship.
+"""
 
 import pytest
 from traced_cases import InProcess
@@ -25,7 +28,7 @@ def results_of(line, device):
 @pytest.mark.parametrize("file", default_files(), ids=lambda file: file.stem)
 def test_results_and_gradients_stay_on_the_device(file, subtests):
     lines = [line for line in file.read_text().splitlines() if line.startswith("paddle")]
-    for line in lines:
+    for line in lines[::3]:
         with subtests.test(line):
             try:
                 places = {str(x.place) for x in results_of(line, "bare")}

@@ -16,6 +16,7 @@ from oarlock.backends.cuda.convolution import Convolution
 from oarlock.backends.cuda.graphs import GraphReplay, RepeatingPool
 from oarlock.backends.cuda.overrides import library_launch
 from oarlock.backends.gpu import CUDA, ENTRY, GROUP, DeviceBuffer, GpuBackend, Limits, Memory
+from oarlock.core.dtype import bfloat16
 
 ARGUMENT_BYTES = 4096
 _OUT_OF_MEMORY = 2  # cudaErrorMemoryAllocation
@@ -117,6 +118,8 @@ class CudaBackend(GpuBackend):
             )  # fmt: skip
 
     def override(self, op: Op, specs: Sequence[Spec], results: Sequence[Spec]) -> Launch | None:
+        if results[0].dtype is bfloat16 and self._facts["major"] < 8:  # the libraries need Ampere
+            return super().override(op, specs, results)
         tuned = library_launch(self, self._multiplier, self._convolver, op, specs, results[0])
         return tuned or super().override(op, specs, results)
 

@@ -6,16 +6,17 @@ import os
 import struct
 import threading
 from collections.abc import Callable, Sequence
-from typing import Any, cast
+from typing import Any, NoReturn, cast
 
 import numpy as np
 
-from oarlock import loops
+from oarlock import loops, system
 from oarlock.backends.api import Backend, Buffer, Launch, MemoryUse, Stages
 from oarlock.backends.gpu.pool import DeviceBuffer, Memory, Pool, rounded
 from oarlock.codegen.gpu import Limits, Program, programs_of
 from oarlock.core.dim import Dim
 from oarlock.core.dtype import COMPLEXES, FLOAT8S, int32
+from oarlock.core.errors import blame
 from oarlock.core.op import Op
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array
@@ -37,6 +38,16 @@ class GpuBackend(Backend):
         self.limits, self.pool = limits, Pool(self.allocate)
         self._built = functools.cache(self.build)
         self._checking = threading.RLock()  # a failure must reach the thread that caused it
+        system.after_fork(self._abandon)
+
+    def _abandon(self) -> None:
+        """A driver's threads do not survive a fork, so a child that used it could wait for ever."""
+
+        def refuse(*arguments: object) -> NoReturn:
+            advice = "keep a loader's dataset on the CPU, or give it no workers"
+            raise RuntimeError(blame(f"a forked process cannot use {self.device!r}; {advice}"))
+
+        vars(self).update(dict.fromkeys(["upload", "download", "launch", "synchronize"], refuse))
 
     @abc.abstractmethod
     def allocate(self, size: int) -> Memory:

@@ -5,6 +5,7 @@ import os
 
 import numpy as np
 
+from oarlock.backends.api import from_host
 from oarlock.core.dtype import uint8
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor, from_array
@@ -40,4 +41,4 @@ def decode_jpeg(x: Tensor, mode: str = "unchanged", name: str | None = None) -> 
             pixels = np.atleast_3d(np.asarray(image.convert("L" if is_gray else "RGB")))
     except (OSError, Image.DecompressionBombError) as error:
         raise ValueError(blame(f"`x` must hold a whole JPEG image: {error}")) from error
-    return from_array(pixels.transpose(2, 0, 1).copy())
+    return from_host(pixels.transpose(2, 0, 1).copy())
