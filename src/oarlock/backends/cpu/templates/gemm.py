@@ -29,7 +29,7 @@ from oarlock.core.tensor import Array
 # A shallower slab can be wider, so that A is read, or packed, less often.
 _SLAB_DEPTHS = {Layout.WALKED: SLAB_DEPTH, Layout.ROWS: 256, Layout.COLUMNS: 192}
 _ITEMS_PER_THREAD = 4
-_LEAST_BLOCK = 192  # below this, packing and re-reading cost more than finer shares gain
+_LEAST_BLOCK = 96  # below this, packing and re-reading cost more than finer shares gain
 _LEAST_STRETCH = 1024
 _MOST_STRETCHES = 16
 _MOST_PARTIAL_ELEMENTS = 1 << 18

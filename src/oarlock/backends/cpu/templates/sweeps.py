@@ -9,14 +9,13 @@ from oarlock.backends.cpu.launcher import bind, is_shared, thread_count
 from oarlock.backends.cpu.templates import blocks, sweep_kernel
 from oarlock.backends.cpu.templates.staging import copied
 from oarlock.backends.cpu.templates.sweep_kernel import Sizes, group_units
-from oarlock.backends.cpu.templates.tiles import TILE_ROWS, panel_columns
-from oarlock.codegen.target import host_target
+from oarlock.backends.cpu.templates.tiles import LOW_TILE_ROWS, TILE_ROWS, panel_columns
+from oarlock.codegen.target import host_caches, host_target
 from oarlock.core.spec import Spec
 from oarlock.ops.cells import GATE_COUNTS
 from oarlock.ops.sweeps import KeepingSweep, Sweep, SweepGrad
 
 _MOST_ROWS = 16 * TILE_ROWS
-_LEAST_ROWS = 2 * TILE_ROWS  # fewer would wait for the weight, unless each core keeps its own part
 _FEW_ROWS = 3
 _PRODUCTS_PER_WORK = 5
 _CELL_PRODUCTS = 32  # what a gate's activation costs, in multiply-adds
@@ -84,7 +83,10 @@ class _Run:
         """Of the batch, and of the units. They change no bit of the result."""
         threads = thread_count() if is_shared(work * turns) else 1
         least = -(-self.batch // _MOST_ROWS)
-        if self.batch >= threads * _LEAST_ROWS or self.groups == 1 or not is_shared(work):
+        # Sharing the samples needs no meeting at each step, but each thread reads all the weight.
+        is_near = self.gates * self.size**2 * self.dtype.itemsize <= 2 * host_caches().second
+        enough = threads * LOW_TILE_ROWS * (1 if is_near else 2)
+        if self.batch >= enough or self.groups == 1 or not is_shared(work):
             return min(-(-least // threads) * threads, self.batch), 1
         unit_cuts = min(self.groups, threads)
         return max(least, min(threads // unit_cuts, self.batch // TILE_ROWS)), unit_cuts
