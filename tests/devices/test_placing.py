@@ -1,6 +1,7 @@
 """Naming devices, and moving tensors between them."""
 
 import copy
+import gc
 import pickle
 
 import numpy as np
@@ -226,6 +227,7 @@ def test_a_device_that_is_only_memory_runs_ops_and_gradients():
 def test_memory_and_properties_are_the_back_ends():
     paddle.set_device("sealed:1")
     device = paddle.device
+    gc.collect()  # or an earlier test's tensors could go in the middle of this one
     before = device.memory_allocated()
     device.reset_max_memory_allocated()
 
