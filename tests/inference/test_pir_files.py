@@ -165,6 +165,7 @@ WEIGHT = document(stored("w", 2, 2), fetch(2))
         (document(op("data", (), [2], declared=[-7], name="y")), None, "impossible shape"),
         (document(op("relu", [1, 1], [2])), None, "'relu' takes 1 operands, but has 2"),
         (document(op("softmax", [1], [2])), None, r"lacks the attributes \['axis'\]"),
+        (document(op("cast", [1], [2], dtype="int64")), None, "needs a dtype as 'dtype'"),
         (WEIGHT, None, r"m\.pdiparams is not .* it does not exist"),
         (WEIGHT, records([1, 2])[:-1], r"m\.pdiparams is not .* before its data does"),
         (WEIGHT, records([1, 2], [3]), "names 1 parameters, but it holds more"),
@@ -194,3 +195,12 @@ def test_a_false_attribute_is_named_on_the_first_run(ops, cause, tmp_path):
 
     with pytest.raises(ValueError, match=rf"m\.json .*{cause}"):
         layer(X)
+
+
+def test_a_huge_margin_is_refused_on_an_open_axis_too(tmp_path):
+    margins = {"#": "1.a_intarray", "D": [0, 2**40]}
+    ops = full(2, [1], {"D": 0}), op("pad", [1, 2], [3], declared=[-1], paddings=margins)
+    layer = loaded(tmp_path, document(*ops, fetch(3)))
+
+    with pytest.raises(ValueError, match=r"m\.json .* from such small operands"):
+        layer(np.ones(3, "float32"))

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from oarlock import ops
+from oarlock.core.dim import Dim, substitute, symbols_of
 from oarlock.core.tensor import Tensor, detached
 from oarlock.core.tracing import UntraceableError, tracer
 from oarlock.formats.exported import OPEN, Body, Model, Node, Slot, Type, values_in, walk
@@ -128,12 +129,12 @@ class Scope:
         """Under a trace, where nothing is allocated yet. Small results may belie their types."""
         for value in values_in(node.results):
             x = self.values.get(value)
-            if not isinstance(x, Tensor) or (count := _fixed_count(x)) < _UNCHECKED_ELEMENTS:
+            if not isinstance(x, Tensor) or (count := _least_count(x)) < _UNCHECKED_ELEMENTS:
                 continue
             declared = self._model.type_of(value).dims or ()
             pairs = zip(x.spec.shape, declared, strict=False)
             operands = [self.values[each] for each in reads([node]) if each in self.values]
-            largest = max([_fixed_count(x) for x in operands if isinstance(x, Tensor)], default=1)
+            largest = max([_least_count(x) for x in operands if isinstance(x, Tensor)], default=1)
             if any(type(a) is int and b not in (a, OPEN) for a, b in pairs):
                 cause = f"where it declares {list(declared[:40])}"
             elif count > max(_LARGEST_FROM_LITTLE, largest * _MOST_GROWTH):
@@ -190,8 +191,19 @@ def _placeholder(x: Tensor, later: Type) -> Tensor:
     return x if is_typed else ops.full((1,) * len(later.dims), 0, later.dtype)
 
 
-def _fixed_count(x: Tensor) -> int:
-    return math.prod([size for size in x.spec.shape if type(size) is int])
+def _least_count(x: Tensor) -> int:
+    return math.prod(map(_least_size, x.spec.shape))
+
+
+@functools.lru_cache(maxsize=4096)
+def _least_size(size: Dim) -> int:
+    """Where every open size is 1. A false padding or factor shows even there."""
+    if isinstance(size, int):
+        return size
+    try:
+        return max(int(substitute(size, dict.fromkeys(symbols_of([size]), 1))), 1)
+    except ZeroDivisionError:
+        return 1
 
 
 def _described(value: Any) -> str:

@@ -10,6 +10,7 @@ import importlib
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, TypeVar
 
+from oarlock.core.dtype import DType
 from oarlock.formats.exported import Node
 
 FAMILIES = (
@@ -21,6 +22,7 @@ FAMILIES = (
 
 CONTROL_FLOW = "if", "while", "pylayer"
 
+_DTYPES = frozenset({"dtype", "out_dtype"})
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
@@ -33,6 +35,9 @@ class Row(NamedTuple):
         """Why `node` cannot be a call of this row, if it cannot."""
         if len(node.operands) > self.operand_count:
             return f"takes {self.operand_count} operands, but has {len(node.operands)}"
+        for name in _DTYPES.intersection(self.attributes):
+            if not isinstance(value := node.attributes.get(name), DType | None):
+                return f"needs a dtype as {name!r}, but has {value!r:.60}"
         given = {"declared", *node.attributes, *(self.function.__kwdefaults__ or ())}
         missing = [name for name in self.attributes if name not in given]
         return f"lacks the attributes {missing}" if missing else None

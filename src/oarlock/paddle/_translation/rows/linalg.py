@@ -13,7 +13,8 @@ rows(
     cholesky=lambda x, *, upper: L.cholesky(x, upper),
     cholesky_solve=lambda x, y, *, upper: L.cholesky_solve(x, y, upper),
     eig=lambda x: tuple(L.eig(x)),
-    eigh=lambda x, *, UPLO: tuple(L.eigh(x, UPLO)),
+    # The `pinv` of Paddle 3.0 exports "UPLO", which its kernel takes for "U".
+    eigh=lambda x, *, UPLO: tuple(L.eigh(x, "U" if UPLO == "UPLO" else UPLO)),
     eigvalsh=lambda x, *, uplo: L.eigvalsh(x, uplo),
     lstsq=lambda x, y, rcond, *, driver: tuple(L.lstsq(x, y, scalar(rcond), driver)),
     lu=lambda x, *, pivot: tuple(L.lu(x, pivot, True)),
