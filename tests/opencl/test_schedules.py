@@ -6,7 +6,7 @@ from op_cases import assert_close, expected, placed
 
 from oarlock import ops
 from oarlock.backends.api import backend, on_host
-from oarlock.codegen.gpu import CUDA, OPENCL, Limits, passes, programs_of
+from oarlock.codegen.gpu import CUDA, OPENCL, Limits, passes, programs_of, tiles
 from oarlock.compiler.fused import Fused, Step
 from oarlock.core import dtype as dtypes
 from oarlock.core.mode import run
@@ -25,6 +25,7 @@ from oarlock.ops.products import Matmul
 from oarlock.ops.reductions import ArgMax, Max, Sum
 from oarlock.ops.scans import Cumprod, Cumsum, Recurrence, RunningLocation
 from oarlock.ops.softmaxes import Softmax
+from oarlock.ops.trigonometry import Tanh
 from oarlock.ops.windows import Window
 
 DEVICE = "opencl:0"
@@ -36,6 +37,7 @@ RANDOM = np.random.default_rng(0)
 def fixed_limits(monkeypatch):
     """The same schedules on any machine."""
     monkeypatch.setattr(backend(DEVICE), "limits", LIMITS)
+    monkeypatch.setattr(tiles, "LEAST_TERMS", 0)
 
 
 def draw(*shape, dtype=np.float32):
@@ -206,6 +208,11 @@ def test_matrix_products(left, right, flips, launches):
     )
 
 
+def test_float16_factors_are_summed_in_float32():
+    x, y = np.ones((5, 2100), np.float16), np.ones((2100, 6), np.float16)
+    check(Matmul(False, False), x, y, launches=2, exact=True)
+
+
 def test_infinity_at_the_edge_of_a_tile_meets_no_padding():
     x, y = whole_numbers(70, 33), np.ones((33, 67), np.float32)
     x[-1, -1] = np.inf
@@ -245,6 +252,10 @@ def test_every_float16_is_widened_and_every_tie_rounded_to_even():
     ties = (finite[1:] + finite[:-1]) / 2
     near = [np.nextafter(ties, np.float32(side)) for side in (-np.inf, np.inf)]
     check(Cast(dtypes.float16), np.concatenate([ties, *near, [np.float32("nan")]]), exact=True)
+
+
+def test_tanh_reaches_1():
+    check(Tanh(), np.array([np.inf, -np.inf, 10, -0.0, np.nan], np.float32), exact=True)
 
 
 def test_integer_division_at_its_edges():

@@ -15,6 +15,7 @@ _COMPARISONS = {"lt": "<", "le": "<=", "eq": "==", "ne": "!="}
 _ARITHMETIC = {"add": "+", "sub": "-", "mul": "*", "div": "/", "and": "&", "or": "|", "xor": "^"}
 _ON_TRUTHS = {"add": "or", "max": "or", "mul": "and", "min": "and", "sub": "xor"}
 _FUNCTIONS = {"abs": "fabs", "rem": "fmod"}
+_TANH_IS_1_FROM = {float32: 9.02, float64: 19.07}
 
 
 def type_of(dtype: DType) -> str:
@@ -61,6 +62,9 @@ def compute(operation: str, dtype: DType, x: str, y: str = "") -> str:
         return f"{x} {_ARITHMETIC[operation]} {y}"
     if operation == "neg":
         return f"-{x}"
+    if operation == "tanh":  # PoCL's stops short of 1, which would leave a gradient
+        limit, one = literal(_TANH_IS_1_FROM[dtype], dtype), literal(1, dtype)
+        return f"fabs({x}) > {limit} ? copysign({one}, {x}) : tanh({x})"
     return f"{_FUNCTIONS.get(operation, operation)}({x}{f', {y}' if y else ''})"
 
 

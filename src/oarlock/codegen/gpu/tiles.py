@@ -19,6 +19,7 @@ from oarlock.codegen.gpu.source import Program, Source
 from oarlock.core.dtype import float32, float64
 from oarlock.loops import Axes, Expr
 
+LEAST_TERMS = 1 << 16  # of a product; with fewer, its tiles would be mostly padding
 _SIDE = 16  # a group's threads form a square, and this is also the depth of a stretch
 _LEAST_SIDE = 4
 _PADDING = 4  # spreads a column of a tile over the banks, and keeps its rows aligned
@@ -61,6 +62,8 @@ class Product(NamedTuple):
 def product_in(work: Pass) -> Product | None:
     """The pass as a matrix product, if it is one with enough rows and columns to fill tiles."""
     if len(work.reductions) != 1 or work.scans or any(map(work.inner, work.stores)):
+        return None
+    if work.cells * work.depth < LEAST_TERMS:
         return None
     (total,) = work.reductions
     term, guard = total.operands[0], None
@@ -125,16 +128,25 @@ class _Schedule:
             self._fill(lefts, product.left, top, stretch, stop, scope)
             self._fill(rights, product.right, first, stretch, stop, scope)
             source.barrier()
+            # Summing each stretch apart rounds less, but a large tile has no registers for it.
+            sums = source.array(self.kind, each, each) if each == 4 else totals
             for step in source.unrolled(_SIDE):
                 for row in source.unrolled(each):
                     left = source.let(self.kind, f"{lefts}[{step}][y * {each} + {row}]")
                     for column in source.unrolled(each):
-                        total = f"{totals}[{row}][{column}]"
+                        total = f"{sums}[{row}][{column}]"
                         right = f"{rights}[{step}][x + {column} * {_SIDE}]"
                         source.line(f"{total} = fma({left}, {right}, {total})")
+            if sums != totals:
+                self._each_result(totals, "+=", sums)
             source.barrier()
         self._finish(totals, top, first, scope)
         return source.program(groups * self.work.chunks)
+
+    def _each_result(self, goal: str, assignment: str, values: str) -> None:
+        for row in self.source.unrolled(self.each):
+            for column in self.source.unrolled(self.each):
+                self.source.line(f"{goal}[{row}][{column}] {assignment} {values}[{row}][{column}]")
 
     def _fill(
         self, tile: str, factor: Factor, corner: str, stretch: str, stop: str, scope: Scope
@@ -161,9 +173,7 @@ class _Schedule:
         source, evaluator, product, each = self.source, self.evaluator, self.product, self.each
         # The copy is in memory, so the epilogue is compiled once and `totals` stays in registers.
         copy = source.array(f"volatile {self.kind}", each, each)
-        for row in source.unrolled(each):
-            for column in source.unrolled(each):
-                source.line(f"{copy}[{row}][{column}] = {totals}[{row}][{column}]")
+        self._each_result(copy, "=", totals)
         rows, columns = (
             source.size(self.work.count(f.axes)) for f in (product.left, product.right)
         )
