@@ -24,8 +24,8 @@ def calls(size: str) -> list[Workload]:
 
 
 def measure(plan: Plan, workloads: Sequence[Workload], processes: int) -> Results:
-    """There are three hundred rows, so each gets few and short rounds."""
-    brief = replace(plan, rounds=2, round_seconds=0.003, brief=True)
+    """Three hundred rows get few and short rounds. In less time, the last cache would not fill."""
+    brief = replace(plan, rounds=2, round_seconds=0.008, brief=True)
     return run.compare(brief, workloads, processes)
 
 

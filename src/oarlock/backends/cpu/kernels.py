@@ -20,7 +20,7 @@ from oarlock.loops import Kernel
 
 _BLOCK_ELEMENTS = 4096
 _CHUNK_ELEMENTS = 16384
-_LEAST_CHUNK_ROWS = 32
+_LEAST_CHUNK_ROWS = 16
 _ENOUGH_ROWS = 64
 _LINES_STREAMED = 60  # in a row whose ends share their lines with its neighbours
 _SCATTERED_ELEMENTS = 384  # of a row, so that threads can share even a single table
