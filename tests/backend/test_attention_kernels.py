@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from oarlock import ops, paddle
-from oarlock.backends.cpu.templates import attention as planning
+from oarlock.backends.cpu.templates.sequences import attention as planning
 from oarlock.core.mode import ROOT
 from oarlock.core.tensor import from_array, number
 

@@ -5,7 +5,7 @@ import pytest
 from fenced import fenced
 from op_cases import computed, expected
 
-from oarlock.backends.cpu.templates.winograd.costs import tile_side
+from oarlock.backends.cpu.templates.convolution.winograd.costs import tile_side
 from oarlock.core.dtype import float32
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import from_array, number

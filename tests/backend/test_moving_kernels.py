@@ -6,8 +6,8 @@ from fenced import fenced
 
 from oarlock import ops, paddle
 from oarlock.backends.cpu import kernels
-from oarlock.backends.cpu.templates.columns import blended_columns, indexed_columns
-from oarlock.backends.cpu.templates.frames import extended, framed
+from oarlock.backends.cpu.templates.moves.columns import blended_columns, indexed_columns
+from oarlock.backends.cpu.templates.moves.frames import extended, framed
 from oarlock.codegen.target import Caches
 from oarlock.core import dtype as dtypes
 from oarlock.core.tensor import from_array

@@ -5,10 +5,17 @@ import pytest
 from fenced import fenced
 
 from oarlock import ops, paddle
-from oarlock.backends.cpu.templates import blocks, embeddings, layer_norms, softmaxes, sweep_kernel
-from oarlock.backends.cpu.templates.attention_gradient_kernel import gradient_kernel
-from oarlock.backends.cpu.templates.attention_kernel import Variant, panel_kernel, single_kernel
-from oarlock.backends.cpu.templates.thin_products import thin_kernel
+from oarlock.backends.cpu.templates.moves import embeddings
+from oarlock.backends.cpu.templates.products.thin_products import thin_kernel
+from oarlock.backends.cpu.templates.rowwise import layer_norms, softmaxes
+from oarlock.backends.cpu.templates.sequences import sweep_kernel
+from oarlock.backends.cpu.templates.sequences.attention_gradient_kernel import gradient_kernel
+from oarlock.backends.cpu.templates.sequences.attention_kernel import (
+    Variant,
+    panel_kernel,
+    single_kernel,
+)
+from oarlock.backends.cpu.templates.shared import blocks
 from oarlock.codegen import jit
 from oarlock.codegen.target import Target
 from oarlock.core.dtype import bool_, float32, int64

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from oarlock import paddle
-from oarlock.backends.cpu.templates import sweeps
+from oarlock.backends.cpu.templates.sequences import sweeps
 from oarlock.core.mode import ROOT
 
 nn = paddle.nn

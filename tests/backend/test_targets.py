@@ -12,25 +12,21 @@ from oarlock.backends.cpu import (
     native_plans,
     native_views,
 )
-from oarlock.backends.cpu.templates import (
-    batch_norm_kernels,
-    channel_blocks,
-    columns,
-    depthwise_kernels,
-    narrow_kernels,
-)
-from oarlock.backends.cpu.templates.copies import transpose_kernel
-from oarlock.backends.cpu.templates.depthwise_last import depthwise_last_kernel
-from oarlock.backends.cpu.templates.finishing import epilogue_kernel, flushing_kernel
-from oarlock.backends.cpu.templates.frames import frame_kernel
-from oarlock.backends.cpu.templates.gemm_band import band_routine
-from oarlock.backends.cpu.templates.gemm_kernel import Layout, gemm_kernel
-from oarlock.backends.cpu.templates.joins import concat_kernel
-from oarlock.backends.cpu.templates.max_pooling import max_pooling_kernel
-from oarlock.backends.cpu.templates.plane_sums import plane_sums_kernel
-from oarlock.backends.cpu.templates.sorting import sort_kernel
-from oarlock.backends.cpu.templates.turning import lower_turning
-from oarlock.backends.cpu.templates.winograd import products, transforms
+from oarlock.backends.cpu.templates.convolution import depthwise_kernels, narrow_kernels
+from oarlock.backends.cpu.templates.convolution.depthwise_last import depthwise_last_kernel
+from oarlock.backends.cpu.templates.convolution.winograd import products, transforms
+from oarlock.backends.cpu.templates.images import batch_norm_kernels, channel_blocks
+from oarlock.backends.cpu.templates.images.max_pooling import max_pooling_kernel
+from oarlock.backends.cpu.templates.images.plane_sums import plane_sums_kernel
+from oarlock.backends.cpu.templates.moves import columns
+from oarlock.backends.cpu.templates.moves.frames import frame_kernel
+from oarlock.backends.cpu.templates.moves.joins import concat_kernel
+from oarlock.backends.cpu.templates.moves.turning import lower_turning
+from oarlock.backends.cpu.templates.products.gemm_band import band_routine
+from oarlock.backends.cpu.templates.products.gemm_kernel import Layout, gemm_kernel
+from oarlock.backends.cpu.templates.rowwise.sorting import sort_kernel
+from oarlock.backends.cpu.templates.shared.copies import transpose_kernel
+from oarlock.backends.cpu.templates.shared.finishing import epilogue_kernel, flushing_kernel
 from oarlock.codegen import jit
 from oarlock.codegen.cpu_schedule import lower
 from oarlock.codegen.nest import analyse

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from oarlock import ops, paddle
-from oarlock.backends.cpu.templates import thin_products
+from oarlock.backends.cpu.templates.products import thin_products
 from oarlock.core.mode import ROOT
 from oarlock.core.tensor import from_array
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from oarlock import paddle
-from oarlock.backends.cpu.templates.copies import transposer
+from oarlock.backends.cpu.templates.shared.copies import transposer
 from oarlock.core.dtype import ALL, bool_
 
 

@@ -11,23 +11,23 @@ from oarlock.backends.cpu.kernels import compile_kernel
 from oarlock.backends.cpu.native_plans import MAX_TENSORS, native_plan
 from oarlock.backends.cpu.native_views import native_view
 from oarlock.backends.cpu.replay import NativeReplay
-from oarlock.backends.cpu.templates.attention import attention, attention_gradient
-from oarlock.backends.cpu.templates.batch_norm import batch_norm, batch_norm_gradient
-from oarlock.backends.cpu.templates.columns import blended_columns, indexed_columns
-from oarlock.backends.cpu.templates.convolution import convolution
-from oarlock.backends.cpu.templates.copies import transposer
-from oarlock.backends.cpu.templates.depthwise import sum_pooling
-from oarlock.backends.cpu.templates.embeddings import add_rows, look_up
-from oarlock.backends.cpu.templates.finishing import finished
-from oarlock.backends.cpu.templates.frames import extended, framed
-from oarlock.backends.cpu.templates.joins import concat
-from oarlock.backends.cpu.templates.layer_norms import layer_norm, layer_norm_gradient
-from oarlock.backends.cpu.templates.matmul import matmul
-from oarlock.backends.cpu.templates.max_pooling import max_pooling
-from oarlock.backends.cpu.templates.plane_sums import plane_sums
-from oarlock.backends.cpu.templates.softmaxes import softmax
-from oarlock.backends.cpu.templates.sorting import sorting
-from oarlock.backends.cpu.templates.sweeps import sweep, sweep_gradient
+from oarlock.backends.cpu.templates.convolution.choice import convolution
+from oarlock.backends.cpu.templates.convolution.depthwise import sum_pooling
+from oarlock.backends.cpu.templates.images.batch_norm import batch_norm, batch_norm_gradient
+from oarlock.backends.cpu.templates.images.max_pooling import max_pooling
+from oarlock.backends.cpu.templates.images.plane_sums import plane_sums
+from oarlock.backends.cpu.templates.moves.columns import blended_columns, indexed_columns
+from oarlock.backends.cpu.templates.moves.embeddings import add_rows, look_up
+from oarlock.backends.cpu.templates.moves.frames import extended, framed
+from oarlock.backends.cpu.templates.moves.joins import concat
+from oarlock.backends.cpu.templates.products.matmul import matmul
+from oarlock.backends.cpu.templates.rowwise.layer_norms import layer_norm, layer_norm_gradient
+from oarlock.backends.cpu.templates.rowwise.softmaxes import softmax
+from oarlock.backends.cpu.templates.rowwise.sorting import sorting
+from oarlock.backends.cpu.templates.sequences.attention import attention, attention_gradient
+from oarlock.backends.cpu.templates.sequences.sweeps import sweep, sweep_gradient
+from oarlock.backends.cpu.templates.shared.copies import transposer
+from oarlock.backends.cpu.templates.shared.finishing import finished
 from oarlock.backends.replay import Replay, Step
 from oarlock.codegen.target import host_target
 from oarlock.core.dtype import COMPLEXES, FLOAT8S, float16

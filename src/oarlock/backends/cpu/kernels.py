@@ -7,7 +7,7 @@ from typing import NamedTuple, cast
 from oarlock.backends.api import Launch
 from oarlock.backends.cpu.buffers import new_stages
 from oarlock.backends.cpu.launcher import bind
-from oarlock.backends.cpu.templates.turning import lower_turning, tile_side
+from oarlock.backends.cpu.templates.moves.turning import lower_turning, tile_side
 from oarlock.codegen import jit
 from oarlock.codegen.cpu_schedule import Partition, lower
 from oarlock.codegen.cpu_traits import can_stream, scatters_rows, splittable, vector_widths

@@ -1,0 +1,1 @@
+"""Convolution and its gradients. `choice.py` picks among the others."""

@@ -1,0 +1,1 @@
+"""Ops that pass over each row while it is in the cache."""
