@@ -276,3 +276,14 @@ def test_a_table_without_columns_still_refuses_a_row_that_it_lacks():
     assert F.embedding(T([1]), paddle.zeros([2, 0])).shape == [1, 0]
     with pytest.raises(ValueError, match=r"`x` must lie in \[0, 2\)"):
         F.embedding(T([2]), paddle.zeros([2, 0]))
+
+
+def test_a_padding_row_keeps_the_dtype_of_the_table():
+    rows = F.embedding(T([0, 1]), T([[True], [True]]), padding_idx=1)
+
+    assert (rows.dtype, rows.tolist()) == (paddle.bool, [[True], [False]])
+
+
+def test_interpolation_drops_no_imaginary_parts():
+    with pytest.raises(RuntimeError, match="`x` must hold floats, but got complex64"):
+        F.interpolate(T([[[1j, 2]]]), [3], mode="linear", data_format="NCW")

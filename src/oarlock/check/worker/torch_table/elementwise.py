@@ -97,6 +97,8 @@ rounded_once.define(
 def polygamma(x: Tensor, n: int) -> Tensor:
     """With the limit at infinity. Towards minus infinity, every integer is a pole."""
     values = torch.polygamma(n, x).masked_fill(x == -torch.inf, torch.nan)
+    if n % 2:  # so far down, every float is a pole
+        values = values.masked_fill((x < -(2.0**53)) & x.isfinite(), torch.inf)
     return values.masked_fill(x == torch.inf, 0) if n else values
 
 

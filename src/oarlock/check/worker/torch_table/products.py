@@ -86,6 +86,14 @@ def renorm(x: Tensor, p: float, axis: int, max_norm: float) -> Tensor:
 
 
 @paddle
+def pdist(x: Tensor, p: float) -> Tensor:
+    distances = torch.pdist(x, p)
+    overflows = x.isfinite().all() and distances.isinf().any()
+    require(p != torch.inf or not overflows, "a largest difference that overflows")
+    return distances
+
+
+@paddle
 def addmm(input: Tensor, x: Tensor, y: Tensor, beta: Any, alpha: Any) -> Tensor:
     if not (x.is_floating_point() or x.is_complex()):
         if beta % 1 or alpha % 1:
@@ -104,7 +112,6 @@ paddle.define(
     outer=lambda x, y: torch.outer(x.flatten(), y.flatten()),
     kron=lambda x, y: torch.kron(x.contiguous(), y.contiguous()),
     dist=lambda x, y, p: vector_norm(x - y, p, None, False),
-    pdist=lambda x, p: torch.pdist(x, p),
     # `compute_mode` chooses between ways to one result, and this one is the accurate way.
     cdist=lambda x, y, p, compute_mode: torch.cdist(x, y, p, "donot_use_mm_for_euclid_dist"),
 )

@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from .entries import Family
+from .entries import Family, require
 from .layouts import from_first, padded, pairs, plane_by_plane, to_first
 from .values import number, per_axis
 
@@ -78,6 +78,9 @@ def interpolate(
                 step = 1 / scales[axis] if scales else length / count
             x = _resampled(x, 2 + axis, count, step, mode == "nearest")
         return from_first(x, data_format)
+    if mode in ("bilinear", "bicubic") and not antialias and 1 in size:
+        require(mode == "bilinear" and not scales, "this way to make one row or column")
+        x = x[..., : 1 if size[0] == 1 else None, : 1 if size[1] == 1 else None]  # as Paddle does
     corners = None if mode in ("nearest", "area") else align_corners
     target = None if scales else size, scales
     y = plane_by_plane(lambda p: F.interpolate(p, *target, mode, corners, antialias=antialias), x)

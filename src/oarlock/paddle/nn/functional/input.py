@@ -75,7 +75,7 @@ def embedding(
         rows = detached(rows) + (rows - detached(rows)) / ops.cast(uses, table.dtype)
     if padding_idx is None:
         return rows
-    return ops.where(ops.equal(ids, padding_row(padding_idx, weight.shape[0])), 0, rows)
+    return ops.where(ops.equal(ids, padding_row(padding_idx, weight.shape[0])), False, rows)
 
 
 def _limit_norms(weight: Tensor, ids: Tensor, limit: float, order: float) -> None:

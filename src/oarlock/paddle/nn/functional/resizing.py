@@ -14,7 +14,7 @@ from oarlock.core.tensor import Tensor
 from oarlock.core.tracing import OpenSize
 from oarlock.ops.rules import replaced
 from oarlock.paddle import _args as args
-from oarlock.paddle._floats import uncast
+from oarlock.paddle._floats import not_complex, uncast
 from oarlock.paddle._public import INPUT, public
 from oarlock.paddle.framework import checks
 from oarlock.paddle.nn.functional.geometry import (
@@ -182,7 +182,7 @@ def _check_method(
     if antialias and mode not in ("bilinear", "bicubic"):
         raise ValueError(blame(f"`antialias` needs mode bilinear or bicubic, but got {mode}"))
     if mode != "nearest" and x.spec.dtype is not uint8:
-        checks.floats(x)
+        not_complex(checks.floats(x), "x")
 
 
 @public("paddle.nn.functional", aliases=INPUT, respell=_recompute_sixth)

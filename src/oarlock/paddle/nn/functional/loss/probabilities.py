@@ -6,7 +6,7 @@ from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor, detached
 from oarlock.ops.rules import require_rank, require_shape
 from oarlock.paddle import _args as args
-from oarlock.paddle._floats import promoting, through_float32
+from oarlock.paddle._floats import not_complex, promoting, through_float32
 from oarlock.paddle._public import public
 from oarlock.paddle.framework import checks
 from oarlock.paddle.nn.functional.loss.reduction import (
@@ -192,7 +192,7 @@ def dice_loss(
     input: Tensor, label: Tensor, epsilon: float = 1e-05, name: str | None = None
 ) -> Tensor:
     """One minus each sample's overlap with its labels, averaged. The last axis holds classes."""
-    shape, given = input.spec.shape, args.tensor(label, "label").spec
+    shape, given = not_complex(input, "input").spec.shape, args.tensor(label, "label").spec
     if (
         len(shape) < 2
         or not shapes_may_equal(given.shape, (*shape[:-1], 1))
