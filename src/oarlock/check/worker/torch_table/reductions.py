@@ -14,6 +14,8 @@ paddle = Family(in_float32=True)
 
 def over_axes(reduce_last: Formula, x: Tensor, axis: Axes, keepdim: bool) -> Tensor:
     """Reduce several axes with a function that reduces only the last, and may add a first."""
+    if not x.ndim and not set(axes_of(x, axis)) <= {0, -1}:
+        raise IndexError("a 0-D tensor has no such axis")
     axes = axes_of(x, axis) if x.ndim else []
     kept = x.ndim - len(axes)
     moved = x.movedim(axes, list(range(kept, x.ndim)))
