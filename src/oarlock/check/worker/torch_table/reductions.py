@@ -97,6 +97,14 @@ def diff(x: Tensor, n: int, axis: int, prepend: Tensor | None, append: Tensor | 
     return torch.diff(x, n, axis, prepend, append)
 
 
+@paddle
+def cumprod(x: Tensor, dim: Any, dtype: Any = None) -> Tensor:
+    products = _scan(torch.cumprod)(x, number(dim), dtype)
+    if x.dtype == torch.float64 and x.requires_grad and x.isfinite().all():
+        require(not products.isinf().any(), "the gradient of a product that overflows float64")
+    return products
+
+
 def _require_measurable(points: Tensor) -> None:
     widths = inexact(points).amax(0) - inexact(points).amin(0)
     require(points.isinf().any() or not widths.isinf().any(), "a range that overflows")
@@ -162,5 +170,4 @@ paddle.define(
     count_nonzero=lambda x, axis, keepdim: (x != 0).sum(axes_of(x, axis), keepdim),
     reduce_as=lambda x, target: x.sum_to_size(target.shape),
     trace=lambda x, offset, axis1, axis2: x.diagonal(offset, axis1, axis2).sum(-1),
-    cumprod=lambda x, dim, dtype=None: _scan(torch.cumprod)(x, number(dim), dtype),
 )

@@ -41,7 +41,8 @@ def _resampled(x: Tensor, axis: int, count: int, step: float, nearest: bool) -> 
         return x.index_select(axis, (places + 0.5).long())
     low = places.long()
     share = (places - low).to(x.dtype).reshape(-1, *[1] * (x.ndim - 1 - axis))
-    return x.index_select(axis, low).lerp(x.index_select(axis, (low + 1).clamp(max=last)), share)
+    before, after = (x.index_select(axis, at) / 2 for at in (low, (low + 1).clamp(max=last)))
+    return before.lerp(after, share) * 2  # the gap between halves cannot overflow
 
 
 @functional
