@@ -284,6 +284,14 @@ def test_a_padding_row_keeps_the_dtype_of_the_table():
     assert (rows.dtype, rows.tolist()) == (paddle.bool, [[True], [False]])
 
 
-def test_interpolation_drops_no_imaginary_parts():
-    with pytest.raises(RuntimeError, match="`x` must hold floats, but got complex64"):
-        F.interpolate(T([[[1j, 2]]]), [3], mode="linear", data_format="NCW")
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda z: F.interpolate(z[None], [3], mode="linear", data_format="NCW"),
+        lambda z: F.dice_loss(z, T([[0]])),
+        lambda z: F.cross_entropy(z.real(), z, soft_label=True),
+    ],
+)
+def test_imaginary_parts_are_not_dropped(call):
+    with pytest.raises(RuntimeError, match="must hold floats, but got complex64"):
+        call(T([[1j, 2]]))

@@ -10,7 +10,7 @@ from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor, detached
 from oarlock.ops.rules import replaced, require_indices, require_shape
 from oarlock.paddle import _args as args
-from oarlock.paddle._floats import through_float32
+from oarlock.paddle._floats import not_complex, through_float32
 from oarlock.paddle._public import public
 from oarlock.paddle.framework import checks
 from oarlock.paddle.nn.functional.labels import require_one_process, smoothed
@@ -49,7 +49,7 @@ def cross_entropy(
         raise ValueError(blame(f"soft labels take no `ignore_index`, but got {ignore_index}"))
     if weight is not None:
         require_shape(checks.floats(weight, "weight").spec, (scores.shape[axis],), "weight")
-    given = args.tensor(label, "label").spec.shape
+    given = not_complex(args.tensor(label, "label"), "label").spec.shape
 
     counted = None  # which labels are not ignored, where that matters
     is_soft = soft_label
