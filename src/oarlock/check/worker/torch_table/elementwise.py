@@ -131,6 +131,8 @@ def clip(x: Tensor, min: Any, max: Any) -> Tensor:
 @rounded_once
 def scale(x: Tensor, scale: Any, bias: float, bias_after_scale: bool, act: str | None) -> Tensor:
     factor = number(scale)
+    if inexact(x) is not x and factor % 1 == bias % 1 == 0:  # floats would round large integers
+        factor, bias = int(factor), int(bias)
     scaled = (affine(x, factor, bias) if bias_after_scale else (x + bias) * factor).to(x.dtype)
     return scaled if act is None else lookup(f"nn.functional.{act}")({"x": scaled})
 
