@@ -3,7 +3,7 @@
 import re
 
 import numpy as np
-from processes import PYTHON, ROOT, output_of
+from processes import PYTHON, ROOT, UNMEASURED, output_of
 
 from oarlock.check.cases import read_cases
 
@@ -11,7 +11,7 @@ from oarlock.check.cases import read_cases
 def test_benchmark_compares_the_three_frameworks():
     options = ["--processes", "1", "--no-tune", "--only", "tiny (tanh|zeros)|import"]
 
-    output = output_of(*PYTHON, "-m", "benchmarks", *options, cwd=ROOT)
+    output = output_of(*PYTHON, "-m", "benchmarks", *options, cwd=ROOT, **UNMEASURED)
 
     assert re.findall(r"^(\w+): \1 \d", output, re.MULTILINE) == ["oarlock", "paddle", "torch"]
     groups = re.findall(r"^([\w-]+) +(\d+ of \d+) ", output, re.MULTILINE)
@@ -23,7 +23,7 @@ def test_benchmark_compares_the_three_frameworks():
 def test_model_benchmark_checks_and_times_both_modes():
     options = ["--rounds", "1", "--no-tune", "--only", "mlp", "--against", "torch"]
 
-    output = output_of(*PYTHON, "-m", "benchmarks.models", *options, cwd=ROOT)
+    output = output_of(*PYTHON, "-m", "benchmarks.models", *options, cwd=ROOT, **UNMEASURED)
 
     assert re.search(r"^\| MLP( \| [\d.]+ m?s){3}( \| [\d.]+x){2} \|$", output, re.MULTILINE)
 
@@ -31,7 +31,7 @@ def test_model_benchmark_checks_and_times_both_modes():
 def test_inference_benchmark_checks_and_times_an_export():
     options = ["--processes", "1", "--no-tune", "--only", "MobileNet"]
 
-    output = output_of(*PYTHON, "-m", "benchmarks.inference", *options, cwd=ROOT)
+    output = output_of(*PYTHON, "-m", "benchmarks.inference", *options, cwd=ROOT, **UNMEASURED)
 
     assert re.search(r"^step( +[\d.]+ m?s){2} +[\d.]+x .*MobileNetV3", output, re.MULTILINE)
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import random_calls
 from fenced import fenced
-from processes import PYTHON, ROOT, output_of
+from processes import PYTHON, ROOT, UNMEASURED, output_of
 
 from oarlock import ops
 from oarlock.backends.cpu import kernels
@@ -26,6 +26,7 @@ def test_random_calls_match_the_reference(family):
         random_calls.check(family, seed)
 
 
+@pytest.mark.no_cover
 @every_family
 @pytest.mark.parametrize("at_end", [True, False])
 def test_no_kernel_touches_memory_outside_its_buffers(family, at_end, monkeypatch):
@@ -42,7 +43,7 @@ def test_no_kernel_touches_memory_outside_its_buffers(family, at_end, monkeypatc
 
 
 def digest_with(**variables):
-    return output_of(*PYTHON, ROOT / "tests" / "random_calls.py", "5", **variables)
+    return output_of(*PYTHON, ROOT / "tests" / "random_calls.py", "5", **UNMEASURED, **variables)
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from types import SimpleNamespace
 import pytest
 from check_runs import check, line, records, use_planted_paddle
 from checking import planted_path
-from processes import OARLOCK, PYTHON, ROOT, environment, write
+from processes import OARLOCK, PYTHON, ROOT, UNMEASURED, environment, write
 
 from oarlock.check import cluster
 from oarlock.check.outcome import Job, Outcome, Verdict
@@ -36,7 +36,7 @@ def ray_cluster(tmp_path):
         RAY_AUTH_MODE="token",
         RAY_AUTH_TOKEN=secrets.token_hex(),
     )
-    unmeasured = variables | {"COVERAGE_PROCESS_CONFIG": "", "COVERAGE_PROCESS_START": ""}
+    unmeasured = variables | UNMEASURED
     # The path of a socket must be short, which that of `tmp_path` is not.
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         command = [*PYTHON, ROOT / "tests/check/ray_cluster.py", folder]

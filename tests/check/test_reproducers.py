@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from check_runs import check, line, use_planted_paddle
 from checking import planted_path
-from processes import OARLOCK_RUN, PYTHON, ROOT, output_of, write
+from processes import OARLOCK_RUN, PYTHON, ROOT, UNMEASURED, output_of, write
 
 from oarlock import paddle
 from oarlock.check.calls import Call
@@ -21,7 +21,6 @@ from oarlock.check.reproducers.shrinking import MAX_ATTEMPTS, shrink
 from oarlock.check.settings import Settings
 
 RUN_SCRIPTS = ROOT / "tests/check/run_scripts.py"
-UNMEASURED = {"COVERAGE_PROCESS_CONFIG": "", "COVERAGE_PROCESS_START": ""}
 
 
 def scripts_in(folder):

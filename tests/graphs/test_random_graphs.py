@@ -83,6 +83,7 @@ def step(draw, depth):
     return branching if kind < 0.24 else looping
 
 
+@pytest.mark.no_cover
 @pytest.mark.parametrize("seed", range(SEEDS))
 def test_a_random_graph_agrees_with_eager_calls(seed):
     draw = random.Random(seed)
