@@ -103,6 +103,8 @@ def _streams(kernel: Kernel, nest: Nest, across: int) -> bool:
         sum(math.prod(cast(int, a.extent) for a in at.free) * dtype.itemsize for at, dtype in each)
         for each in (loads, stores)
     )
+    if read <= CACHE_LINE:  # a fill, which the next kernel tends to update in place
+        written //= 2
     row = across * stores[0][1].itemsize
     is_long = row >= _LINES_STREAMED * CACHE_LINE and not nest.turned
     is_even = row % (2 * CACHE_LINE) == 0
