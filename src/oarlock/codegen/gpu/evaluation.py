@@ -33,6 +33,7 @@ class Evaluator:
         self.common: Axes = ()
         """Loops that every address has a factor for, so that broadcasting changes no text."""
         self._running: dict[Expr, str] = {}
+        self._excesses: dict[str, str] = {}
 
     def start(self, groups: int) -> tuple[str, Scope]:
         """This group's number among the `groups` of its chunk, and the outermost scope."""
@@ -78,11 +79,26 @@ class Evaluator:
     def accumulator(self, fold: Expr) -> str:
         dtype = total_dtype(fold)
         start = scalars.literal(identity(fold.detail[0], dtype), dtype)
-        return self.source.let(scalars.type_of(dtype), start)
+        total = self.source.let(scalars.type_of(dtype), start)
+        if fold.operation == "reduce" and fold.detail[0] == "add" and fold.dtype is float64:
+            self._excesses[total] = self.source.let("double", "0")
+        return total
 
     def accumulate(self, fold: Expr, total: str, scope: Scope) -> None:
         term = self.cast(self.value(fold.operands[0], scope), fold.dtype, total_dtype(fold))
-        self.source.line(f"{total} = {combined(fold, total, term)}")
+        if total in self._excesses:
+            self._add_compensated(total, term)
+        else:
+            self.source.line(f"{total} = {combined(fold, total, term)}")
+
+    def _add_compensated(self, total: str, term: str) -> None:
+        """Kahan's sum: no wider type holds one of float64, so each step makes up for the last."""
+        source, excess = self.source, self._excesses[total]
+        corrected = source.let("double", f"{term} - {excess}")
+        moved = source.let("double", f"{total} + {corrected}")
+        error = source.let("double", f"({moved} - {total}) - {corrected}")
+        source.line(f"{excess} = {error} - {error} == 0 ? {error} : 0")  # 0 unless it is finite
+        source.line(f"{total} = {moved}")
 
     def ready(self, roots: Sequence[Expr], scope: Scope, opening: Axes = ()) -> list[Expr]:
         """What `roots` need that has no value yet, and that the loops to be opened leave alone."""
