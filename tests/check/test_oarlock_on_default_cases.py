@@ -3,7 +3,7 @@
 import json
 import re
 
-from processes import OARLOCK, run
+from processes import OARLOCK, UNMEASURED, run
 
 # The only excuse for a line that does not run is that its API is still missing.
 MISSING = re.compile(r"forward: no paddle\.[\w.]+")
@@ -14,9 +14,7 @@ def test_oarlock_agrees_with_paddle(tmp_path):
     journal = tmp_path / "run.jsonl"
     options = ["--against", "paddle", "--no-reproducers", "--workers", "1", "--jsonl", journal]
 
-    process = run(
-        *OARLOCK, "check", *options, COVERAGE_PROCESS_CONFIG="", COVERAGE_PROCESS_START=""
-    )
+    process = run(*OARLOCK, "check", *options, **UNMEASURED)
 
     assert process.returncode == 0, process.stdout + process.stderr
     records = [json.loads(line) for line in journal.read_text().splitlines()]

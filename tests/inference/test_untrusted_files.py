@@ -8,7 +8,7 @@ import struct
 import numpy as np
 import pytest
 from imported_models import assert_same, exported, outputs_of
-from processes import PYTHON, ROOT, run
+from processes import PYTHON, ROOT, UNMEASURED, run
 from protobuf_programs import SubBlock, block, field, op, program, records, save, varint
 
 from oarlock.formats.legacy import descriptions, wire
@@ -237,8 +237,7 @@ def test_a_mutant_runs_or_is_refused_by_name_in_little_memory(suffix, networks):
         "0",
         OARLOCK_NUM_THREADS="1",
         OPENBLAS_NUM_THREADS="1",
-        COVERAGE_PROCESS_CONFIG="",  # measuring would triple its time
-        COVERAGE_PROCESS_START="",
+        **UNMEASURED,  # measuring would triple its time
     )
 
     assert process.returncode == 0, process.stdout[-30:] + process.stderr

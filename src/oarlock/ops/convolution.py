@@ -26,6 +26,7 @@ from oarlock.ops.windows import (
     Window,
     Windows,
     output_extents,
+    over_phases,
     padded,
     phases_of,
     steps_over,
@@ -148,17 +149,10 @@ class ConvInputGrad(_Convolution):
         self, batch: Axis, phases: Sequence[Phase], upstream: Operand, weight: Operand
     ) -> Put:
         output, channel, within_group, source = self.channel_axes(*weight.shape[:2])
-        places, steps, taps, turns, guards = [], [], [], [], []
-        for window, phase, count in zip(self.windows, phases, upstream.shape[2:], strict=True):
-            place, turn = Axis(phase.places), Axis(len(phase.taps), short=True)
-            places.append(place * window.stride + phase.first)
-            steps.append(place + turn * phase.shifts.step + phase.shifts.start)
-            taps.append(turn * phase.taps.step + phase.taps.start)
-            turns.append(turn)
-            guards.append(loops.within(steps[-1], count))
+        counts = upstream.shape[2:]
+        places, steps, taps, turns, inside = over_phases(self.windows, phases, counts)
         if not all(phase.taps for phase in phases):
             return Put((batch, channel, *places), loops.constant(0, upstream.dtype.widened))
-        inside = loops.all_of(guards)
         value = upstream.guarded((batch, output, *steps), inside).widened()
         term = value * weight[output, source, *taps].widened()
         if inside is not None:  # a tap that lands from no step adds nothing, even if it is NaN

@@ -138,6 +138,22 @@ def phases_of(windows: Windows, extents: Shape) -> list[list[Phase]]:
     ]
 
 
+def over_phases(
+    windows: Windows, phases: Sequence[Phase], counts: Shape
+) -> tuple[list[Index], list[Index], list[Index], list[Axis], Expr | None]:
+    """For one phase of each axis: its places, the steps and taps that meet them, the loops over
+    those meetings, and the guard that keeps the steps below `counts`."""
+    places, steps, taps, turns, guards = [], [], [], [], []
+    for window, phase, count in zip(windows, phases, counts, strict=True):
+        place, turn = Axis(phase.places), Axis(len(phase.taps), short=True)
+        places.append(place * window.stride + phase.first)
+        steps.append(place + turn * phase.shifts.step + phase.shifts.start)
+        taps.append(turn * phase.taps.step + phase.taps.start)
+        turns.append(turn)
+        guards.append(loops.within(steps[-1], count))
+    return places, steps, taps, turns, loops.all_of(guards)
+
+
 def _phase(window: Window, first: int, extent: int) -> Phase:
     stride, dilation, origin = window.stride, window.dilation, first + window.before
     period = stride // math.gcd(stride, dilation)

@@ -16,9 +16,9 @@ from oarlock.backends.cuda.staging import Held, Staging
 from oarlock.core.dim import Dim, Shape
 from oarlock.core.dtype import uint8
 from oarlock.core.spec import Spec, channels_last, dense_strides
-from oarlock.loops import Axes, Axis, Expr, Operand, Put
+from oarlock.loops import Axes, Expr, Operand, Put
 from oarlock.ops.convolution import Conv, ConvInputGrad, ConvWeightGrad
-from oarlock.ops.windows import Phase, Windows, phases_of, under_taps
+from oarlock.ops.windows import Phase, Windows, over_phases, phases_of, under_taps
 
 Convolution: TypeAlias = Conv | ConvInputGrad | ConvWeightGrad
 Planner: TypeAlias = Callable[[Convolution, Sequence[Spec], Spec], tuple[Launch, int] | None]
@@ -110,15 +110,8 @@ def _unfolded(windows: Windows, at: Axes, x: Operand) -> Expr:
 def _folded(windows: Windows, phases: Sequence[Phase], at: Axes, patches: Operand) -> Put:
     """Each place of one phase sums the taps that passed over it, so no two threads add to one."""
     (batch, channel), counts = at[:2], patches.shape[-len(windows) :]
-    places, steps, taps, turns, guards = [], [], [], [], []
-    for window, phase, count in zip(windows, phases, counts, strict=True):
-        place, turn = Axis(phase.places), Axis(len(phase.taps), short=True)
-        places.append(place * window.stride + phase.first)
-        steps.append(place + turn * phase.shifts.step + phase.shifts.start)
-        taps.append(turn * phase.taps.step + phase.taps.start)
-        turns.append(turn)
-        guards.append(loops.within(steps[-1], count))
+    places, steps, taps, turns, inside = over_phases(windows, phases, counts)
     if not all(phase.taps for phase in phases):
         return Put((batch, channel, *places), loops.constant(0, patches.dtype.widened))
-    term = patches.guarded((channel, *taps, batch, *steps), loops.all_of(guards)).widened()
+    term = patches.guarded((channel, *taps, batch, *steps), inside).widened()
     return Put((batch, channel, *places), loops.reduce_sum(term, *turns))
