@@ -135,3 +135,21 @@ def test_heads_too_wide_for_any_block_are_expanded():
 
     for mine, want in zip(got, by_formula(*tensors, None, False, 1), strict=True):
         np.testing.assert_allclose(mine, want, atol=2e-5 * np.abs(want).max())
+
+
+@pytest.mark.parametrize("queries", [1, 2, 9])
+def test_the_weights_of_huge_scores_still_add_up_to_one_going_backward(queries):
+    query, key, value, grad = operands(2, queries, 70, 2, 2, 64, 64)
+
+    *_, for_value = by_kernels(query - 3000, key - 3000, value, grad, None, False, 0)
+
+    np.testing.assert_allclose(for_value.sum(1), grad.sum(1), atol=1e-4)
+
+
+def test_a_lone_key_passes_no_gradient_through_the_scores():
+    query, key, value, grad = operands(2, 37, 1, 2, 2, 16, 21)
+
+    _, for_query, for_key, _ = by_kernels(query + 3000, key, value, grad, None, False, 0)
+
+    assert not for_query.any()
+    assert not for_key.any()

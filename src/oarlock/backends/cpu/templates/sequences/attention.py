@@ -19,7 +19,6 @@ from oarlock.backends.cpu.templates.sequences.attention_kernel import (
 )
 from oarlock.backends.cpu.templates.shared import blocks
 from oarlock.backends.cpu.templates.shared.launching import compiled
-from oarlock.backends.cpu.templates.shared.staging import copied
 from oarlock.backends.cpu.templates.shared.tiles import panel_columns
 from oarlock.codegen.lowered import KernelFunction
 from oarlock.codegen.target import Target, host_target
@@ -38,18 +37,21 @@ _SOFTMAX_PRODUCTS = 32  # what a score's exponential costs, in multiply-adds
 
 def attention(op: Attention, specs: Sequence[Spec], results: Sequence[Spec]) -> Launch | None:
     call = _Call(op, specs, results)
-    sizes, lanes = call.sizes, host_target().lanes(specs[0].dtype)
-    in_place = sizes.value_features % lanes == 0 and all(x.strides[3] == 1 for x in specs[:3])
-    if in_place:  # both kernels are loaded, so that new lengths compile nothing
+    sizes = call.sizes
+    if call.reads_in_place:  # both kernels are loaded, so that new lengths compile nothing
         for kernel in (forward.single_kernel, forward.panel_kernel):
             compiled(kernel, call.variant)
         sizes = sizes._replace(dots=compiled(blocks.dots_routine, call.variant.dtype))
-    if in_place and sizes.queries <= lanes // 4:
+    if call.has_lone_queries:
         sizes = sizes._replace(key_block=_LONE_KEY_BLOCK, parts=sizes.queries)
         if not call.fits(forward.single_shapes(sizes)):
             return None
         return call.launch(forward.single_kernel, sizes, sizes.heads, 4 * call.work)
-    fitted = call.fitted(forward.forward_shapes, _QUERY_BLOCK)
+    return _in_panels(call)
+
+
+def _in_panels(call: "_Call") -> Launch | None:
+    sizes, fitted = call.sizes, call.fitted(forward.forward_shapes, _QUERY_BLOCK)
     if fitted is None:
         return None
     # Smaller blocks of queries change no bit, and pack the keys more often.
@@ -65,11 +67,16 @@ def attention(op: Attention, specs: Sequence[Spec], results: Sequence[Spec]) -> 
 def attention_gradient(
     op: AttentionGrad, specs: Sequence[Spec], results: Sequence[Spec]
 ) -> Launch | None:
-    stages, out = new_stages(), specs[backward.OUT]
+    stages = new_stages()
     positions, specs = list(range(len(specs) + len(results))), list(specs)
-    if out.strides[3] != 1:
-        specs[backward.OUT] = out.dense()
-        positions[backward.OUT] = copied(stages, backward.OUT, out, out.dense())
+    operands, saved = specs[: backward.GRAD], slice(backward.OUT, backward.FOR_QUERY)
+    fresh = [each.dense() for each in specs[saved]]
+    if (again := _Call(Attention(op.scale, op.causal, op.drops), operands, fresh)).has_lone_queries:
+        # Their scores were summed in another order, and the exponential magnifies the difference.
+        if (launch := _in_panels(again)) is None:
+            return None
+        specs[saved], positions[saved] = fresh, map(stages.temporary, fresh)
+        stages.add(launch, *positions[: backward.GRAD], *positions[saved])
     call = _Call(op, specs, results)
     sizes = call.fitted(backward.gradient_shapes, _GRADIENT_QUERY_BLOCK)
     if sizes is None:
@@ -114,6 +121,10 @@ class _Call:
             pack=compiled(blocks.pack_routine, dtype, dtype),
             pack_mask=compiled(blocks.pack_routine, self.variant.mask or dtype, dtype),
         )
+        lanes = host_target().lanes(dtype)
+        is_contiguous = all(x.strides[3] == 1 for x in specs[:MASK])
+        self.reads_in_place = is_contiguous and self.sizes.value_features % lanes == 0
+        self.has_lone_queries = self.reads_in_place and self.sizes.queries <= lanes // 4
         products = self.sizes.features + self.sizes.value_features + _SOFTMAX_PRODUCTS
         self.work = self.batch * heads * queries * keys * products / _PRODUCTS_PER_WORK
         is_gradient = isinstance(op, AttentionGrad)

@@ -46,7 +46,7 @@ def gradient_shapes(sizes: Sizes[_Size], width: int) -> list[tuple[_Size | int, 
         for shape in [(queries, features), (features, queries), (keys, features), (keys, features)]
     ]
     shapes += [(keys, queries), (keys, queries), (keys, width)]  # of scores
-    shapes += [(queries, sizes.features), (3, queries)]
+    shapes += [(queries, sizes.features), (sizes.value_features, queries), (3, queries)]
     return shapes
 
 
@@ -75,7 +75,7 @@ class _Backward(Attending):
         room = [self.scratch.block(*shape) for shape in gradient_shapes(sizes, self.width)]
         self.scoring = _Side(sizes.features, *room[:4])
         self.mixing = _Side(sizes.value_features, *room[4:8])
-        self.weights, self.slopes, self.mask, self.for_query, statistics = room[8:]
+        self.weights, self.slopes, self.mask, self.for_query, self.outs, statistics = room[8:]
         self.peaks, self.shares, self.levels = map(statistics.at, range(3))
         run = sizes.heads // sizes.groups
         query_blocks = (sizes.queries + (sizes.query_block - 1)) // sizes.query_block
@@ -140,13 +140,15 @@ class _Backward(Attending):
             blocks.pack(sizes.pack, side.rows, source, count, side.features)
             blocks.pack(sizes.pack, side.columns, side.rows.transposed(), side.features, count)
         out, peak, total = (self.matrix(at, batch, head).from_(top) for at in (OUT, PEAK, TOTAL))
+        blocks.pack(sizes.pack, self.outs, out.transposed(), sizes.value_features, count)
+        # Summed in the order of the slopes, so that the two cancel where one key has all weight.
+        for left in f.range(0, count, self.span):
+            level = Variable(self.filled(0))
+            for feature in f.range(0, sizes.value_features):
+                grad, result = (x.at(feature, left) for x in (self.mixing.columns, self.outs))
+                level.value = grad.load(self.span).multiply_add(result.load(self.span), level.value)
+            (self.levels + left).store(level.value)
         for row in f.range(0, count):
-            level = Variable(self.filled(0, self.lanes))
-            for column, mask in blocks.vectors(sizes.value_features, self.lanes):
-                grad = self.mixing.rows.at(row, column).load(self.lanes)
-                result = (out.at(row) + column).load(self.lanes, mask)
-                level.value = grad.multiply_add(result, level.value)
-            (self.levels + row).store(level.value.fold(Value.__add__))
             (self.peaks + row).store(peak.at(row).load())
             (self.shares + row).store(1 / total.at(row).load())
 
