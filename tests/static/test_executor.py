@@ -202,3 +202,17 @@ def test_a_mismatch_is_reported_when_it_is_built_or_with_its_line(run):
         run(joined, a=np.ones((2, 2), "float32"), b=np.ones((3, 3), "float32"))
 
     assert __file__ in caught.value.__notes__[0]
+
+
+def test_a_saved_program_loads_and_runs_on_the_scope(run, tmp_path):
+    y, feed = static.nn.fc(static.data("x", [None, 2]), 3), np.ones([4, 2], "float32")
+    y.name = "y"
+    run.start()
+    paddle.save(run.main, tmp_path / "main.pdmodel")
+
+    loaded = paddle.load(tmp_path / "main.pdmodel")
+
+    names = [{each.name for each in p.all_parameters()} for p in (loaded, run.main)]
+    assert names[0] == names[1]
+    (got,) = run(loaded.global_block().ops[-1].result(0), x=feed, program=loaded)
+    np.testing.assert_array_equal(got, run(y, x=feed)[0])

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import io
 import os
+import re
 import warnings
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, BinaryIO, TypeAlias
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 
 __all__ = ["async_save", "clear_async_save_task_queue", "load", "save"]
 
+_PROGRAM_HEAD = re.compile(rb'(\xef\xbb\xbf)?\s*{\s*"base_code"\s*:\s*{\s*"magic"\s*:\s*"pir"')
 _Place: TypeAlias = str | os.PathLike[str] | io.BytesIO
 _Write: TypeAlias = Callable[[BinaryIO], object]
 
@@ -179,10 +181,17 @@ def _result(array: Array, as_array: bool) -> Any:
     return from_array(array).numpy() if as_array else from_host(array)
 
 
+def _holds_program(file: BinaryIO) -> bool:
+    start, head = file.tell(), file.read(256)
+    file.seek(start)
+    return _PROGRAM_HEAD.match(head) is not None
+
+
 @public()
 def load(path: _Place, **configs: Any) -> Any:
     """Read what `save` or Paddle wrote, or a safetensors file, without running any code from it.
 
+    A saved static program comes back without its parameters' values.
     `return_numpy=True` gives arrays for tensors; `keep_name_table=True` keeps their names' table.
     """
     options = ["return_numpy", "keep_name_table", "safetensors"]
@@ -195,6 +204,10 @@ def load(path: _Place, **configs: Any) -> Any:
     else:
         raise ValueError(blame(f"`path` must be a file that exists, but got {name}"))
     with source as file:
+        if _holds_program(file):
+            from oarlock.paddle.static.loading import deserialize_program
+
+            return deserialize_program(file.read())
         try:
             return _read(file, configs)
         except FormatError as error:
