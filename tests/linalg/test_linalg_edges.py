@@ -208,3 +208,9 @@ def test_the_gradient_of_lu_survives_a_last_pivot_of_zero():
 
     # The factors of [[a, b], [c, d]] sum to a + b + c / a + d - b c / a.
     assert x.grad.tolist() == [[1.75, 0.5], [-1.5, 1]]
+
+
+@pytest.mark.parametrize("edges", [[0, 2, 1], [0, math.nan, 1], [0, math.inf, -math.inf]])
+def test_edges_that_do_not_rise_are_refused(edges):
+    with pytest.raises(ValueError, match=r"histogramdd.*`bins` must rise"):
+        paddle.histogramdd(paddle.ones([3, 1]), (T(edges, "float32"),))

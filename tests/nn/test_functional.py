@@ -47,6 +47,7 @@ test_linear_and_embedding = agrees("""
     F.linear(leaf(2, 3, 4), leaf(4, 5), leaf(5))
     F.linear(leaf(4), leaf(4, 5), leaf(5))
     F.linear(leaf(3, 4), leaf(4, 5))
+    F.linear(leaf(3, 4), leaf(4, 1), leaf(5))
     F.embedding(ints(2, 3), leaf(10, 4))
     F.embedding(ints(dtype="int32"), leaf(10, 4))
     F.embedding(T([0, 4, 2]), leaf(5, 3), padding_idx=-1)

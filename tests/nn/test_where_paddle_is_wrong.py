@@ -58,3 +58,27 @@ def test_a_retained_loss_gives_its_gradient_twice():
 def test_impossible_arguments_are_refused(call):
     with pytest.raises(ValueError, match="^paddle.nn"):
         call(paddle.ones([1, 2, 4, 4]))
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda x, z: paddle.scale(x, z[0]),
+        lambda x, z: paddle.clip(x, z[0]),
+        lambda x, z: F.label_smooth(x, z),
+        lambda x, z: paddle.incubate.nn.functional.fused_bias_act(x, z),
+        lambda x, z: paddle.incubate.nn.functional.fused_bias_act(x, smooth=z),
+        lambda x, z: paddle.incubate.nn.functional.fused_rms_norm(x, z, None, 1e-5),
+    ],
+)
+def test_no_imaginary_part_is_dropped_silently(call):
+    with pytest.raises((TypeError, RuntimeError), match="but got complex64"):
+        call(paddle.ones([3, 2]), T([1j, 2j]))
+
+
+def test_the_result_of_normalize_may_be_changed_in_place():
+    x = T([[3.0, 4.0]], stop_gradient=False)
+
+    F.normalize(x).scale_(2.0)[0, 0].backward()
+
+    assert x.grad.tolist()[0] == pytest.approx([2 * 16 / 125, -2 * 12 / 125])

@@ -215,3 +215,11 @@ def test_bad_or_unsupported_arguments_are_named(error, call):
 def test_the_rest_of_incubate_says_that_it_is_missing():
     with pytest.raises(AttributeError, match="does not implement"):
         paddle.incubate.nn.FusedLinear  # noqa: B018
+
+
+def test_positions_index_one_table_of_angles():
+    q, table = paddle.ones([2, 3, 1, 4]), paddle.ones([2, 3, 1, 4])
+    rotary = paddle.incubate.nn.functional.fused_rotary_position_embedding
+
+    with pytest.raises(ValueError, match="`sin` of batch 1, but got 2"):
+        rotary(q, sin=table, cos=table, position_ids=paddle.zeros([2, 3], "int64"))

@@ -239,3 +239,17 @@ def test_a_loader_gives_feeds(run):
     assert run.main.num_ops() == count
     with pytest.raises(AssertionError, match="`feed_list` must name"):
         paddle.io.DataLoader(rows, return_list=False)
+
+
+@pytest.mark.parametrize("rows", [2, None])
+def test_a_clone_for_testing_keeps_float64_statistics_and_uses_them(run, rows):
+    mean, variance = (static.create_global_var([1], value, "float64", True) for value in (1, 4))
+    x = static.data("x", [rows, 1], "float64")
+    y = paddle.nn.functional.batch_norm(x, mean, variance, training=True, momentum=0.5, epsilon=0.0)
+    feed, for_test = np.array([[3.0], [7.0]]), run.main.clone(for_test=True)
+    run.start()
+
+    for _ in range(2):
+        assert run(y, x=feed, program=for_test)[0].tolist() == [[1], [3]]
+    assert run(y, x=feed)[0].tolist() == [[-1], [1]]
+    assert run(y, x=feed, program=for_test)[0].tolist() == [[0], [2]]

@@ -166,7 +166,7 @@ class Power(Binary):
         return loops.call("pow", x, y) if x.dtype.is_float else None
 
     def vjp(self, grad: Tensor, call: Call, x: Tensor, y: Tensor) -> Grads:
-        x, y = ops.cast(x, grad.spec.dtype), ops.cast(y, grad.spec.dtype)
+        x, y = (ops.cast(each, grad.spec.dtype.widened) for each in (x, y))
         for_x = for_y = None
         # Replacing the operands, not the results, keeps 0 * inf out of higher derivatives too.
         if call.needs[0]:
@@ -238,6 +238,7 @@ class Lerp(Pointwise):
         return where(abs(gap) < np.inf, from_nearer_end, x * (1 - z) + y * z)
 
     def vjp(self, grad: Tensor, call: Call, x: Tensor, y: Tensor, z: Tensor) -> Grads:
+        grad = ops.widened(grad)  # the gradient of `x` is a difference
         for_y = grad * z
         return grad - for_y, for_y, grad * (y - x) if call.needs[2] else None
 

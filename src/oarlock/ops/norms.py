@@ -4,6 +4,7 @@ Means are float64, and are subtracted in two parts, so that a small spread aroun
 mean keeps its digits. `weight` and `bias` span `parameter_axes`, or are numbers.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar
 
@@ -22,7 +23,7 @@ from oarlock.loops import Axes, Expr, Operand, Put, given
 from oarlock.ops.reductions import precise
 from oarlock.ops.rules import require_axes, require_shape
 
-__all__ = ["normalize", "rms_normalize"]
+__all__ = ["normalize", "rms_normalize", "shrinkage"]
 
 _ONE, _ZERO = number(1.0), number(0.0)
 
@@ -110,24 +111,33 @@ class Normalize(_OwnStatistics):
 
     def reference(self, x: Array, weight: Array, bias: Array) -> tuple[Array, ...]:
         count = max(self.count(x.shape), 1)
-        mean = (precise(x) if self.centers else np.zeros(x.shape)).sum(
-            self.axes, keepdims=True
-        ) / count
+        values = precise(x) if self.centers else np.zeros(x.shape)
+        mean = values.sum(self.axes, keepdims=True) / count
+        lost = (values - mean).sum(self.axes, keepdims=True) / count
+        mean = np.where(np.isfinite(lost), mean + lost, mean)
         variance = np.square(x - mean).sum(self.axes, keepdims=True) / count
         unit = (x - mean) / np.sqrt(variance + self.epsilon)
         out = unit * self.spread_array(weight, x) + self.spread_array(bias, x)
         return out, mean.squeeze(self.axes), variance.squeeze(self.axes)
 
+    def mean(self, value: Expr, at: Axes) -> Expr:
+        rough = self.average(value, at)
+        if value.dtype is not float64:
+            return rough
+        # float64 has no wider type to sum in, so a second pass finds what the first one lost.
+        lost = self.average(value - rough, at)
+        return loops.where(abs(lost) < math.inf, rough + lost, rough)
+
     def loop(self, at: Axes, x: Operand, weight: Operand, bias: Operand) -> tuple[Any, ...]:
         value = x[at].widened()
         dtype = value.dtype
-        mean = self.average(value, at) if self.centers else loops.constant(0, float64)
+        mean = self.mean(value, at) if self.centers else loops.constant(0, float64)
         centered, unit = (_half_centered(value, mean), 2) if self.centers else (value, 1)
         wide = centered.cast(float64)  # a float32 square can overflow
         variance = self.average(wide * wide, at) * unit**2
         scale = (unit / loops.call("sqrt", variance + given(self.epsilon, float64))).cast(dtype)
         gain, shift = self.parameter(at, weight, dtype), self.parameter(at, bias, dtype)
-        out = centered * (scale * gain) + shift
+        out = centered * scale * gain + shift
         place = _picked(at, _others(self.axes, x.rank))
         return out, Put(place, mean), Put(place, variance)
 
@@ -234,15 +244,17 @@ def _affine(weight: Tensor | None, bias: Tensor | None) -> tuple[Tensor, Tensor]
     return _ONE if weight is None else weight, _ZERO if bias is None else bias
 
 
-def _within_reach(x: Tensor, axes: tuple[int, ...]) -> Tensor:
-    """float64 has no wider type for its squares, so a group that would overflow is shrunk first.
+def shrinkage(x: Tensor, axes: tuple[int, ...]) -> Tensor:
+    """1, or for a float64 group whose squares would overflow a factor that prevents it.
 
-    It stays so large that `epsilon` counts for as little as before.
+    The group stays so large that an `epsilon` counts for as little as before.
     """
-    if x.spec.dtype is not float64:
-        return x
     size = ops.reduce_sum(ops.absolute(detached(x)) * 2.0**-64, axes, True)
-    return x * ops.clip(2.0**336 / size, 2.0**-700, 1.0)
+    return ops.where(size > 2.0**336, ops.maximum(2.0**336 / size, 2.0**-700), 1.0)
+
+
+def _within_reach(x: Tensor, axes: tuple[int, ...]) -> Tensor:
+    return x * shrinkage(x, axes) if x.spec.dtype is float64 else x
 
 
 def normalize(

@@ -8,13 +8,15 @@ import numpy as np
 from oarlock import loops, ops
 from oarlock.core.dtype import FLOATS, float64
 from oarlock.core.mode import mode
-from oarlock.core.op import Call, Grads
+from oarlock.core.op import Call, Grads, Op
 from oarlock.core.samples import Draw, Sample
+from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array, Tensor
-from oarlock.loops import Axes, Expr
-from oarlock.ops.reductions import Reduction, precise
+from oarlock.loops import Axes, Expr, Operand
+from oarlock.ops.reductions import EuclideanNorm, Reduction, precise
+from oarlock.ops.rules import require_axes
 
-__all__ = ["p_norm"]
+__all__ = ["p_norm", "unit_length"]
 
 
 class PNorm(Reduction):
@@ -76,6 +78,63 @@ class PNorm(Reduction):
         yield Sample(draw(2, 3, 5), axes=(0, 2), keepdim=True, p=-1.5)
         for p in (0, 1, math.inf):
             yield Sample(draw(3, 5), axes=(1,), keepdim=False, p=p)
+
+
+class UnitLength(Op):
+    """`x` over its norm, or over `least` if that is larger. The norm is held in float64."""
+
+    axis: int
+    p: float
+    least: float
+
+    dtypes = FLOATS
+
+    def infer(self, x: Spec) -> Spec:
+        require_axes([self.axis], x)
+        return x.dense()
+
+    def span(self) -> tuple[int, ...]:
+        return (self.axis,)
+
+    def reference(self, x: Array) -> Array:
+        norms = PNorm((self.axis,), True, self.p).reference(x)
+        return np.asarray(x / np.maximum(norms, self.least))
+
+    def loop(self, at: Axes, x: Operand) -> Expr:
+        value, axes = x[at].widened(), (self.axis,)
+        is_plain = self.p == 2 and value.dtype is not float64
+        kind = EuclideanNorm(axes, True) if is_plain else PNorm(axes, True, self.p)
+        norm = kind.fold(value.cast(float64), (at[self.axis],))
+        divisor = norm.maximum(loops.given(self.least, float64))
+        return value / divisor if value.dtype is float64 else value.cast(float64) * (1 / divisor)
+
+    def expand(self, x: Tensor) -> Tensor:
+        wide = ops.widened(x)
+        divisor = ops.maximum(p_norm(wide, self.p, (self.axis,), True), self.least)
+        return ops.cast(wide / divisor, x.spec.dtype)
+
+    def vjp(self, grad: Tensor, call: Call, x: Tensor) -> Grads:
+        wide, grad, axes = ops.widened(x), ops.widened(grad), (self.axis,)
+        norm = p_norm(wide, self.p, axes, True)
+        divisor = ops.maximum(norm, self.least)
+        unit = wide / divisor  # and not the result, which the caller may write to
+        along = ops.where(norm < self.least, 0, ops.reduce_sum(grad * unit, axes, True))
+        if self.p == 2:
+            return ((grad - unit * along) / divisor,)
+        (through_norm,) = PNorm(axes, True, self.p).vjp(along, call, wide, norm)
+        assert through_norm is not None
+        return ((grad - through_norm) / divisor,)
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Iterator[Sample]:
+        yield Sample(draw(3, 37), axis=1, p=2, least=1e-12)
+        yield Sample(draw(2, 3, 5), axis=1, p=3, least=50.0)
+
+
+def unit_length(x: Tensor, axis: int, p: float, least: float) -> Tensor:
+    if x.spec.dtype is float64 and p > 0:
+        x = x * ops.shrinkage(x, (axis,))
+    return mode()[UnitLength, x.spec, axis, p, least](x)
 
 
 def p_norm(x: Tensor, p: float, axes: tuple[int, ...], keepdim: bool = False) -> Tensor:

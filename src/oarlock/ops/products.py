@@ -107,4 +107,6 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None, transposed: bool = Fa
         return matmul(x, weight, False, transposed)
     if x.spec.rank < 2 or weight.spec.rank < 2 or bias.spec.rank > 1:
         return matmul(x, weight, False, transposed) + bias
+    if weight.spec.shape[-2 if transposed else -1] == 1 != bias.spec.size:  # the bias widens it
+        return matmul(x, weight, False, transposed) + bias
     return mode()[Matmul, x.spec, weight.spec, bias.spec, False, transposed](x, weight, bias)

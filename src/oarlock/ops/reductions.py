@@ -119,7 +119,8 @@ class Prod(Reduction):
 
     def vjp(self, grad: Tensor, call: Call, x: Tensor) -> Grads:
         # The product of the others, without the division that a zero would break.
-        rows = as_rows(x, self.axes)
+        wide = ops.cast(x, float64) if x.spec.dtype.is_float else x  # as in `fold`
+        rows = as_rows(wide, self.axes)
         order, last = _last(self.axes, x.spec.rank), rows.spec.rank - 1
         before, after = (
             ops.shifted(ops.cumprod(rows, last, reverse), last, reverse, 1)

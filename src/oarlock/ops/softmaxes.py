@@ -75,7 +75,8 @@ class LogSoftmax(_AlongAxis):
         return value - peak - log_total
 
     def vjp(self, grad: Tensor, call: Call, out: Tensor) -> Grads:
-        return (grad - ops.exp(out) * ops.reduce_sum(grad, (self.axis,), True),)
+        grad = ops.widened(grad)  # its sum can overflow float16, and a chance can vanish in it
+        return (grad - ops.exp(ops.widened(out)) * ops.reduce_sum(grad, (self.axis,), True),)
 
 
 class SoftmaxGrad(_AlongAxis):

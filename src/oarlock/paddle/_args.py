@@ -134,6 +134,8 @@ def scalar(value: Any, name: str, dtype: DType) -> Tensor | Number:
         return number(value, name) if dtype.is_complex else real(value, name)
     if not may_equal(value.spec.size, 1):
         raise ValueError(blame(f"`{name}` must have one element, but got {value.spec}"))
+    if value.spec.dtype.is_complex and not dtype.is_complex:
+        raise TypeError(blame(f"`{name}` must be real, but got {value.spec.dtype.label}"))
     return ops.cast(ops.reshape(detached(value), ()), dtype)
 
 

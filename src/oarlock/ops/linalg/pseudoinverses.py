@@ -39,6 +39,8 @@ from oarlock.ops.rules import (
 
 __all__ = ["lstsq", "matrix_rank", "pinv"]
 
+_SHRINKAGE = 2.0**-20
+
 
 class _BySpectrum(Op):
     hermitian: bool
@@ -67,8 +69,12 @@ class MatrixRank(_BySpectrum):
     def reference(self, x: Array, atol: Array, rtol: Array) -> Array:
         x = self.read(x)
         require_finite(x)
+        # The largest singular value of huge elements could overflow.
+        is_huge = np.abs(x).max((-2, -1), initial=0) > np.finfo(x.dtype).max * _SHRINKAGE
+        factor = np.where(is_huge, _SHRINKAGE, 1).astype(x.real.dtype)
+        x = x * factor[..., None, None]
         sizes = np.abs(np.linalg.eigvalsh(x)) if self.hermitian else np.linalg.svdvals(x)
-        floor = np.maximum(atol.real, rtol.real * sizes.max(-1, initial=0))
+        floor = np.maximum(atol.real * factor, rtol.real * sizes.max(-1, initial=0))
         return np.asarray((sizes > floor[..., None].astype(sizes.dtype)).sum(-1))
 
     @classmethod

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from oarlock import ops
-from oarlock.core.dtype import DType, bool_
+from oarlock.core.dtype import DType, bool_, float64
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor
 from oarlock.paddle import _args as args
@@ -14,6 +14,8 @@ from oarlock.paddle._floats import doubled
 from oarlock.paddle._public import INPUT, INPUT_OTHER, public
 
 __all__ = ["clamp", "clip", "fmax", "fmin", "heaviside", "maximum", "minimum", "renorm", "renorm_"]
+
+_UNSHRUNK = 2.0**300  # a slice that was shrunk still has a larger norm
 
 
 @public(method=True, out=True, aliases=INPUT_OTHER)
@@ -88,7 +90,10 @@ def renorm(x: Tensor, p: float, axis: int, max_norm: float) -> Tensor:
     along = args.axis_of(x, axis)
     others = tuple([each for each in range(x.spec.rank) if each != along])
     doubles = doubled(wide)  # a norm may overflow where no result does
-    norm = ops.p_norm(doubles, args.real(p, "p"), others, True)
+    order = args.real(p, "p")
+    if wide.spec.dtype is float64 and order > 0 and limit < _UNSHRUNK:
+        doubles = doubles * ops.shrinkage(doubles, others)
+    norm = ops.p_norm(doubles, order, others, True)
     exceeds = norm > limit
     scaled = doubles * ops.where(exceeds, limit / ops.where(exceeds, norm, 1), 1)
     return ops.narrowed(ops.cast(scaled, wide.spec.dtype), x)

@@ -5,7 +5,7 @@ import math
 from oarlock import ops
 from oarlock.core.dtype import bool_
 from oarlock.core.errors import blame
-from oarlock.core.tensor import Tensor
+from oarlock.core.tensor import Tensor, detached
 from oarlock.paddle import _args as args
 from oarlock.paddle._public import INPUT, public
 
@@ -25,7 +25,11 @@ def abs(x: Tensor, name: str | None = None) -> Tensor:
 def _direction(x: Tensor) -> Tensor:
     if not x.spec.dtype.is_complex:
         return ops.sign(x)
-    return x / ops.where(ops.equal(x, 0), math.inf, ops.absolute(x))
+    # A complex quotient takes the reciprocal of the size, and either of those can overflow.
+    parts, last = ops.as_real(x), (x.spec.rank,)
+    largest = ops.reduce_max(ops.absolute(detached(parts)), last, True)
+    scaled = ops.as_complex(parts / ops.where(ops.equal(largest, 0), 1, largest))
+    return scaled / ops.where(ops.equal(x, 0), math.inf, ops.absolute(scaled))
 
 
 @public(method=True, out=True, aliases=INPUT)

@@ -105,6 +105,8 @@ def _spaced(start: Any, stop: Any, count: int, dtype: DType) -> Array:
             return values
         if np.isinf(last - first):  # the span may overflow where no value does
             return np.linspace(first / 2, last / 2, count) * 2
+        if not dtype.is_inexact and count > 1:  # a rounded step could fall short of a whole number
+            return np.append(first + np.arange(count - 1.0) * (last - first) / (count - 1), last)
         return np.linspace(first, last, count)
 
 

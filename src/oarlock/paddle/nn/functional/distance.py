@@ -4,6 +4,7 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.backends.api import from_host
+from oarlock.core.dtype import float64
 from oarlock.core.tensor import Tensor
 from oarlock.ops.rules import broadcast_shapes
 from oarlock.paddle import _args as args
@@ -26,11 +27,11 @@ def normalize(
     name: str | None = None,
 ) -> Tensor:
     """`x` divided by its norm of order `p` along `axis`, or by `epsilon` if that is larger."""
-    wide = ops.widened(checks.floats(x))
-    along = args.axes(args.integer(axis, "axis"), x.spec.rank)
-    norms = ops.p_norm(wide, checks.real(p, "p"), along, True)
-    unit = wide / ops.maximum(norms, checks.real(epsilon, "epsilon"))
-    return stored(out, ops.cast(unit, x.spec.dtype))
+    along = args.axes(args.integer(axis, "axis"), checks.floats(x).spec.rank)
+    order, least = checks.real(p, "p"), checks.real(epsilon, "epsilon")
+    if not along:
+        return stored(out, ops.reshape(ops.unit_length(x[None], 0, order, least), ()))
+    return stored(out, ops.unit_length(x, along[0], order, least))
 
 
 @public(_PACKAGE, aliases={"x1": "x", "x2": "y", "eps": "epsilon"})
@@ -57,11 +58,14 @@ def cosine_similarity(x1: Tensor, x2: Tensor, axis: int = 1, eps: float = 1e-08)
     dtype, x1, x2 = x1.spec.dtype, doubled(x1), doubled(x2)  # a float32 product can overflow
     if not dtype.is_complex:
         not_complex(x2, "x2")
-    products = x1 * x2
-    along = (args.axis_of(products, axis, "x1", IndexError),)
-    left, right = (ops.p_norm(ops.broadcast_to(x, shape), 2, along) for x in (x1, x2))
-    lengths = ops.maximum(left * right, checks.real(eps, "eps"))
-    return ops.cast(ops.reduce_sum(products, along) / lengths, dtype)
+    x1, x2 = ops.broadcast_to(x1, shape), ops.broadcast_to(x2, shape)
+    along = (args.axis_of(x1, axis, "x1", IndexError),)
+    least: Tensor | float = checks.real(eps, "eps")
+    if dtype is float64:
+        first, second = ops.shrinkage(x1, along), ops.shrinkage(x2, along)
+        x1, x2, least = x1 * first, x2 * second, ops.reduce_sum(first * second, along) * least
+    lengths = ops.maximum(ops.p_norm(x1, 2, along) * ops.p_norm(x2, 2, along), least)
+    return ops.cast(ops.reduce_sum(x1 * x2, along) / lengths, dtype)
 
 
 @public(_PACKAGE)

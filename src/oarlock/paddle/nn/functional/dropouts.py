@@ -104,7 +104,7 @@ def _saturate(x: Tensor, p: float, training: bool, varying: Collection[int]) -> 
     if not training:
         return x
     if p == 1:
-        return in_training(x * 0, x, ops.copy)
+        return in_training(ops.cast(x * 0, x.spec.dtype), x, ops.copy)
     floor, wide = -SELU_ALPHA * SELU_SCALE, ops.widened(checks.floats(x))
     gain = ((1 - p) * (1 + p * floor**2)) ** -0.5
     kept = ops.where(_mask(wide, varying, p, 1.0) > 0, wide, floor)

@@ -29,17 +29,15 @@ def _neighbours(place: Tensor, axis: int, nearest: bool) -> tuple[Tensor, Tensor
     return low + side, ops.where(side > 0, share, 1 - share)
 
 
-def sampled(
-    x: Tensor, places: Sequence[Tensor], nearest: bool = False, gains: Tensor | None = None
-) -> Tensor:
+def sampled(x: Tensor, places: Sequence[Tensor], nearest: bool = False) -> Tensor:
     """[batch, channels, points]: `x` at places in pixels, with zeros outside it.
 
-    Each spatial axis has its places, and `gains` a factor, of shape [batch, points].
+    Each spatial axis has its places, of shape [batch, points].
     """
     (batch, channels, *extents), points = x.spec.shape, places[0].spec.shape[1]
     single = batch, *[1] * len(extents), points
     flat, inside = ops.full((), 0, int64, x.spec.device), ops.full((), True, bool_, x.spec.device)
-    weights = number(1) if gains is None else ops.reshape(gains, single)
+    weights = number(1)
     for axis, (place, extent) in enumerate(zip(places, extents, strict=True), 1):
         taps, shares = _neighbours(ops.reshape(place, single), axis, nearest)
         fits = ops.logical_and(taps >= 0, taps < ops.size_of(extent))

@@ -72,7 +72,8 @@ def embedding(
         zeros, one = (ops.full(*each, int64) for each in [((table.shape[0], 1), 0), ((), 1)])
         uses = ops.gather_nd(ops.scatter_nd(zeros, ids, one, adds=True), ids)
         # The difference is 0, so only the gradient is divided.
-        rows = detached(rows) + (rows - detached(rows)) / ops.cast(uses, table.dtype)
+        nothing = ops.where(ops.isfinite(rows), rows - detached(rows), 0)
+        rows = detached(rows) + nothing / ops.cast(uses, table.dtype)
     if padding_idx is None:
         return rows
     return ops.where(ops.equal(ids, padding_row(padding_idx, weight.shape[0])), False, rows)

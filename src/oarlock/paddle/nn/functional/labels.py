@@ -13,7 +13,7 @@ from oarlock.core.tracing import tracer
 from oarlock.ops.gathers import require_in_range
 from oarlock.ops.rules import require_indices
 from oarlock.paddle import _args as args
-from oarlock.paddle._floats import through_float32
+from oarlock.paddle._floats import not_complex, through_float32
 from oarlock.paddle._public import public
 from oarlock.paddle.framework import checks
 from oarlock.paddle.tensor.generators import generator
@@ -39,6 +39,8 @@ def label_smooth(
     if prior_dist is None:
         return smoothed(label, epsilon, shape[-1]) if shape else label * (1 - epsilon)
     prior = ops.reshape(detached(args.tensor(prior_dist, "prior_dist")), shape[-1:])
+    if not label.spec.dtype.is_complex:
+        not_complex(prior, "prior_dist")
     return label * (1 - epsilon) + ops.cast(prior, label.spec.dtype) * epsilon
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from oarlock import ops
 from oarlock.core.dim import may_equal, product, shapes_may_equal
-from oarlock.core.dtype import bool_
+from oarlock.core.dtype import bool_, float64
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor, detached
 from oarlock.ops.rules import replaced, require_rank, require_shape
@@ -60,11 +60,28 @@ def batch_norm(
         if spec.is_symbolic or spec.size == spec.shape[axis] == running_mean.spec.size > 0:
             statistics = running_mean, running_var
             return _small_batch_norm(x, weight, bias, statistics, axis, momentum, epsilon)
-        return ops.batch_norm(x, weight, bias, running_mean, running_var, axis, momentum, epsilon)
+        return _by_batch(x, weight, bias, (running_mean, running_var), axis, momentum, epsilon)
     except AttributeError:  # checked only now, so that a good call pays nothing
         required = {"x": x, "running_mean": running_mean, "running_var": running_var}
         checks.require_tensors(required, optional={"weight": weight, "bias": bias})
         raise
+
+
+def _by_batch(
+    x: Tensor, weight: Any, bias: Any, statistics: tuple[Tensor, Tensor], axis: int, *rates: float
+) -> Tensor:
+    if x.spec.dtype is not float64:
+        return ops.batch_norm(x, weight, bias, *statistics, axis, *rates)
+    for name, values in {"weight": weight, "bias": bias}.items():
+        if values is not None:  # before the statistics move
+            require_shape(values.spec, (x.spec.shape[axis],), name)
+    # `normalize` shrinks a channel whose squares overflow, which its statistics must not see.
+    others = tuple([each for each in range(x.spec.rank) if each != axis])
+    ops.batch_norm(detached(x), None, None, *statistics, axis, *rates)
+    result = ops.normalize(x, weight, bias, others, (axis,), rates[1])
+    return in_training(
+        result, x, lambda x: ops.batch_norm_inference(x, weight, bias, *statistics, axis, rates[1])
+    )
 
 
 def _small_batch_norm(
@@ -72,7 +89,7 @@ def _small_batch_norm(
 ) -> Tensor:
     """Training where a channel may have one value. That has no spread: Paddle passes it through."""
     if not may_equal(product(replaced(x.spec.shape, axis, 1)), 1):
-        return ops.batch_norm(x, weight, bias, *statistics, axis, *rates)
+        return _by_batch(x, weight, bias, statistics, axis, *rates)
     is_open = x.spec.is_symbolic
     result = _open_batch_norm(x, weight, bias, statistics, axis, *rates) if is_open else ops.copy(x)
     return in_training(
@@ -87,7 +104,7 @@ def _open_batch_norm(
     count = product(replaced(x.spec.shape, axis, 1))
     is_spread = ops.stored(ops.size_of(count - 1), bool_)
     mean, variance = (ops.copy(detached(each)) for each in statistics)
-    result = ops.batch_norm(x, weight, bias, mean, variance, axis, *rates)
+    result = _by_batch(x, weight, bias, (mean, variance), axis, *rates)
     for running, moved in zip(map(detached, statistics), (mean, variance), strict=True):
         ops.write(running, ops.where(is_spread, moved, running))
     return ops.where(is_spread, result, ops.cast(x, result.spec.dtype))

@@ -8,7 +8,7 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.core.dim import Dim, Symbolic, known_less
-from oarlock.core.dtype import DType, float32, int64, uint8
+from oarlock.core.dtype import DType, float32, float64, int64, uint8
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor
 from oarlock.core.tracing import OpenSize
@@ -217,7 +217,7 @@ def interpolate(
     if all(each.extent == each.size for each in resizes):
         return ops.copy(x)
     if mode != "nearest":
-        x = ops.cast(x, dtype.widened if dtype.is_float else float32)
+        x = ops.cast(x, dtype.widened if dtype.is_float else float64)
     if mode == "area":
         x = ops.transpose(x, (0, rank - 1, *range(1, rank - 1))) if is_last else x
         means = adaptive_means(x, tuple([each.size for each in resizes]))
@@ -233,7 +233,7 @@ def interpolate(
         else:
             x = _interpolated(x, resize, mode, align_corners, centers)
     if dtype is uint8 and mode != "nearest":
-        x = ops.clip(x + 1e-4, 0, 255)  # Paddle truncates; a rounding error must not cost a level
+        x = ops.clip(x + 1e-9, 0, 255)  # Paddle truncates; a rounding error must not cost a level
     return ops.cast(x, dtype)
 
 

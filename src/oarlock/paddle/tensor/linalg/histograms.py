@@ -128,6 +128,8 @@ def _given_edges(value: Any, dtype: Any) -> Tensor:
     if edges.spec.rank != 1 or edges.spec.size == 0 or edges.spec.dtype is not dtype:
         wanted = f"hold {dtype.label} vectors of edges"
         raise AssertionError(blame(f"a tuple of `bins` must {wanted}, but got {edges.spec}"))
+    falls = ops.logical_not(edges[:-1] <= edges[1:])  # true of NaN too
+    ops.refuse_any(falls, "the edges in `bins` must rise, but one falls or is NaN")
     return edges
 
 

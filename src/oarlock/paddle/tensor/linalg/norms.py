@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 from oarlock import ops
 from oarlock.core.dim import is_equal
 from oarlock.core.errors import blame
+from oarlock.core.mode import mode
 from oarlock.core.tensor import Tensor
 from oarlock.ops.rules import require_axes, require_rank
 from oarlock.paddle import _args as args
@@ -72,7 +73,10 @@ def matrix_norm(
         return ops.p_norm(inexact(x), 2, both, bool(keepdim))
     if not isinstance(p, str) and abs(p) != 2:
         summed = pair[0] if abs(p) == 1 else pair[1]  # order 1 compares columns, inf rows
-        return _extreme(ops.p_norm(inexact(x), 1, (summed,), True), p, both, bool(keepdim))
+        widens = mode().policy is None  # narrow sums would tie, but `auto_cast` has its own rules
+        sums = ops.p_norm(widened(inexact(x)) if widens else inexact(x), 1, (summed,), True)
+        extreme = _extreme(sums, p, both, bool(keepdim))
+        return ops.cast(extreme, spec.dtype.real) if widens else extreme
     batch = [axis for axis in range(spec.rank) if axis not in pair]
     values = ops.singular_values(ops.transpose(widened(inexact(x)), (*batch, *pair)))
     last = (len(batch),)

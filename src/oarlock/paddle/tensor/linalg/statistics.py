@@ -56,6 +56,8 @@ def cov(
         ops.refuse_any(ops.equal(total, 0), "the weights must not sum to 0")
     each_counts = 1 if aweights is None else ops.reduce_sum(weights * aweights, (0,)) / total
     centred = rows - ops.reduce_sum(rows * weights, (1,), True) / total
+    # What is left of the mean is its rounding error, which would pass for a constant's spread.
+    centred = centred - ops.reduce_sum(centred * weights, (1,), True) / total
     freedom = ops.maximum(total - each_counts * lost, 0)
     result = ops.matmul(centred, adjoint(centred * weights)) / freedom
     return ops.reshape(result, ()) if is_equal(result.spec.size, 1) else result

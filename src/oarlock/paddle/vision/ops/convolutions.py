@@ -72,13 +72,14 @@ def deform_conv2d(
         within = counting(window.size, wide, x) * window.dilation
         regular = along_axis(within, axis, 4) + along_axis(starts, axis + 2, 4)
         moved = regular + ops.select(moves, (None, None, None, axis, None, None))
-        places.append(ops.reshape(ops.where(ops.isfinite(moved), moved, _OUTSIDE), points))
+        # At -1, where a padded tap starts out, Paddle takes the slope on the outer side.
+        is_near = ops.logical_and(ops.isfinite(moved), moved > -1)
+        places.append(ops.reshape(ops.where(is_near, moved, _OUTSIDE), points))
+    columns = sampled(ops.reshape(x, (batch * shares, channels // shares, *extents)), places)
     if mask is not None:
         require_shape(args.tensor(mask, "mask").spec, (batch, shares * taps, *steps), "mask")
-        mask = ops.reshape(ops.cast(mask, wide), points)
-    columns = sampled(
-        ops.reshape(x, (batch * shares, channels // shares, *extents)), places, gains=mask
-    )
+        gains = ops.reshape(ops.cast(mask, wide), points)[:, None]
+        columns = ops.cast(columns * gains, x.spec.dtype)
     depth = channels // groups * taps
     matrices = ops.reshape(ops.cast(weight, x.spec.dtype), (groups, filters // groups, depth))
     result = ops.reshape(

@@ -31,7 +31,7 @@ def decode_jpeg(x: Tensor, mode: str = "unchanged", name: str | None = None) -> 
 
     Pillow's limit on the number of pixels applies.
     """
-    from PIL import Image
+    from PIL import Image, UnidentifiedImageError
 
     require_dtype(with_rank(x, 1).spec, uint8, "x")
     checks.one_of(mode, "mode", ("unchanged", "gray", "rgb"))
@@ -40,5 +40,6 @@ def decode_jpeg(x: Tensor, mode: str = "unchanged", name: str | None = None) -> 
             is_gray = mode == "gray" or (mode == "unchanged" and image.mode == "L")
             pixels = np.atleast_3d(np.asarray(image.convert("L" if is_gray else "RGB")))
     except (OSError, Image.DecompressionBombError) as error:
-        raise ValueError(blame(f"`x` must hold a whole JPEG image: {error}")) from error
+        reason = "it starts otherwise" if isinstance(error, UnidentifiedImageError) else error
+        raise ValueError(blame(f"`x` must hold a whole JPEG image: {reason}")) from error
     return from_host(pixels.transpose(2, 0, 1).copy())

@@ -7,6 +7,7 @@ from oarlock.core.dtype import DType, bfloat16, float16, float32, int8
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor
 from oarlock.paddle import _args as args
+from oarlock.paddle._floats import not_complex
 from oarlock.paddle._public import public
 from oarlock.paddle.framework import checks
 from oarlock.paddle.nn import functional as F
@@ -34,8 +35,12 @@ _ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
 _COMPUTE_DTYPES = {"bf16": bfloat16, "fp16": float16, "fp32": float32}
 
 
+def _real(value: Tensor, name: str) -> Tensor:
+    return not_complex(args.tensor(value, name), name)
+
+
 def plus(x: Tensor, term: Tensor | None, name: str) -> Tensor:
-    return x if term is None else x + ops.cast(args.tensor(term, name), x.spec.dtype)
+    return x if term is None else x + ops.cast(_real(term, name), x.spec.dtype)
 
 
 def finished(
@@ -132,15 +137,15 @@ def fused_bias_act(
     `compute_dtype` is the result's dtype if `x` holds integers: "bf16", "fp16" or "fp32".
     """
     activation = _ACTIVATIONS[checks.one_of(act_method, "act_method", _ACTIVATIONS)]
-    dtype = args.tensor(x, "x").spec.dtype
+    dtype = _real(x, "x").spec.dtype
     if not dtype.is_float:
         dtype = _COMPUTE_DTYPES[checks.one_of(compute_dtype, "compute_dtype", _COMPUTE_DTYPES)]
         if dequant_scales is None:
             raise ValueError(blame(f"an `x` of {x.spec.dtype.label} needs `dequant_scales`"))
     values = ops.cast(x, dtype.widened)
     if dequant_scales is not None:
-        values = values * args.tensor(dequant_scales, "dequant_scales")
+        values = values * _real(dequant_scales, "dequant_scales")
     values = plus(activation(plus(values, bias, "bias")), shift, "shift")
     if smooth is not None:
-        values = values * args.tensor(smooth, "smooth")
+        values = values * _real(smooth, "smooth")
     return finished(values, dtype, quant_scale, quant_round_type, quant_max_bound, quant_min_bound)

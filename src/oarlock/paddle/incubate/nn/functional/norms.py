@@ -5,6 +5,7 @@ from oarlock.core.dim import may_equal, product
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor, detached
 from oarlock.paddle import _args as args
+from oarlock.paddle._floats import not_complex
 from oarlock.paddle._public import public
 from oarlock.paddle.framework import checks
 from oarlock.paddle.incubate.nn.functional.epilogues import PACKAGE, finished, plus
@@ -29,7 +30,7 @@ def _fitted(values: Tensor | None, rows: Tensor, name: str, whole: bool = False)
     if not may_equal(args.tensor(values, name).spec.size, product(shape)):
         got = list(values.spec.shape)
         raise ValueError(blame(f"`{name}` must have shape {list(shape)}, but got {got}"))
-    return ops.reshape(ops.cast(values, rows.spec.dtype), shape)
+    return ops.reshape(ops.cast(not_complex(values, name), rows.spec.dtype), shape)
 
 
 def _like(rows: Tensor, x: Tensor) -> Tensor:

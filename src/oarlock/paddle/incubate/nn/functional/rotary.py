@@ -1,12 +1,13 @@
 """Rotary position embedding."""
 
 from oarlock import ops
-from oarlock.core.dim import Dim
+from oarlock.core.dim import Dim, may_equal
 from oarlock.core.dtype import float64
 from oarlock.core.errors import blame
 from oarlock.core.tensor import Tensor, detached
 from oarlock.ops.rules import require_broadcast_to, require_shape
 from oarlock.paddle import _args as args
+from oarlock.paddle._floats import not_complex
 from oarlock.paddle._public import public
 from oarlock.paddle.framework import checks
 from oarlock.paddle.incubate.nn.functional.epilogues import PACKAGE
@@ -23,12 +24,15 @@ def _angles(length: Dim, width: int, base: float) -> Tensor:
 
 def _rows_of(table: Tensor, name: str, length: Dim, width: int, ids: Tensor | None) -> Tensor:
     """[batch or 1, length, width], from [positions, width] or [1, positions, 1, width]."""
-    shape = checks.ranked(table, name, 2, 4).spec.shape
+    shape = not_complex(checks.ranked(table, name, 2, 4), name).spec.shape
     batch, count = (1, shape[0]) if len(shape) == 2 else shape[:2]
     require_shape(table.spec, (count, width) if len(shape) == 2 else (batch, count, 1, width), name)
     if ids is None:
         return ops.narrow(ops.reshape(detached(table), (batch, count, width)), 1, 0, length)
-    return ops.gather_nd(ops.reshape(detached(table), (count, width)), ids[..., None], wraps=False)
+    if not (may_equal(batch, 1) or may_equal(ids.spec.size, 0)):
+        raise ValueError(blame(f"`position_ids` need a `{name}` of batch 1, but got {batch}"))
+    rows = ops.reshape(detached(table), (batch * count, width))
+    return ops.gather_nd(rows, ids[..., None], wraps=False)
 
 
 def _quarter_turned(x: Tensor, pairs_neighbours: bool) -> Tensor:

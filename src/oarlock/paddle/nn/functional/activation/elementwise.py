@@ -93,6 +93,8 @@ def softplus(x: Tensor, beta: float = 1, threshold: float = 20, name: str | None
     beta, threshold = checks.real(beta, "beta"), checks.real(threshold, "threshold")
     if floats(x).spec.dtype is not float64 and beta == 1 and threshold >= 20:
         return ops.softplus(x)  # which rounds to `x` beyond the threshold anyway
+    if beta == 0 > threshold:  # the other branch's slope would be 0 / 0
+        return ops.copy(x)
     scaled = ops.widened(x) * beta
     return ops.where(scaled > threshold, x, ops.cast(ops.softplus(scaled) / beta, x.spec.dtype))
 
