@@ -10,10 +10,12 @@ from oarlock.check.judging.circumstances import (
     by_nan_in_subject,
     by_noise,
     by_overflow,
+    by_range,
+    by_singularity,
     by_spoiling,
     by_ties,
 )
-from oarlock.check.judging.comparison import outside
+from oarlock.check.judging.comparison import distance, outside
 from oarlock.check.judging.tolerances import FLOAT32, Tolerance
 
 NAN, INF = np.nan, np.inf
@@ -101,4 +103,38 @@ def test_ties_may_only_share_their_own_gradient(got, holds):
     [(1.1, 0.99, True), (1.5, 0.99, False), (1.1, 1, False), (1.1, NAN, False), (NAN, 2, False)],
 )
 def test_noise_is_measured_by_the_references_own_error(got, wanted, holds):
-    assert bool(by_noise(*np.array([[got], [wanted], [1.0]]))) == holds
+    noise = distance(np.array([wanted]), np.ones(1))
+
+    assert bool(by_noise(np.array([got]), np.ones(1), noise)) == holds
+
+
+@pytest.mark.parametrize(
+    ("values", "got", "wanted", "holds"),
+    [
+        ("3e38,1", NAN, 0, True),
+        ("3e38,1", 2, INF, True),
+        ("3e38,1", 2, 3, False),
+        ("1,1", 2, INF, False),
+        ("1,1", 0, 2, False),
+        ("1,1", 3e38, INF, True),
+    ],
+)
+def test_the_range_explains_only_what_overflows_or_vanishes(values, got, wanted, holds):
+    call, differs = call_of("prod", [2], values), np.array([True])
+
+    assert bool(by_range(call, np.array([got]), np.array([wanted]), differs, FLOAT32)) == holds
+
+
+@pytest.mark.parametrize(("values", "circumstance"), [("3e38,1", "lost reference"), ("2,1", "")])
+def test_only_a_huge_input_explains_a_nan_of_finite_ones(values, circumstance):
+    call = call_of("prod", [2], values)
+
+    assert by_nan_in_reference(call, np.array([NAN]), np.array([True])) == circumstance
+
+
+@pytest.mark.parametrize(("matrices", "holds"), [([0], True), ([1], False), ([0, 1], False)])
+def test_a_singular_matrix_explains_nothing_about_its_neighbour(matrices, holds):
+    call, differs = call_of("linalg.qr", [2, 2, 2], "1,2,2,4,1,2,3,4"), np.zeros((2, 2, 2), bool)
+    differs[matrices, 0, 0] = True
+
+    assert bool(by_singularity(call, differs, FLOAT32)) == holds

@@ -32,6 +32,7 @@ UNCONFIRMED = {
         "subject-wrong: gradient of variance: missing"
     ),
     f'nn.functional.rms_norm({FLOATS}, list[7], Tensor([7],"float32"))': "unsupported: forward",
+    'vision.ops.decode_jpeg(Tensor([9],"uint8"))': "unsupported: forward",
     'nn.utils.vector_to_parameters(Tensor([4],"float32"), list[Tensor([2, 2],"float32")])': (
         "not-compared: the result holds no numbers"
     ),

@@ -13,6 +13,8 @@ from oarlock.check.judging.circumstances import (
     by_nan_in_subject,
     by_noise,
     by_overflow,
+    by_range,
+    by_singularity,
     by_spoiling,
     by_ties,
 )
@@ -36,6 +38,7 @@ _MARGIN = 4  # over the error that rounding the inputs causes, or that the refer
 _DRAWS = 3
 _NUDGE = 2.0**-44  # too small to move a continuous result by `_JUMP` of its size
 _JUMP = 1e-4
+_FLOAT64_ROUNDING = 4 * FLOAT64.epsilon
 _PROPORTION = 16  # a quarter of the ratio of `_NUDGE` to the nudge that stands for float64 rounding
 _CANCELLED = 1e-12  # what float64 leaves of a result that is zero
 _CANCELLATION_EPSILONS = 32
@@ -121,10 +124,16 @@ class Arbiter:
         else:
             last = by_nan_in_subject(self._call, got, differs)
         holding = [first, by_nan_in_reference(self._call, wanted, differs), last]
+        holding.append(by_range(self._call, got, wanted, differs, precision))
+        if self._call.tensors and self._call.case.api.startswith("paddle.linalg."):
+            holding.append(by_singularity(self._call, differs, precision))
         if part in self._unconfirmed:
             truth = self._exact[1].values(part)
             is_jump = self._jumps(part, truth)[differs].all()
-            holding += by_noise(got, wanted, truth), "jump" if is_jump else ""
+            noise = distance(wanted, truth)
+            if precision == FLOAT64:  # nothing is more exact, so the inputs are rounded otherwise
+                noise = self._spread(part, truth, _FLOAT64_ROUNDING)
+            holding += by_noise(got, truth, noise), "jump" if is_jump else ""
         return ", ".join(filter(None, holding))
 
     def _decide(self, part: Part, expected: Observation) -> tuple[Verdict, str, str]:
@@ -177,7 +186,7 @@ class Arbiter:
         """What a careful implementation in this precision could be off by."""
         precision = self._parts.precision(part)
         usual = self._parts.tolerance(part, truth, longest=True)
-        moved = self._spread(part, truth, max(precision.epsilon / 2, 4 * FLOAT64.epsilon))
+        moved = self._spread(part, truth, max(precision.epsilon / 2, _FLOAT64_ROUNDING))
         # At an exact tie or step the inputs leave no doubt, however steep the function is.
         jumps = self._jumps(part, truth)
         if precision == FLOAT64:  # an ill-conditioned result moves in proportion, and a jump not

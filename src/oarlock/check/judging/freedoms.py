@@ -82,7 +82,7 @@ class Eig(Freedom):
     def invariants(self, outputs: Sequence[Values]) -> Sequence[Values]:
         values, *rest = map(widen, outputs)
         # Each part is sorted alone, since a near tie in one would swap the other's values.
-        turned = values * _SLANT
+        turned = widen(np.nan_to_num(outputs[0], nan=np.nan)) * _SLANT  # inf would turn into NaN
         ordered = np.sort(turned.real) + 1j * np.sort(turned.imag)
         if not rest:
             return [ordered]
@@ -97,7 +97,7 @@ class Ties(Freedom):
 
     def __init__(self, call: Call) -> None:
         super().__init__(call)
-        axis = call.argument("axis")
+        axis = call.argument("axis", call.argument("dim"))
         self.axis = axis if isinstance(axis, int) else -1
 
     def invariants(self, outputs: Sequence[Values]) -> Sequence[Values]:
@@ -144,7 +144,8 @@ def freedom_of(call: Call) -> Freedom:
         kind = Freedom if _is_set(call.argument("stable")) else Ties
     elif name in ("median", "nanmedian"):
         has_indices = call.argument("mode") == "min" and isinstance(call.argument("axis"), int)
-        kind = Ties if has_indices else Freedom
+        is_torch_style = ".compat." in call.case.api and call.argument("dim") is not None
+        kind = Ties if has_indices or is_torch_style else Freedom
     elif name == "pinv":
         kind = HermitianInput if _is_set(call.argument("hermitian")) else Freedom
     return (_BY_NAME.get(name, kind) if call.tensors else Freedom)(call)

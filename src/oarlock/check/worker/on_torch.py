@@ -14,7 +14,7 @@ from .adapter import HELD_AS_FLOAT32, Adapter, Inexpressible, RandomResult, Tens
 from .wire import Array, Message
 
 # In-place functions that may give their first tensor the shape of another.
-_MAY_GROW = ("set_",)
+_MAY_GROW = ("set_", "copy_")
 
 
 def _refuse_growth(written: Tensor, result: Tensor, tensors: Sequence[Tensor]) -> None:

@@ -38,11 +38,19 @@ def dropped(
     Otherwise the call is random, and its result looks like `result`, or like `x`.
     """
     rate = number(p)
+    if rate == 0 or (not training and mode == "upscale_in_train"):
+        return x.clone()
     if not training:
-        return x if mode == "upscale_in_train" else x * (1 - rate)
-    if rate not in (0, 1):
+        return x * (1 - rate)
+    if rate != 1:
         drawn_like(x if result is None else result)
-    return (x * (1 - int(rate))).to(x.dtype)
+    return x.masked_fill(torch.tensor(True), 0)
+
+
+@functional
+def alpha_dropout(x: Tensor, p: Any, training: bool) -> Tensor:
+    """At a rate of 1 it multiplies by 0, which leaves NaN."""
+    return (x * 0).to(x.dtype) if training and p == 1 else dropped(x, p, training)
 
 
 functional.same(F, unary, "hardswish logsigmoid mish relu relu6 sigmoid softsign tanh tanhshrink")
@@ -72,7 +80,6 @@ functional.define(
     dropout=lambda x, p, axis, training, inplace, mode: dropped(x, p, training, mode),
     dropout1d=lambda x, p, training, inplace: dropped(x, p, training),
     dropout2d=lambda x, p, training, data_format: dropped(x, p, training),
-    alpha_dropout=lambda x, p, training: dropped(x, p, training),
 )
 functional.alias(
     dropout3d="nn.functional.dropout2d",

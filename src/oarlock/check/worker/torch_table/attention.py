@@ -40,7 +40,9 @@ def scaled_dot_product_attention(
 ) -> Tensor:
     """Paddle's axes are batch, position, head and feature."""
     heads_first = [x.transpose(-3, -2) for x in (query, key, value)]
+    attn_mask = None if is_causal else attn_mask  # in Paddle the one replaces the other
     if attn_mask is not None:  # Paddle broadcasts the scores and the mask both ways
+        attn_mask = torch.atleast_2d(attn_mask)
         rows = torch.broadcast_shapes(heads_first[0].shape[:-1], attn_mask.shape[:-1])
         heads_first[0] = heads_first[0].expand(*rows, -1)
     mixed = _attention(
@@ -115,6 +117,12 @@ def fused_rotary_position_embedding(
         rates = rates.repeat_interleave(2) if use_neox_rotary_style else rates.repeat(2)
         angles = torch.arange(length)[:, None] * rates
         sin, cos = angles.sin().to(q.dtype), angles.cos().to(q.dtype)
+    batch = q.shape[1 if time_major else 0]
+    if position_ids is not None and position_ids.shape != (batch, length):
+        raise ValueError("`position_ids` must hold a position for each token")
+    batches = (1,) if position_ids is not None and position_ids.numel() else (1, batch)
+    if any(x.ndim == 4 and len(x) not in batches for x in (sin, cos)):
+        raise ValueError("the angles must be those of all samples, or of each")
     require(all(x.ndim < 4 or len(x) == 1 for x in (sin, cos)), "angles for each sample")
     positions = torch.arange(length)[None] if position_ids is None else position_ids
     positions = positions.T if time_major else positions

@@ -21,7 +21,7 @@ def one_hot(x: Tensor, num_classes: Any) -> Tensor:
 
 @functional
 def label_smooth(label: Tensor, prior_dist: Tensor | None, epsilon: float) -> Tensor:
-    prior = 1 / label.shape[-1] if prior_dist is None else prior_dist.flatten()
+    prior = 1 / label.shape[-1] if prior_dist is None else prior_dist.flatten().squeeze(0)
     return (1 - epsilon) * label + epsilon * prior
 
 
@@ -71,20 +71,22 @@ def cross_entropy(
     log_chances = (x.log_softmax(axis) if use_softmax else x.log()).movedim(axis, -1)
     keeps_axis = label.ndim == x.ndim
     label = label.movedim(axis, -1) if keeps_axis else label[..., None]
+    counted = torch.ones(label.shape[:-1], dtype=torch.bool)
     if label_smoothing:
         if label.shape != log_chances.shape:
-            label = F.one_hot(label[..., 0].long(), log_chances.shape[-1])
-        label = label_smooth(label.to(x.dtype), None, label_smoothing)
+            counted = label[..., 0] != ignore_index
+            label = F.one_hot(label[..., 0].long() * counted, log_chances.shape[-1])
+        label = label_smooth(label.to(x.dtype), None, label_smoothing) * counted[..., None]
     if soft_label or label_smoothing:
         losses = -(label * log_chances).sum(-1)
-        weights = torch.ones_like(losses) if weight is None else (label * weight).sum(-1)
+        weights = counted.to(losses.dtype) if weight is None else (label * weight).sum(-1)
     else:
         counted = label[..., 0] != ignore_index
         classes = torch.where(counted, label[..., 0], 0).long()
         losses = torch.where(counted, -log_chances.gather(-1, classes[..., None])[..., 0], 0)
         weights = affine(counted.to(x.dtype), None if weight is None else weight[classes])
     # Paddle's mean leaves ignored samples out of its count only for an index from 0 up.
-    is_plain = weight is None and (soft_label or label_smoothing or ignore_index < 0)
+    is_plain = weight is None and (soft_label or ignore_index < 0 or not x.numel())
     result = reduced(losses, reduction) if is_plain else _weighted(losses, weights, reduction)
     restores = reduction == "none" and (keeps_axis or label_smoothing)
     return result.unsqueeze(axis) if restores else result
@@ -118,8 +120,10 @@ def margin_cross_entropy(
     reduction: str | None,
 ) -> Any:
     classes = label.reshape(-1, 1).long()
-    moved = torch.cos(margin1 * logits.gather(1, classes).acos() + margin2) - margin3
-    scores = scale * logits.scatter(1, classes, moved)
+    own = logits.gather(1, classes)
+    if (margin1, margin2) != (1, 0):  # without an angular margin, any score will do
+        own = torch.cos(margin1 * own.acos() + margin2)
+    scores = scale * logits.scatter(1, classes, own - margin3)
     loss = reduced(-scores.log_softmax(1).gather(1, classes), reduction)
     return (loss, scores.softmax(1)) if return_softmax else loss
 

@@ -1,5 +1,7 @@
 """`paddle.compat`, whose functions promise torch's own signatures and results."""
 
+from typing import Any
+
 import torch
 import torch.nn.functional as F
 
@@ -17,13 +19,19 @@ def _median(function: Formula) -> Formula:
     return lambda x, dim, keepdim: function(x) if dim is None else function(x, dim, keepdim)
 
 
+@compat
+def split(x: torch.Tensor, split_size_or_sections: Any, dim: int) -> Any:
+    """An empty axis has no parts in Paddle, and one in torch."""
+    parts = x.split(split_size_or_sections, dim)
+    return parts if x.shape[dim] or not isinstance(split_size_or_sections, int) else []
+
+
 compat.same(torch, _extreme, "max min")
 compat.same(torch, _median, "median nanmedian")
 compat.define(
     equal=lambda x, other: torch.equal(x, other),
     slogdet=lambda x: torch.linalg.slogdet(x),
     sort=lambda x, dim, descending, stable: x.sort(dim=dim, descending=descending, stable=True),
-    split=lambda x, split_size_or_sections, dim: x.split(split_size_or_sections, dim),
     unique=lambda x, sorted, return_inverse, return_counts, dim: torch.unique(
         x.detach(), sorted, return_inverse, return_counts, dim
     ),

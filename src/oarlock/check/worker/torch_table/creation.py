@@ -29,7 +29,7 @@ def _from_data(data: Any, dtype: Any = None) -> Tensor:
 @paddle
 def full(shape: Any, fill_value: Any, dtype: Any) -> Tensor:
     value = float(fill_value) if isinstance(fill_value, str) else number(fill_value)
-    if dtype is None and isinstance(value, bool | complex):
+    if dtype is None and isinstance(fill_value, bool | complex):
         dtype = torch.bool if isinstance(value, bool) else torch.complex128
     return exact(value).to(_or_float(dtype)).expand(listed(shape)).clone()
 
@@ -55,7 +55,9 @@ def _bound(value: Any, dtype: Any) -> Any:
 
 def _spaced(start: Any, stop: Any, num: Any, dtype: Any) -> Tensor:
     halves = _bound(start, dtype) / 2, _bound(stop, dtype) / 2  # whose span cannot overflow
-    return torch.linspace(*halves, *listed(num), dtype=torch.float64) * 2
+    values = torch.linspace(*halves, *listed(num), dtype=torch.float64) * 2
+    is_cut = isinstance(_bound(0.5, dtype), int)  # a rounding error must then not cost a unit
+    return values.round(decimals=9) if is_cut else values
 
 
 @paddle
@@ -138,7 +140,10 @@ def normal(mean: Any, std: Any, shape: Any) -> NoReturn:
     if isinstance(mean, Tensor) and isinstance(std, Tensor):
         continuous_like(std.reshape(mean.shape), mean.dtype)
     if isinstance(mean, Tensor) or isinstance(std, Tensor):
-        continuous_like(mean if isinstance(mean, Tensor) else mean + std)
+        given = mean if isinstance(mean, Tensor) else std
+        is_complex = isinstance(mean, complex) and given.is_floating_point()
+        dtype = torch.promote_types(given.dtype, torch.complex64) if is_complex else None
+        continuous_like(given, dtype)
     drawn(shape, as_dtype("complex64") if isinstance(mean, complex) else None)
 
 

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from .entries import Family, Random, require, require_finite, unary
-from .values import like
+from .values import inexact, like
 
 linalg = Family("linalg.", in_float32=True)
 
@@ -59,6 +59,9 @@ def cond(x: Tensor, p: Any) -> Tensor:
 def matrix_rank(x: Tensor, tol: Any, hermitian: bool, atol: Any, rtol: Any) -> Tensor:
     bounds = {"atol": atol if tol is None else tol, "rtol": rtol}
     given = {name: like(bound, x.real) for name, bound in bounds.items() if bound is not None}
+    if x.numel() and inexact(x) is x and x.abs().max() > torch.finfo(x.dtype).max / 16:
+        x = x / 1024  # or the largest singular value could overflow
+        given |= {"atol": given["atol"] / 1024} if "atol" in given else {}
     return torch.linalg.matrix_rank(x, hermitian=hermitian, **given)
 
 
@@ -70,6 +73,15 @@ def cov(x: Tensor, rowvar: bool, ddof: bool, fweights: Any, aweights: Any) -> Te
         fweights=None if fweights is None else fweights.long(),
         aweights=None if aweights is None else aweights.to(x.dtype),
     )
+
+
+@linalg
+def corrcoef(x: Tensor, rowvar: bool) -> Tensor:
+    """A constant is moved to 0, or the rounding error of its mean would pass for a spread."""
+    rows = x if rowvar else x.t()
+    if rows.ndim:
+        rows = rows - torch.where((rows == rows[..., :1]).all(-1, True), rows.detach(), 0)
+    return torch.corrcoef(rows)
 
 
 @linalg
@@ -104,6 +116,12 @@ def _cholesky_inverse(x: Tensor, upper: bool) -> Tensor:
 @linalg
 def lstsq(x: Tensor, y: Tensor, rcond: float | None, driver: str | None) -> Any:
     require_finite(x=x)  # it has no rank
+    if x.numel() and inexact(x) is x:
+        require(y.numel() or driver not in ("gelsd", "gelss"), "a system without right-hand sides")
+        blur = torch.finfo(x.dtype).eps * max(x.shape[-2:])
+        if driver == "gels" or (rcond is not None and rcond < blur):
+            values = torch.linalg.svdvals(x.detach())
+            require((values[..., -1] > blur * values[..., 0]).all(), "a rank that rounding decides")
     return torch.linalg.lstsq(x, y, rcond, driver=driver)
 
 
@@ -121,7 +139,6 @@ linalg.define(
     cholesky_solve=lambda x, y, upper: torch.cholesky_solve(
         x, y.triu() if upper else y.tril(), upper
     ),
-    corrcoef=lambda x, rowvar: torch.corrcoef(x if rowvar else x.t()),
     eigh=lambda x, UPLO: torch.linalg.eigh(x, UPLO),
     eigvalsh=lambda x, UPLO: torch.linalg.eigvalsh(x, UPLO),
     householder_product=lambda x, tau: torch.linalg.householder_product(x, tau),

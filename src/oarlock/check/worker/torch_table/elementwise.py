@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -40,8 +41,8 @@ rounded_once.same(torch.special, unary, "gammaln i0 i0e i1 i1e sinc")
 paddle.same(
     torch,
     binary,
-    "atan2 bitwise_and bitwise_or bitwise_xor copysign fmax fmin hypot logaddexp"
-    " logical_and logical_or logical_xor maximum minimum nextafter remainder",
+    "atan2 bitwise_and bitwise_or bitwise_xor fmax fmin hypot logaddexp"
+    " logical_and logical_or logical_xor maximum minimum nextafter",
 )
 paddle.same(torch, comparison, "greater_equal less_equal not_equal")
 rounded_once.same(torch.special, binary, "gammainc gammaincc")
@@ -58,7 +59,6 @@ paddle.define(
     gcd=gcd,
     lcm=lcm,
     true_divide=lambda x, other: x / other,
-    pow=lambda x, y: torch.pow(x, y),
     equal=comparison(torch.eq),
     greater_than=comparison(torch.gt),
     less_than=comparison(torch.lt),
@@ -80,9 +80,8 @@ paddle.define(
         torch.allclose(x, y, number(rtol), number(atol), equal_nan)
     ),
     equal_all=lambda x, y: torch.tensor(torch.equal(x, y)),
-    isin=lambda x, test_x, assume_unique, invert: torch.isin(
-        x, test_x, assume_unique=assume_unique, invert=invert
-    ),
+    # `assume_unique` chooses between ways to one result, and this one also takes repeats.
+    isin=lambda x, test_x, assume_unique, invert: torch.isin(x, test_x, invert=invert),
 )
 rounded_once.define(
     add_n=lambda inputs: inputs if isinstance(inputs, Tensor) else sum(inputs[1:], inputs[0]),
@@ -104,16 +103,18 @@ def polygamma(x: Tensor, n: int) -> Tensor:
 
 @rounded_once
 def lerp(x: Tensor, y: Tensor, weight: Any) -> Tensor:
-    """Unsigned integers would wrap in the difference."""
+    """From the nearer end, which is then exact. Unsigned integers would wrap in the difference."""
     dtype = inexact(x + y).dtype
-    return x + weight * (y.to(dtype) - x.to(dtype))
+    gap, is_near_y = y.to(dtype) - x.to(dtype), torch.as_tensor(weight).real >= 0.5
+    return torch.where(is_near_y, y + (weight - 1) * gap, x + weight * gap)
 
 
 def _round(x: Tensor, decimals: int = 0) -> Tensor:
     if x.is_complex():
         return torch.complex(_round(x.real, decimals), _round(x.imag, decimals))
     if x.is_floating_point():
-        return torch.round(x, decimals=decimals)
+        rounded = torch.round(x, decimals=decimals)  # NaN or infinite if the scaling overflows
+        return torch.where(rounded.isfinite() | ~x.isfinite(), rounded, x.detach() * (decimals > 0))
     return x if decimals >= 0 else torch.round(x.double(), decimals=decimals).to(x.dtype)
 
 
@@ -135,6 +136,32 @@ def scale(x: Tensor, scale: Any, bias: float, bias_after_scale: bool, act: str |
         factor, bias = int(factor), int(bias)
     scaled = (affine(x, factor, bias) if bias_after_scale else (x + bias) * factor).to(x.dtype)
     return scaled if act is None else lookup(f"nn.functional.{act}")({"x": scaled})
+
+
+@paddle
+def pow(x: Any, y: Any) -> Tensor:
+    """Paddle keeps integers under a whole exponent, also if that is written as a float."""
+    is_whole = isinstance(y, float) and y.is_integer() and inexact(x) is not x
+    return torch.pow(x, int(y) if is_whole else y)
+
+
+@paddle
+def copysign(x: Tensor, y: Any) -> Tensor:
+    """Signed integers stay integers, so the lowest one wraps."""
+    if x.dtype in (torch.int8, torch.int16, torch.int32, torch.int64) and (x + y).dtype == x.dtype:
+        return torch.where(torch.as_tensor(y) < 0, -x.abs(), x.abs())
+    return torch.copysign(*promoted(x, y))
+
+
+@paddle
+def remainder(x: Any, y: Any) -> Tensor:
+    """torch gives NaN where the quotient overflows, and NumPy does not."""
+    x, y = promoted(x, y)
+    result = torch.remainder(x, y)
+    if not (result.is_floating_point() and result.isnan().any()):
+        return result
+    exact = np.remainder(*(each.detach().double().numpy() for each in (x, y)))
+    return with_gradient_of(result, torch.as_tensor(exact).to(result.dtype))
 
 
 @paddle

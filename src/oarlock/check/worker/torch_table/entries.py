@@ -92,6 +92,7 @@ class Entry:
         """Round half precision once, at the end, and not after each step of a formula."""
         seen: list[torch.Tensor] = []
         map_tensors(seen.append, list(named.values()))
+        seen = [x.real if x.is_complex() else x for x in seen]
         dtypes = [x.dtype for x in seen if x.is_floating_point()]
         if not any(dtype in HALVES for dtype in dtypes):
             return self.formula(**named)

@@ -11,18 +11,19 @@ from .activations import dropped, swiglu
 from .entries import Family, Formula, require
 from .normalisation import layer_norm, standardised
 from .products import linear, matmul
-from .values import affine
+from .values import affine, as_dtype
 
 fused = Family("incubate.nn.functional.", in_float32=True, follows_input=True)
 
 _ACTIVATIONS: dict[str | None, Formula] = {
     None: torch.clone,
     "none": torch.clone,
-    "relu": F.relu,
+    "relu": lambda x: torch.where(x.isnan(), x.detach(), F.relu(x)),  # no slope at NaN
     "gelu": F.gelu,
     "swiglu": swiglu,
     "geglu": lambda x: F.gelu(x.chunk(2, -1)[0]) * x.chunk(2, -1)[1],
 }
+_COMPUTE_DTYPES = {"bf16": "bfloat16", "fp16": "float16", "fp32": "float32"}
 
 
 def _quantised(x: Tensor, scale: float, round_type: int, high: float, low: float) -> Tensor:
@@ -38,6 +39,7 @@ def _quantised(x: Tensor, scale: float, round_type: int, high: float, low: float
 def fused_bias_act(
     x: Tensor,
     bias: Tensor | None,
+    dequant_scales: Tensor | None,
     shift: Tensor | None,
     smooth: Tensor | None,
     act_method: str,
@@ -48,9 +50,13 @@ def fused_bias_act(
     quant_min_bound: float,
 ) -> Tensor:
     """`compute_dtype` is the dtype of the result for integer inputs only."""
-    require(x.is_floating_point(), "quantised inputs")
-    y = affine(affine(_ACTIVATIONS[act_method](affine(x, bias=bias)), bias=shift), smooth)
-    return _quantised(y, quant_scale, quant_round_type, quant_max_bound, quant_min_bound)
+    if not x.is_floating_point() and dequant_scales is None:
+        raise ValueError("quantised inputs need their scales")
+    dtype = x.dtype if x.is_floating_point() else as_dtype(_COMPUTE_DTYPES[compute_dtype])
+    y = _ACTIVATIONS[act_method](affine(x, dequant_scales, bias))
+    y = affine(affine(y, bias=shift), smooth)
+    y = _quantised(y, quant_scale, quant_round_type, quant_max_bound, quant_min_bound)
+    return y.to(dtype) if y.is_floating_point() else y
 
 
 def _residual_norm(centres: bool) -> Formula:
@@ -170,11 +176,15 @@ def fused_multi_head_attention(
     return y if pre_layer_norm else _normed(y, ln_scale, ln_bias, ln_epsilon)
 
 
+@Family(fused.prefix, in_float32=True)
+def fused_dropout_add(x: Tensor, y: Tensor, p: float, training: bool, mode: str) -> Tensor:
+    return dropped(x, p, training, mode, x + y) + y
+
+
 fused.define(
     swiglu=swiglu,
     fused_layer_norm=_residual_norm(centres=True),
     fused_rms_norm=_residual_norm(centres=False),
-    fused_dropout_add=lambda x, y, p, training, mode: dropped(x, p, training, mode) + y,
     fused_matmul_bias=lambda x, y, bias, transpose_x, transpose_y: affine(
         matmul(x, y, transpose_x, transpose_y), bias=bias
     ),

@@ -91,6 +91,7 @@ def crop(x: Tensor, shape: list[int] | None, offsets: list[int] | None) -> Tenso
 
 @paddle
 def gather(x: Tensor, index: Tensor, axis: Axes) -> Tensor:
+    require(isinstance(index, Tensor), "torch's order of arguments")
     dim = single(axis, 0)
     picked = x.index_select(dim, index.flatten())
     return picked.squeeze(dim) if index.ndim == 0 else picked
@@ -106,6 +107,7 @@ def gather_nd(x: Tensor, index: Tensor) -> Tensor:
 @paddle
 def scatter(x: Tensor, index: Tensor, updates: Tensor, overwrite: bool) -> Tensor:
     """Without `overwrite`, a chosen row becomes the sum of its updates alone."""
+    require(isinstance(index, Tensor), "torch's order of arguments")
     rows = index.flatten().long()
     values = updates.reshape(1, *x.shape[1:]) if index.ndim == 0 else updates[: len(rows)]
     if overwrite:
@@ -232,7 +234,9 @@ paddle.define(
     index_select=lambda x, index, axis: x.index_select(axis, index.flatten()),
     index_sample=lambda x, index: x.gather(1, index.long()),
     index_add=lambda x, index, axis, value, alpha=1: x.index_add(axis, index, value, alpha=alpha),
-    index_fill=lambda x, index, axis, value: x.index_fill(axis, index.long(), like(value, x)),
+    index_fill=lambda x, index, axis, value: x.index_fill(
+        axis, index.long().flatten(), like(value, x)
+    ),
     index_put=lambda x, indices, value, accumulate: x.index_put(tuple(indices), value, accumulate),
     masked_select=lambda x, mask: x.masked_select(mask),
     masked_fill=lambda x, mask, value: torch.where(mask.bool(), like(value, x), x),

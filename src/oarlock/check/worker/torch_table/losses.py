@@ -34,7 +34,7 @@ def smooth_l1_loss(x: Tensor, label: Tensor, reduction: str, delta: float, is_hu
 @functional
 def kl_div(x: Tensor, label: Tensor, reduction: str, log_target: bool) -> Tensor:
     if log_target:
-        losses = label.exp() * (label - x)
+        losses = label.exp() * torch.where(label.exp() == 0, 0, label - x)
     else:
         chances = torch.where(label <= 0, 1, label)
         losses = torch.where(label <= 0, 0, chances * (chances.log() - x))

@@ -7,9 +7,16 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .elementwise import binary, bitwise_left_shift, bitwise_right_shift, comparison, floor_divide
+from .elementwise import (
+    binary,
+    bitwise_left_shift,
+    bitwise_right_shift,
+    comparison,
+    floor_divide,
+    remainder,
+)
 from .entries import Family, Formula, require, unary
-from .values import as_dtype, like
+from .values import as_dtype, like, with_gradient_of
 
 paddle = Family()
 method = Family("Tensor.")
@@ -26,7 +33,7 @@ def _cast_to(dtype: str) -> Formula:
     return lambda x: x.to(as_dtype(dtype))
 
 
-_define_both_ways("mod", binary(torch.remainder))
+_define_both_ways("mod", remainder)
 _define_both_ways("floordiv", floor_divide)
 _define_both_ways("sub", binary(torch.sub))
 for _name in ("add", "mul", "truediv", "pow", "matmul"):
@@ -76,8 +83,7 @@ method.define(
     astype=lambda x, dtype: x.to(dtype),
     type_as=lambda x, other: x.type_as(other),
     is_same_shape=lambda x, y: x.shape == y.shape,
-    copy_=lambda x, y, blocking: x.clone().copy_(y),
-    repeat=lambda x, repeats: x.repeat(repeats),
+    repeat=lambda x, repeats: x.tile(repeats),
     split_with_sizes=lambda x, split_sizes, dim: x.split(split_sizes, dim),
     fill_=lambda x, value: _filled(x, value),
     zero_=lambda x: _filled(x, 0),
@@ -106,7 +112,13 @@ def set_(x: Tensor, source: Tensor | None, shape: Any, stride: Any, offset: int)
     sizes = source.shape if shape is None else shape
     steps = torch.empty(sizes, device="meta").stride() if stride is None else stride
     require(math.prod(sizes) <= source.numel(), "a view that outgrows its source")
-    return source.detach().as_strided(sizes, steps, offset // source.element_size())
+    return source.as_strided(sizes, steps, offset // source.element_size())
+
+
+@method
+def copy_(x: Tensor, y: Tensor, blocking: bool) -> Tensor:
+    """Paddle copies outside the tape, and `x` takes on the shape of `y`."""
+    return with_gradient_of(x, y.to(x.dtype)) if x.shape == y.shape else y.detach().to(x.dtype)
 
 
 @method

@@ -13,11 +13,17 @@ from .values import affine, listed, overwrite, unit_for
 functional = Family("nn.functional.", in_float32=True, follows_input=True)
 
 
+def _centred(x: Tensor, axes: list[int]) -> Tensor:
+    """The second step takes out the rounding error of the first mean."""
+    x = x - x.mean(axes, keepdim=True)
+    return x - x.mean(axes, keepdim=True)
+
+
 def standardised(x: Tensor, axes: Any, epsilon: float, centres: bool = True) -> Tensor:
     axes = list(axes)
     unit = unit_for(x, axes)
     x = x / unit
-    x = x - x.mean(axes, keepdim=True) if centres else x
+    x = _centred(x, axes) if centres else x
     return x * torch.rsqrt(x.square().mean(axes, keepdim=True) + epsilon / unit / unit)
 
 
@@ -59,7 +65,8 @@ def batch_norm(
         y = (y - per_channel(mean, y)) * per_channel(torch.rsqrt(variance + epsilon), y)
     else:
         axes = [0, *range(2, y.ndim)]
-        for running, batch in (running_mean, y.mean(axes)), (running_var, y.var(axes, False)):
+        variance = _centred(y, axes).square().mean(axes)
+        for running, batch in (running_mean, y.mean(axes)), (running_var, variance):
             if y.numel():
                 overwrite(running, (momentum * running + (1 - momentum) * batch).to(running.dtype))
         y = standardised(y, axes, epsilon)

@@ -92,7 +92,8 @@ def searchsorted(
     sorter: Tensor | None = None,
 ) -> Tensor:
     right = right or side == "right"
-    if sorter is None and sorted_sequence.isnan().any():  # it sorts last, and torch loses its way
+    if sorted_sequence.isnan().any():  # it sorts last, and torch loses its way
+        sorted_sequence = sorted_sequence if sorter is None else sorted_sequence.gather(-1, sorter)
         sequence, wanted = sorted_sequence[..., None, :], torch.atleast_1d(values)[..., None]
         precedes = (sequence <= wanted) if right else (sequence < wanted)
         places = (precedes | (wanted.isnan() & (right | ~sequence.isnan()))).sum(-1)
@@ -124,7 +125,7 @@ paddle.define(
         sorted_sequence, x, out_int32, right
     ),
 )
-rounded_once.same(torch, _quantile, "quantile nanquantile")
+Family(in_float32=True, follows_input=True).same(torch, _quantile, "quantile nanquantile")
 paddle.define(
     median=_median(torch.median, torch.quantile),
     nanmedian=_median(torch.nanmedian, torch.nanquantile),

@@ -32,10 +32,20 @@ class _Windows:
             for size, pair, span, step in axes
         ]
 
-    def of(self, x: Tensor, padding: float = 0, beyond: float | None = None) -> Tensor:
+    def of(self, x: Tensor, padding: float = 0) -> Tensor:
         """Each window's elements along a new last axis."""
-        x = padded(x, self.around, padding)
-        x = padded(x, self.overhang, padding if beyond is None else beyond)
+        return self._cut(padded(padded(x, self.around, padding), self.overhang, padding))
+
+    def inclusive_counts(self, ones: Tensor) -> Tensor:
+        """Paddle counts as much padding after the image as there is before it."""
+        counted = padded(ones, [(before, before) for before, _ in self.around], 1)
+        rest = [
+            (0, after + beyond - before)
+            for (before, after), (_, beyond) in zip(self.around, self.overhang, strict=True)
+        ]
+        return self._cut(padded(counted, rest)).sum(-1)
+
+    def _cut(self, x: Tensor) -> Tensor:
         rank = len(self.sizes)
         for span, step in zip(self.kernel, self.stride, strict=True):
             # Each step appends an axis, so the next to unfold is always as far from the end.
@@ -49,10 +59,12 @@ class _Windows:
 
 
 def _maxima(windows: Tensor, places: Tensor, return_mask: bool) -> Any:
-    values, chosen = windows.max(-1)
-    if not return_mask:
-        return values
-    return values, places.expand(windows.shape).gather(-1, chosen[..., None])[..., 0].int()
+    values, chosen = windows.max(-1, keepdim=True)
+    places = places.expand(windows.shape)
+    # Padding ties with -inf, and loses to the window's first pixel.
+    chosen = torch.where(values == -math.inf, (places >= 0).int().argmax(-1, keepdim=True), chosen)
+    values = windows.gather(-1, chosen)[..., 0]
+    return (values, places.gather(-1, chosen)[..., 0].int()) if return_mask else values
 
 
 def _max_pool(
@@ -83,7 +95,8 @@ def _avg_pool(
 ) -> Tensor:
     x = to_first(x, data_format)
     windows = _Windows(x, kernel_size, stride, padding, ceil_mode, data_format)
-    counts = windows.of(x.new_ones(x.shape[2:]), 0 if exclusive else 1, beyond=0).sum(-1)
+    ones = x.new_ones(x.shape[2:])
+    counts = windows.of(ones, 0).sum(-1) if exclusive else windows.inclusive_counts(ones)
     divisor = counts if divisor_override is None else divisor_override
     require(not x.numel() or counts.all(), "the mean of padding alone")
     return from_first(windows.of(x).sum(-1) / divisor, data_format)

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from .entries import Family, require
 from .reductions import over_axes
-from .values import Axes, affine, axes_of, listed, per_axis, promoted, unit_for
+from .values import Axes, affine, axes_of, inexact, listed, per_axis, promoted, unit_for
 
 paddle = Family(in_float32=True)
 linalg = Family("linalg.", in_float32=True)
@@ -80,9 +80,12 @@ def norm(x: Tensor, p: Any, axis: Axes, keepdim: bool, dtype: Any) -> Tensor:
 @paddle
 def renorm(x: Tensor, p: float, axis: int, max_norm: float) -> Tensor:
     """Written out, since torch.renorm adds 1e-7 to each norm."""
+    if x.ndim == 1:  # each element is a slice
+        return renorm(x[:, None], p, range(1)[axis], max_norm)[:, 0]
     others = [other for other in range(x.ndim) if other != axis % x.ndim]
-    norms = over_axes(lambda rows: vector_norm(rows, p, -1, False), x, others, True)
-    return x * torch.where(norms > max_norm, max_norm / norms.clamp(min=max_norm), 1)
+    shrunk = x / unit_for(x, others)
+    norms = over_axes(lambda rows: vector_norm(rows, p, -1, False), shrunk, others, True)
+    return shrunk * torch.where(norms > max_norm, max_norm / norms.clamp(min=max_norm), 1)
 
 
 @paddle
@@ -99,7 +102,8 @@ def addmm(input: Tensor, x: Tensor, y: Tensor, beta: Any, alpha: Any) -> Tensor:
         if beta % 1 or alpha % 1:
             raise ValueError("the factors of integers must be whole")
         beta, alpha = int(beta), int(alpha)
-    return beta * input + alpha * (x @ y)
+    start = input.masked_fill(torch.tensor(beta == 0), 0)  # as in BLAS, which then does not read it
+    return beta * start + alpha * (x @ y)
 
 
 paddle.define(
@@ -108,7 +112,7 @@ paddle.define(
     mv=lambda x, vec: torch.mv(x, vec),
     dot=lambda x, y: (x * y).sum(-1, dtype=torch.result_type(x, y)),
     vecdot=lambda x, y, axis: (x.conj() * y).sum(axis),
-    inner=lambda x, y: torch.inner(x, y),
+    inner=lambda x, y: x * y if 1 in (x.numel(), y.numel()) else torch.inner(x, y),
     outer=lambda x, y: torch.outer(x.flatten(), y.flatten()),
     kron=lambda x, y: torch.kron(x.contiguous(), y.contiguous()),
     dist=lambda x, y, p: vector_norm(x - y, p, None, False),
@@ -124,7 +128,6 @@ linalg.alias(cross="cross", matmul="matmul", vecdot="vecdot")
 functional.define(
     linear=linear,
     bilinear=lambda x1, x2, weight, bias: affine(torch.bilinear(x1, x2, weight), bias=bias),
-    normalize=lambda x, p, axis, epsilon: x / vector_norm(x, p, axis, True).clamp(min=epsilon),
     pairwise_distance=lambda x, y, p, epsilon, keepdim: vector_norm(
         x - y + epsilon, p, -1, keepdim
     ),
@@ -133,8 +136,20 @@ functional.alias(pdist="pdist")
 
 
 @functional
+def normalize(x: Tensor, p: float, axis: int, epsilon: float) -> Tensor:
+    wide = x.double() if x.is_floating_point() else x  # a norm may overflow, and the result not
+    if p > 0 and (is_huge := unit_for(wide, [axis]) > 1).any():
+        wide = wide / torch.where(is_huge, wide.detach().nan_to_num().abs().amax(axis, True), 1)
+    return (wide / vector_norm(wide, p, axis, True).clamp(min=epsilon)).to(inexact(x).dtype)
+
+
+@functional
 def cosine_similarity(x1: Tensor, x2: Tensor, axis: int, eps: float) -> Tensor:
     """Paddle's `eps` bounds the product of the norms, and torch's each of them."""
     x1, x2 = torch.broadcast_tensors(x1, x2)
+    dtype = inexact(x1 * x2).dtype
+    x1, x2 = (x.double() if x.is_floating_point() else x for x in (x1, x2))
+    first, second = unit_for(x1, [axis]), unit_for(x2, [axis])
+    x1, x2, least = x1 / first, x2 / second, (eps / first / second).sum(axis)
     lengths = torch.linalg.vector_norm(x1, dim=axis) * torch.linalg.vector_norm(x2, dim=axis)
-    return (x1 * x2).sum(axis) / lengths.clamp(min=eps)
+    return ((x1 * x2).sum(axis) / lengths.clamp(min=least)).to(dtype)

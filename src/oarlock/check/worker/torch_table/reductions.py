@@ -120,15 +120,17 @@ def histogram_bin_edges(x: Tensor, bins: int, min: float, max: float) -> Tensor:
 def histogram(
     x: Tensor, bins: int, min: float, max: float, weight: Tensor | None, density: bool
 ) -> Tensor:
-    span = None if min == max == 0 else (min, max)
+    span = None if min == max else (min, max)
     if span is None and x.numel():
         low, high = x.min().item(), x.max().item()
         _require_measurable(x.reshape(-1, 1))
         require(low != high or bins % 2, "equal values, which lie on the edge of two bins")
-        span = (low - 1, high + 1) if low == high else None  # torch widens it by half as much
-    weights = None if weight is None else weight.detach().double()
+        span = (low - 1, high + 1) if low == high else (low, high)  # torch widens half as much
+    values, weights = x.detach().double(), None if weight is None else weight.detach().double()
+    if span is not None and inexact(x) is not x:  # on an edge, which torch rounds either way
+        values = torch.where(values < span[1], values + 2.0**-30, values)
     counts, _ = torch.histogram(
-        x.detach().double(), bins, range=span, weight=weights, density=density
+        values, bins, range=span, weight=weights, density=density and bool(x.numel())
     )
     return counts.long() if weight is None and not density else counts.to(torch.get_default_dtype())
 
@@ -137,12 +139,16 @@ def histogram(
 def histogramdd(x: Tensor, bins: Any, ranges: Any, density: bool, weights: Tensor | None) -> Any:
     options = {"weight": None if weights is None else weights.detach(), "density": density}
     if isinstance(listed(bins)[0], Tensor):
+        if not all((edges[:-1] <= edges[1:]).all() for edges in bins):
+            raise ValueError("the edges must rise")
         return torch.histogramdd(x.detach(), [edges.detach() for edges in bins], **options)
+    result = torch.histogramdd(x.detach(), bins, range=ranges, **options)
     if ranges is None and x.numel():  # torch widens a range that is one point, and Paddle does not
         points = x.reshape(-1, x.shape[-1])
         require((points.amin(0) != points.amax(0)).all(), "bins of no width")
         _require_measurable(points)
-    return torch.histogramdd(x.detach(), bins, range=ranges, **options)
+    # Given the edges, torch searches them. Otherwise it scales each point, which can overflow.
+    return torch.histogramdd(x.detach(), result.bin_edges, **options)
 
 
 @paddle

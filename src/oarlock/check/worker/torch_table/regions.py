@@ -2,24 +2,39 @@
 
 import itertools
 import math
-from typing import Any
+from typing import Any, NoReturn
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from .entries import Family, Formula, require, require_finite
+from .entries import Family, Formula, NotExpressible, require, require_finite
 from .layouts import per_channel
 from .values import affine, per_axis
 
 vision = Family("vision.ops.", in_float32=True)
 
 
-def _sampled(images: Tensor, rows: Tensor, columns: Tensor, outside: str) -> Tensor:
-    """Bilinear samples at places given in pixels."""
+def _sampled(images: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
+    """Bilinear samples at places given in pixels, with the border carried on outside."""
     height, width = images.shape[-2:]
     grid = torch.stack([(2 * columns + 1) / width - 1, (2 * rows + 1) / height - 1], -1)
-    return F.grid_sample(images, grid, padding_mode=outside, align_corners=False)
+    return F.grid_sample(images, grid, padding_mode="border", align_corners=False)
+
+
+def _tapped(images: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
+    """Bilinear samples with zeros outside. Whole places stay whole, which decides their slopes."""
+    (height, width), planes = images.shape[-2:], F.pad(images, [1, 1, 1, 1]).flatten(2)
+    is_near = (rows > -1) & (rows < height) & (columns > -1) & (columns < width)
+    rows, columns = (torch.where(is_near, each, 0).flatten(1) for each in (rows, columns))
+    total: Any = 0
+    for down, right in itertools.product((0, 1), repeat=2):
+        row, column = rows.floor().detach() + down, columns.floor().detach() + right
+        below, beside = rows - (row - down), columns - (column - right)
+        share = (below if down else 1 - below) * (beside if right else 1 - beside)
+        at = ((row + 1) * (width + 2) + column + 1).long()[:, None].expand(-1, planes.shape[1], -1)
+        total = total + planes.gather(2, at) * share[:, None]
+    return torch.where(is_near[:, None], total.unflatten(2, is_near.shape[1:]), 0)
 
 
 @vision
@@ -48,7 +63,7 @@ def deform_conv2d(
     rows = (rows[:, None, :, None] + shifts[:, :, :, 0]).flatten(3).flatten(1, 2)
     columns = (columns[None, :, None, :] + shifts[:, :, :, 1]).flatten(3).flatten(1, 2)
     images = x.unflatten(1, (deformable_groups, -1)).flatten(0, 1)
-    taps = _sampled(images, rows, columns, "zeros")
+    taps = _tapped(images, rows, columns)
     taps = affine(taps, None if mask is None else mask.reshape(rows.shape)[:, None])
     filters = weight.flatten(1).unflatten(0, (groups, -1))
     y = filters @ taps.reshape(batch, groups, filters.shape[-1], math.prod(sizes))
@@ -148,7 +163,15 @@ def roi_align(
         near = (rows >= -1) & (rows <= x.shape[2]) & (columns >= -1) & (columns <= x.shape[3])
         if aligned and sampling_ratio <= 0 and (bottom <= top or right <= left):
             near = torch.zeros_like(near)  # such a box gets no samples
-        samples = _sampled(image[None], rows[None], columns[None], "border")[0] * near
+        samples = _sampled(image[None], rows[None], columns[None])[0] * near
         return F.adaptive_avg_pool2d(samples, (height, width))
 
     return _each_box(pool, x, boxes, boxes_num)
+
+
+@vision
+def decode_jpeg(x: Tensor, mode: str) -> NoReturn:
+    """torch has no decoder, so this only tells a call that is surely invalid."""
+    if x.dtype != torch.uint8 or x.ndim != 1 or x[:2].tolist() != [0xFF, 0xD8]:
+        raise ValueError("a JPEG image is a vector of bytes that starts with FF D8")
+    raise NotExpressible("the torch table does not decode images")

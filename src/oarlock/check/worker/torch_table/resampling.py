@@ -39,10 +39,12 @@ def _resampled(x: Tensor, axis: int, count: int, step: float, nearest: bool) -> 
     places = (torch.arange(count, dtype=torch.float64) * step).clamp(max=last)
     if nearest:
         return x.index_select(axis, (places + 0.5).long())
+    if x.dtype != torch.float64:  # which decides whether an infinite neighbour is read
+        places = torch.where((places - places.round()).abs() < 1e-9, places.round(), places)
     low = places.long()
     share = (places - low).to(x.dtype).reshape(-1, *[1] * (x.ndim - 1 - axis))
-    before, after = (x.index_select(axis, at) / 2 for at in (low, (low + 1).clamp(max=last)))
-    return before.lerp(after, share) * 2  # the gap between halves cannot overflow
+    before, after = (x.index_select(axis, at) for at in (low, (low + 1).clamp(max=last)))
+    return torch.where(share == 0, before, before * (1 - share) + after * share)
 
 
 @functional
@@ -60,6 +62,7 @@ def interpolate(
     if not (x.is_floating_point() or x.is_complex() or mode.lower() == "nearest"):
         settings = align_corners, align_mode, data_format, recompute_scale_factor, antialias
         blend = interpolate(x.double(), size, scale_factor, mode, *settings)
+        blend = blend.clamp(0, 255) if x.dtype == torch.uint8 else blend
         return blend.round(decimals=6).to(x.dtype)  # Paddle cuts the fraction off, and torch rounds
     x, mode = to_first(x, data_format), mode.lower()
     before, scales = x.shape[2:], None
@@ -86,6 +89,16 @@ def interpolate(
     target = None if scales else size, scales
     y = plane_by_plane(lambda p: F.interpolate(p, *target, mode, corners, antialias=antialias), x)
     return from_first(y, data_format)
+
+
+@functional
+def grid_sample(
+    x: Tensor, grid: Tensor, mode: str, padding_mode: str, align_corners: bool
+) -> Tensor:
+    # torch reads some pixel for a place that padding cannot bring inside, or crashes.
+    is_lost = grid.isnan().any() or (padding_mode == "reflection" and grid.isinf().any())
+    require(padding_mode == "zeros" or not is_lost, "a place that lies nowhere")
+    return F.grid_sample(x, grid, mode, padding_mode, align_corners)
 
 
 @functional
@@ -128,8 +141,5 @@ functional.define(
     zeropad2d=lambda x, padding, data_format: _pad(x, padding, "constant", 0, data_format, True),
     affine_grid=lambda theta, out_shape, align_corners: F.affine_grid(
         theta, out_shape, align_corners
-    ),
-    grid_sample=lambda x, grid, mode, padding_mode, align_corners: F.grid_sample(
-        x, grid, mode, padding_mode, align_corners
     ),
 )

@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from .entries import Family, require_finite
+from .entries import Family, require, require_finite
 from .losses import reduced
 from .values import single, with_gradient_of
 
@@ -41,6 +41,9 @@ def ctc_loss(
     zero_infinity: bool,
 ) -> Tensor:
     """Paddle applies the softmax itself, and `norm_by_times` divides only the gradient."""
+    is_read = torch.arange(labels.shape[-1]) < label_lengths[:, None]
+    if logits.requires_grad:  # torch's own formula for the gradient is then wrong
+        require(not (labels == blank)[is_read].any(), "the gradient for a label that is the blank")
     if norm_by_times:
         logits = with_gradient_of(logits / input_lengths[:, None], logits)
     alignment = labels.long(), input_lengths, label_lengths, blank

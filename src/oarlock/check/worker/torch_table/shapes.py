@@ -22,6 +22,12 @@ def reshape(x: Tensor, shape: list[int]) -> Tensor:
 
 
 @paddle
+def unflatten(x: Tensor, axis: int, shape: list[int]) -> Tensor:
+    """As in `reshape`, a first size of 0 copies the input's."""
+    return x.unflatten(axis, [x.shape[axis], *shape[1:]] if shape[:1] == [0] else shape)
+
+
+@paddle
 def view(x: Tensor, shape_or_dtype: Any) -> Tensor:
     if isinstance(shape_or_dtype, list | tuple):
         return reshape(x, plain(shape_or_dtype))
@@ -83,7 +89,7 @@ def vander(x: Tensor, n: int | None, increasing: bool) -> Tensor:
 def vector_to_parameters(vec: Tensor, parameters: list[Tensor]) -> None:
     pieces = vec.split([parameter.numel() for parameter in parameters])
     for parameter, piece in zip(parameters, pieces, strict=True):
-        overwrite(parameter, piece.reshape(parameter.shape))
+        overwrite(parameter, piece.reshape(parameter.shape).to(parameter.dtype))
 
 
 def _at_least(function: Formula) -> Formula:
@@ -106,7 +112,6 @@ paddle.define(
     ),
     view_as=lambda x, other: x.reshape(other.shape),
     flatten=lambda x, start_axis, stop_axis: x.flatten(start_axis, stop_axis),
-    unflatten=lambda x, axis, shape: x.unflatten(axis, shape),
     unfold=lambda x, axis, size, step: x.unfold(axis, size, step),
     transpose=lambda x, perm: x.permute(perm),
     permute=lambda x, dims: x.permute(dims),

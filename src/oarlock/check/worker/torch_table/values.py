@@ -96,6 +96,8 @@ def exact(value: Any) -> Tensor:
 def promoted(x: Any, y: Any) -> tuple[Tensor, Tensor]:
     """Two operands, either of which may be a Python number, as tensors of one dtype."""
     dtype = torch.result_type(x, y)
+    # Paddle wraps an integer that the dtype cannot hold, and torch only does so in a cast.
+    x, y = (exact(each) if type(each) is int and abs(each) < 2**63 else each for each in (x, y))
     return torch.as_tensor(x, dtype=dtype), torch.as_tensor(y, dtype=dtype)
 
 

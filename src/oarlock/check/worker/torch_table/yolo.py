@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from .boxes import cell_corners, corners, overlaps
-from .entries import Family
+from .entries import Family, require, require_finite
 from .losses import logistic
 from .values import like
 
@@ -63,6 +63,8 @@ def yolo_loss(
     scale_x_y: float,
 ) -> Tensor:
     """Each true box trains the anchor of the nearest shape, at the cell that holds its centre."""
+    require_finite(gt_box=gt_box)  # it would lie in no cell
+    require(min(anchors, default=1) > 0, "an anchor without an area")
     fields = x.unflatten(1, (len(anchor_mask), 5 + class_num)).movedim(2, -1)
     cells, priors = like(x.shape[:1:-1], x), like(anchors, x).reshape(-1, 2) / downsample_ratio
     smoothing = min(1 / class_num, 1 / 40) if use_label_smooth else 0
