@@ -220,3 +220,7 @@ def test_a_fault_of_the_checker_costs_one_case(sound, monkeypatch):
 )
 def test_a_right_answer_at_an_edge_is_no_finding(sound, call, verdict):
     assert check(sound, call).verdict == verdict
+
+
+def test_the_checkers_own_copies_leave_room_for_a_large_result(sound):
+    assert check(sound, 'diag(Tensor([3400],"float64"))').verdict is Verdict.PASS

@@ -107,7 +107,8 @@ def _rule(
         given, grads = op.vjp(grad, call, *saved), cast(list[Tensor | None], [None] * arity)
         for at, shape, dtype in wanted:
             if (part := given[at]) is not None:
-                part = ops.conj(part) if is_complex else part
+                if is_complex:  # summed first, so that the copy is the smaller one
+                    part = ops.conj(part if part.spec.shape == shape else ops.sum_to(part, shape))
                 fits = part.spec.shape == shape and part.spec.dtype is dtype
                 grads[at] = part if fits else ops.cast(ops.sum_to(part, shape), dtype)
         return grads

@@ -25,7 +25,11 @@ __all__ = [
 
 def precise(x: Array) -> Array:
     """`x` in the widest dtype of its kind, so that a reference's long sums lose nothing."""
-    return x.astype({"f": np.float64, "c": np.complex128}.get(x.dtype.kind, np.int64))
+    return x.astype(_widest(x))
+
+
+def _widest(x: Array) -> Any:
+    return {"f": np.float64, "c": np.complex128}.get(x.dtype.kind, np.int64)
 
 
 class Reduction(Op):
@@ -77,7 +81,7 @@ class Sum(Reduction):
         return int64 if dtype in (bool_, int32) else dtype
 
     def reference(self, x: Array) -> Array:
-        return np.asarray(precise(x).sum(self.axes, keepdims=self.keepdim))
+        return np.asarray(x.astype(_widest(x), copy=False).sum(self.axes, keepdims=self.keepdim))
 
     def fold(self, value: Expr, along: Axes) -> Expr:
         return loops.reduce_sum(value.cast(self.result_dtype(value.dtype)), *along)

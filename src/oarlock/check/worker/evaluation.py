@@ -16,6 +16,8 @@ from .wire import Array, Message
 STAGE_MARK = "\0stage: "
 
 _MAX_MESSAGE = 600
+_PIECE = 1 << 20  # elements that are copied at once, to compare their bits
+_SOILED_SHARE = 32  # of the memory limit
 _LACKS = re.compile(
     r"is not registered|does not implement it yet|not implemented for|\(Unimplemented\)"
     r"|The data type of .* must be|[Uu]nsupported (data ?|d)type|Low precision dtypes"
@@ -117,7 +119,9 @@ class _Evaluation:
     def _poisoned(self) -> AbstractContextManager[None]:
         """Results are as large as the inputs, or as the results of an earlier run."""
         arrays = [*self.known, *(each["array"] for each in self.request["tensors"])]
-        sizes = {array.values.nbytes for array in arrays} - {0}
+        # Soiling takes several blocks of each size, which must not count against the call.
+        largest = (self.adapter.options["memory_mib"] << 20) // _SOILED_SHARE
+        sizes = {array.values.nbytes for array in arrays if 0 < array.values.nbytes <= largest}
         return poisoned(self.adapter, self.way["fill"], sorted(sizes))
 
     def _enter(self, stage: str) -> None:
@@ -155,10 +159,13 @@ def failure_of(error: Exception) -> Message:
 
 
 def _are_identical(first: Array, second: Array) -> bool:
-    return first is second or (
-        (first.dtype, first.values.shape) == (second.dtype, second.values.shape)
-        and first.values.tobytes() == second.values.tobytes()
-    )
+    if first is second:
+        return True
+    if (first.dtype, first.values.shape) != (second.dtype, second.values.shape):
+        return False
+    one, other = first.values.reshape(-1), second.values.reshape(-1)
+    pieces = (slice(start, start + _PIECE) for start in range(0, one.size, _PIECE))
+    return all(one[piece].tobytes() == other[piece].tobytes() for piece in pieces)
 
 
 def _kind(error: Exception) -> str:

@@ -23,6 +23,8 @@ class PaddleAdapter(Adapter):
         self.module = importlib.import_module("paddle")
         # Paddle's own handler spends a long time on a stack trace before it dies.
         getattr(self.module, "disable_signal_handler", lambda: None)()
+        # Paddle may share memory with an array. Oarlock copies, and once more would cost memory.
+        self._unshared: Any = np.asarray if options["framework"] == "oarlock" else np.array
         if options["framework"] == "oarlock" and options["fork"]:
             # A first call takes half a second to import these, which forks can share.
             for name in _LOADED_LATE:
@@ -43,7 +45,7 @@ class PaddleAdapter(Adapter):
 
     def tensor(self, array: Array, place: str | None = None) -> Tensor:
         where = {"place": self.special("place", place)} if place else {}
-        tensor = self.paddle.to_tensor(np.array(array.values), **where)
+        tensor = self.paddle.to_tensor(self._unshared(array.values), **where)
         return tensor.astype(array.dtype) if array.dtype in HELD_AS_FLOAT32 else tensor
 
     def array(self, tensor: Tensor) -> Array:
@@ -52,7 +54,7 @@ class PaddleAdapter(Adapter):
             tensor = tensor.to_dense()
         if dtype in HELD_AS_FLOAT32:
             tensor = tensor.detach().astype("float32")
-        return Array(np.array(tensor.numpy()), dtype)
+        return Array(self._unshared(tensor.numpy()), dtype)
 
     def require_gradient(self, tensor: Tensor) -> None:
         tensor.stop_gradient = False
