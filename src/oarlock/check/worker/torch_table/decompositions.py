@@ -116,7 +116,7 @@ def _cholesky_inverse(x: Tensor, upper: bool) -> Tensor:
 @linalg
 def lstsq(x: Tensor, y: Tensor, rcond: float | None, driver: str | None) -> Any:
     require_finite(x=x)  # it has no rank
-    if x.numel() and inexact(x) is x:
+    if x.ndim > 1 and x.numel() and inexact(x) is x:
         require(y.numel() or driver not in ("gelsd", "gelss"), "a system without right-hand sides")
         blur = torch.finfo(x.dtype).eps * max(x.shape[-2:])
         if driver == "gels" or (rcond is not None and rcond < blur):

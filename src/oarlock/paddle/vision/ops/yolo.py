@@ -210,7 +210,8 @@ def yolo_loss(
     is_object = presence > 1e-5
     costs = _logistic(ops.select(rows, (None, None, 4)), ops.cast(is_object, dtype))
     costs = ops.where(presence > -0.5, costs * ops.where(is_object, presence, 1), 0)
-    total = ops.reduce_sum(objects * weights, (1,)) + ops.reduce_sum(costs, (1,))
+    total = ops.reduce_sum(ops.where(is_trained, objects, 0) * weights, (1,))
+    total = total + ops.reduce_sum(costs, (1,))
     return ops.cast(total, x.spec.dtype)
 
 
