@@ -23,8 +23,6 @@ class PaddleAdapter(Adapter):
         self.module = importlib.import_module("paddle")
         # Paddle's own handler spends a long time on a stack trace before it dies.
         getattr(self.module, "disable_signal_handler", lambda: None)()
-        # Paddle may share memory with an array. Oarlock copies, and once more would cost memory.
-        self._unshared: Any = np.asarray if options["framework"] == "oarlock" else np.array
         if options["framework"] == "oarlock" and options["fork"]:
             # A first call takes half a second to import these, which forks can share.
             for name in _LOADED_LATE:
@@ -55,6 +53,10 @@ class PaddleAdapter(Adapter):
         if dtype in HELD_AS_FLOAT32:
             tensor = tensor.detach().astype("float32")
         return Array(self._unshared(tensor.numpy()), dtype)
+
+    def _unshared(self, values: Any) -> Any:
+        """Paddle may share memory with an array. Oarlock copies, and need not do so twice."""
+        return np.array(values) if self.module.__name__ == "paddle" else np.asarray(values)
 
     def require_gradient(self, tensor: Tensor) -> None:
         tensor.stop_gradient = False
