@@ -105,8 +105,11 @@ def matmul(x: Tensor, y: Tensor, transpose_x: bool = False, transpose_y: bool = 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None, transposed: bool = False) -> Tensor:
     if bias is None:
         return matmul(x, weight, False, transposed)
-    if x.spec.rank < 2 or weight.spec.rank < 2 or bias.spec.rank > 1:
-        return matmul(x, weight, False, transposed) + bias
-    if weight.spec.shape[-2 if transposed else -1] == 1 != bias.spec.size:  # the bias widens it
+    if (
+        x.spec.rank < 2
+        or weight.spec.rank < 2
+        or bias.spec.rank > 1
+        or weight.spec.shape[-2 if transposed else -1] == 1 != bias.spec.size  # the bias widens it
+    ):
         return matmul(x, weight, False, transposed) + bias
     return mode()[Matmul, x.spec, weight.spec, bias.spec, False, transposed](x, weight, bias)

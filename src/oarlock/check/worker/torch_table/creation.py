@@ -47,17 +47,20 @@ def _stepped(count: Formula, whole_dtype: Any) -> Formula:
     return formula
 
 
+def _is_whole(dtype: Any) -> bool:
+    return dtype is not None and not (dtype.is_floating_point or dtype.is_complex)
+
+
 def _bound(value: Any, dtype: Any) -> Any:
     """Paddle cuts the bounds and the base to an integer dtype before it spaces anything."""
-    is_whole = dtype is not None and not (dtype.is_floating_point or dtype.is_complex)
-    return exact(number(value)).to(dtype).item() if is_whole else number(value)
+    return exact(number(value)).to(dtype).item() if _is_whole(dtype) else number(value)
 
 
 def _spaced(start: Any, stop: Any, num: Any, dtype: Any) -> Tensor:
     halves = _bound(start, dtype) / 2, _bound(stop, dtype) / 2  # whose span cannot overflow
     values = torch.linspace(*halves, *listed(num), dtype=torch.float64) * 2
-    is_cut = isinstance(_bound(0.5, dtype), int)  # a rounding error must then not cost a unit
-    return values.round(decimals=9) if is_cut else values
+    # Before the cut to integers, a rounding error must not cost a unit.
+    return values.round(decimals=9) if _is_whole(dtype) else values
 
 
 @paddle

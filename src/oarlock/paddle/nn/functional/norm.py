@@ -67,6 +67,11 @@ def batch_norm(
         raise
 
 
+def _in_training(result: Tensor, x: Tensor, settings: tuple[Any, ...]) -> Tensor:
+    """`result`, in whose place a graph for testing normalises by the running statistics."""
+    return in_training(result, x, lambda x: ops.batch_norm_inference(x, *settings))
+
+
 def _by_batch(
     x: Tensor, weight: Any, bias: Any, statistics: tuple[Tensor, Tensor], axis: int, *rates: float
 ) -> Tensor:
@@ -79,9 +84,7 @@ def _by_batch(
     others = tuple([each for each in range(x.spec.rank) if each != axis])
     ops.batch_norm(detached(x), None, None, *statistics, axis, *rates)
     result = ops.normalize(x, weight, bias, others, (axis,), rates[1])
-    return in_training(
-        result, x, lambda x: ops.batch_norm_inference(x, weight, bias, *statistics, axis, rates[1])
-    )
+    return _in_training(result, x, (weight, bias, *statistics, axis, rates[1]))
 
 
 def _small_batch_norm(
@@ -92,9 +95,7 @@ def _small_batch_norm(
         return _by_batch(x, weight, bias, statistics, axis, *rates)
     is_open = x.spec.is_symbolic
     result = _open_batch_norm(x, weight, bias, statistics, axis, *rates) if is_open else ops.copy(x)
-    return in_training(
-        result, x, lambda x: ops.batch_norm_inference(x, weight, bias, *statistics, axis, rates[1])
-    )
+    return _in_training(result, x, (weight, bias, *statistics, axis, rates[1]))
 
 
 def _open_batch_norm(
